@@ -1,51 +1,44 @@
-"""Measure everything, or the named parts, and rewrite them in docs/benchmarks.md."""
+"""Measure everything, or the named parts, and rewrite them in docs/benchmarks*.md.
+
+A part is a module with `report(scale)`. It is published where a page has its name as a comment: `<!-- part -->`.
+"""
 
 import argparse
 import importlib
-import os
-import platform
 import re
+from pathlib import Path
 
 from benchmarks.markdown import DOCS
 
-PARTS = (
-    "public_tables",
-    "simulated",
-    "decision_rates",
-    "case_studies",
-    "selection_cost",
-    "failure_rate",
-    "failure_rate_cost",
-    "client_memory",
-)
-PAGE = DOCS / "benchmarks.md"
-INTRODUCTION = """# Benchmarks
-
-`make benchmarks` writes this page and its pictures. `make benchmarks ARGS="simulated --scale 0.2"` prints a quick,
-noisy version of one part and leaves the page alone. Every simulation is seeded. Times are from {machine}.
-"""
+MARK = r"<!-- (\w+) -->\n"
 
 
-def store(part: str, text: str) -> None:
-    pieces = re.split(r"<!-- (\w+) -->\n", PAGE.read_text(encoding="utf-8") if PAGE.exists() else "")
-    parts = dict(zip(pieces[1::2], pieces[2::2], strict=True)) | {part: text}
-    machine = f"{os.cpu_count()} {platform.machine()} cores, {platform.system()} and Python {platform.python_version()}"
-    body = [f"<!-- {name} -->\n{parts[name].strip()}\n" for name in PARTS if name in parts]
-    PAGE.write_text("\n".join([INTRODUCTION.format(machine=machine), *body]), encoding="utf-8")
+def pages() -> dict[str, Path]:
+    """Each part, with the page that publishes it."""
+    found = sorted(DOCS.glob("benchmarks*.md"))
+    return {part: page for page in found for part in re.findall(MARK, page.read_text(encoding="utf-8"))}
+
+
+def store(page: Path, part: str, text: str) -> None:
+    introduction, *pieces = re.split(MARK, page.read_text(encoding="utf-8"))
+    parts = dict(zip(pieces[::2], pieces[1::2], strict=True)) | {part: text}
+    body = [f"<!-- {name} -->\n{written.strip()}\n" for name, written in parts.items()]
+    page.write_text(introduction + "\n".join(body), encoding="utf-8")
 
 
 def main() -> None:
+    parts = pages()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"default: {', '.join(PARTS)}")
+    parser.add_argument("parts", nargs="*", help=f"default: {', '.join(parts)}")
     parser.add_argument("--scale", type=float, default=1.0, help="share of the repeats and rows; only 1 is published")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(PARTS):
+    if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    for part in arguments.parts or PARTS:
+    for part in arguments.parts or parts:
         text = importlib.import_module(f"benchmarks.{part}").report(arguments.scale)
         print(text, flush=True)
         if arguments.scale == 1:
-            store(part, text)
+            store(parts[part], part, text)
 
 
 if __name__ == "__main__":

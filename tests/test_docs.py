@@ -56,7 +56,8 @@ def test_commands_use_real_flags(page):
 
 @pytest.mark.parametrize("module", [selection, failure_rate])
 def test_every_result_field_is_described(module):
-    described = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "results.md").read_text(encoding="utf-8")))
+    pages = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.name.startswith("results"))
+    described = set(re.findall(r"`(\w+)`", pages))
     types = [
         each for each in vars(module).values() if dataclasses.is_dataclass(each) and "Options" not in each.__name__
     ]
