@@ -8,7 +8,7 @@ from selbias_checks.errors import InputError, MissingDependencyError, SelbiasErr
 if TYPE_CHECKING:
     from selbias_checks.labels.estimate import estimate_failure_rate
     from selbias_checks.labels.result import FailureRateResult
-    from selbias_checks.selection.boundary import Boundary
+    from selbias_checks.regions.boundary import Boundary
     from selbias_checks.selection.detect import detect_selection_bias
     from selbias_checks.selection.result import SelectionResult
     from selbias_checks.selection.suggest import suggest_known_boundaries
@@ -30,7 +30,7 @@ __all__ = [
 
 # Imported on first use, so that `import selbias_checks` does not load the numerical stack.
 _HOMES = {
-    "Boundary": "selection.boundary",
+    "Boundary": "regions.boundary",
     "FailureRateResult": "labels.result",
     "SelectionResult": "selection.result",
     "detect_selection_bias": "selection.detect",

@@ -9,8 +9,8 @@ from typing import Any
 
 from selbias_checks.errors import InputError
 from selbias_checks.labels.options import FailureRateOptions
+from selbias_checks.regions.parsing import parse_rule
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.selection.parsing import parse_rule
 from selbias_checks.tables.file_options import FileOptions
 
 

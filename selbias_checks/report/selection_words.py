@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from selbias_checks.regions.boundary import Boundary
 from selbias_checks.report.outline import (
     MAX_TABLE_ROWS,
     Fact,
@@ -15,7 +16,6 @@ from selbias_checks.report.outline import (
     rows_fact,
     verdict_word,
 )
-from selbias_checks.selection.boundary import Boundary
 from selbias_checks.selection.result import SelectionResult
 
 _STATUSES = {"counts": "fails the check", "known": "accepted", "note": "noted", "insignificant": "not significant"}

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from selbias_checks.regions.boundary import Boundary
 from selbias_checks.results import Progress, RowCounts
-from selbias_checks.selection.boundary import Boundary
 from selbias_checks.selection.columns import choose_columns
 from selbias_checks.selection.known import resolve_rules
 from selbias_checks.selection.options import SelectionOptions

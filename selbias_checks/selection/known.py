@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from selbias_checks.selection.boundary import Boundary
+from selbias_checks.regions.boundary import Boundary
+from selbias_checks.regions.parsing import Inequality, parse_rule
 from selbias_checks.selection.candidate import Candidate, spread_of
-from selbias_checks.selection.parsing import Inequality, parse_rule
 from selbias_checks.selection.sample import Floats, Sample
 from selbias_checks.tables.base import Table
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from selbias_checks.regions.boundary import Boundary
 from selbias_checks.selection import explanations
 from selbias_checks.selection.auto import BESIDE_A_CUT, ECHO
-from selbias_checks.selection.boundary import Boundary
 from selbias_checks.selection.candidate import Candidate, spread_of
 from selbias_checks.selection.result import Finding, Population, Status
 from selbias_checks.selection.sample import Floats, Sample

@@ -6,8 +6,8 @@ from typing import Any
 
 from selbias_checks import options as o
 from selbias_checks.errors import InputError
-from selbias_checks.selection.boundary import Boundary
-from selbias_checks.selection.parsing import parse_rule
+from selbias_checks.regions.boundary import Boundary
+from selbias_checks.regions.parsing import parse_rule
 
 MAX_COLUMNS = 50
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from selbias_checks.selection.boundary import Boundary
+from selbias_checks.regions.boundary import Boundary
+from selbias_checks.regions.parsing import quote
 from selbias_checks.selection.candidate import Candidate, spread_of
-from selbias_checks.selection.parsing import quote
 from selbias_checks.selection.result import Picture
 from selbias_checks.selection.sample import Floats, Sample
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from selbias_checks.regions.boundary import Boundary
 from selbias_checks.results import Result, RowCounts, Verdict
-from selbias_checks.selection.boundary import Boundary
 
 if TYPE_CHECKING:
     from selbias_checks.selection.weights import SelectionWeights

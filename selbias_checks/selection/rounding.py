@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from selbias_checks.selection.boundary import Boundary, write_rule
+from selbias_checks.regions.boundary import Boundary, write_rule
 from selbias_checks.selection.candidate import Candidate, spread_of
 from selbias_checks.selection.sample import Floats, Sample
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from selection_tables import loans, rules
 
 import selbias_checks as sb
-from selbias_checks.selection.parsing import parse_rule
+from selbias_checks.regions.parsing import parse_rule
 from selbias_checks.selection.rounding import simplest_between
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=200)

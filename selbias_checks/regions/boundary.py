@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from selbias_checks.errors import InputError
-from selbias_checks.selection.parsing import parse_rule, quote
+from selbias_checks.regions.parsing import parse_rule, quote
 
 if TYPE_CHECKING:
     import numpy as np
