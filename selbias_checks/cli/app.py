@@ -8,11 +8,11 @@ import typer
 from selbias_checks import __version__
 from selbias_checks.cli import BAD_INPUT, FAILED, INCONCLUSIVE, PASSED, output
 from selbias_checks.cli.flags import option_flags, with_flag_names
-from selbias_checks.cli.rules_file import write_rules
 from selbias_checks.cli.source import Source
 from selbias_checks.errors import InputError
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
 from selbias_checks.labels.options import FailureRateOptions
+from selbias_checks.rules_file import write_rules
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.tables.file_options import FileOptions
 

@@ -11,11 +11,11 @@ from typing import Annotated, Any
 
 import typer
 
-from selbias_checks.cli.rules_file import read_rules
 from selbias_checks.options import OneOf, Options
 from selbias_checks.report.outline import flag_name
+from selbias_checks.rules_file import RULE_OPTIONS, expand_rules
 
-_ONE_PER_FLAG = ("known_boundaries", "null_values")
+_ONE_PER_FLAG = (*RULE_OPTIONS, "null_values")
 """Lists whose items may hold commas. The others are split at them."""
 
 _Command = Callable[..., int]
@@ -64,7 +64,7 @@ def _flag(field: dataclasses.Field[Any], panel: str) -> inspect.Parameter:
         help += f" One of: {', '.join(parse.choices)}."
     if is_list:
         help += " Repeat for more." if field.name in _ONE_PER_FLAG else ""
-        help += " @FILE reads a file of rules." if field.name == "known_boundaries" else ""
+        help += " @FILE reads a file of rules." if field.name in RULE_OPTIONS else ""
         metavar = "TEXT" if field.name in _ONE_PER_FLAG else "A,B"
     required = field.default is dataclasses.MISSING
     flag = typer.Option(flag_name(field.name), help=help, metavar=metavar, rich_help_panel=panel)
@@ -80,8 +80,8 @@ def _build(options_type: type[Options], given: dict[str, Any]) -> Options:
     """Take this class's values out of `given`."""
     values = {name: given.pop(name, None) for name in options_type.__dataclass_fields__}
     for name, value in values.items():
-        if value and name == "known_boundaries":
-            values[name] = [rule for item in value for rule in (read_rules(item[1:]) if item[:1] == "@" else [item])]
+        if value and name in RULE_OPTIONS:
+            values[name] = expand_rules(value)
         elif isinstance(value, list) and name not in _ONE_PER_FLAG:
             values[name] = [cell.strip() for row in csv.reader(value, skipinitialspace=True) for cell in row if cell]
     return options_type.create({name: value for name, value in values.items() if value is not None})

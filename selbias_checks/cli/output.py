@@ -11,6 +11,7 @@ from typing import Any
 
 from rich.console import Console
 
+from selbias_checks.atomic import write_atomically
 from selbias_checks.errors import InputError
 from selbias_checks.report.terminal import plain, print_summary
 from selbias_checks.results import Progress, Result
@@ -49,11 +50,7 @@ def check_destination(path: Path, source: str | None) -> None:
 
 
 def write_html(result: Result, path: Path) -> None:
-    page = result.to_html()
-    try:
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write the report to {path}: {error.strerror}.") from None
+    write_atomically(path, result.to_html())
     remark(f"Wrote {path}.")
 
 
