@@ -1,7 +1,7 @@
 """The questions that the checks may ask of a table. Each has a small answer, however large the table is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
@@ -12,16 +12,30 @@ from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
 from selbias_checks.options import suggestion
+from selbias_checks.tables.dates import YEAR_FIRST, as_dates
+from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, IsNull, OneOf, Sum
 
 MAX_GROUPS = 1000
 
-ColumnKind = Literal["number", "boolean", "text", "other"]
-"""`number` covers integers, floats and decimals, and a column that holds only nulls; `other` covers dates."""
+ColumnKind = Literal["number", "boolean", "text", "date", "other"]
+"""`number` covers integers, floats and decimals, and a column of nulls that has no type. `text` covers categoricals, and
+dates that are written as text. `date` covers dates with or without a time of day."""
 
 Key = tuple[Any, ...]
-"""One value for each grouping column, as plain Python values; None stands for null and NaN."""
+"""One value for each grouping column, as plain Python values; None stands for null and NaN.
+
+A date is a `datetime` without a zone, in UTC if it had one.
+"""
 
 T = TypeVar("T")
+
+_HOLDS: dict[ColumnKind, str] = {
+    "number": "numbers",
+    "boolean": "true/false flags",
+    "text": "text",
+    "date": "dates",
+    "other": "values of another type",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,16 @@ class RowFilter:
     @property
     def columns(self) -> tuple[str, ...]:
         return (*self.finite, *self.equal, *self.coefficients)
+
+
+def as_filter(where: "Filter | RowFilter | None") -> Filter:
+    if not isinstance(where, RowFilter):
+        return where or AllOf()
+    parts: list[Filter] = [*map(IsFinite, where.finite)]
+    parts += [IsNull(name) if value is None else OneOf(name, (value,)) for name, value in where.equal.items()]
+    if where.coefficients:
+        parts.append(Compare(Sum(where.coefficients), "<", -where.intercept))
+    return AllOf(tuple(parts))
 
 
 @dataclass(frozen=True)
@@ -79,18 +103,23 @@ class Table(ABC):
         """Every group, in no promised order, even one with no usable row. Without grouping, one with the key `()`."""
 
     @abstractmethod
-    def sample_rows(self, columns: Sequence[str], max_rows: int | None, seed: int) -> pd.DataFrame:
-        """A uniform sample of rows, nulls included, with numbers as float64 unless they are all-present integers.
+    def sample_rows(
+        self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
+    ) -> pd.DataFrame:
+        """A uniform sample of the rows that meet `where`, nulls included.
 
-        With `max_rows=None`, an in-memory table gives all its rows in its own order and with its own index.
+        Numbers are float64 unless they are integers with no null. Booleans are `bool`, or pandas' `boolean` if one is
+        null. Dates are `datetime64[us]`, in UTC if they had a zone. A categorical stays one.
+
+        If `max_rows` is None or leaves no row out, an in-memory table keeps its own order. It always keeps its index.
         """
 
     @abstractmethod
-    def count(self, filters: Sequence[RowFilter]) -> list[int]:
+    def count(self, filters: Sequence[Filter | RowFilter]) -> list[int]:
         """How many rows of the whole table meet each filter."""
 
     @abstractmethod
-    def tally(self, columns: Sequence[str], where: RowFilter | None = None) -> dict[Key, int]:
+    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
         """Rows of the whole table for each combination of values. More than `MAX_GROUPS` of them is an error."""
 
     def map_segments(self, request: SegmentRequest, fit: Callable[[Segment], T]) -> list[T]:
@@ -110,8 +139,7 @@ class Table(ABC):
         """As `resolve`, for a column that must be numeric."""
         column = self.resolve(name)
         if (kind := self.kinds[column]) != "number":
-            holds = {"boolean": "true/false flags", "text": "text", "other": "dates or other values"}[kind]
-            raise InputError(f"Column {column!r} holds {holds}, not numbers. Convert it or leave it out.")
+            raise wrong_kind(column, kind, "number")
         return column
 
 
@@ -149,6 +177,10 @@ def check_unique(name: str, names: Sequence[str]) -> None:
         raise InputError(f"The table has more than one column named {name!r}. Rename or drop the copies.")
 
 
+def wrong_kind(name: str, kind: ColumnKind, wanted: ColumnKind) -> InputError:
+    return InputError(f"Column {name!r} holds {_HOLDS[kind]}, not {_HOLDS[wanted]}. Convert it or leave it out.")
+
+
 def nested_values(name: str) -> InputError:
     return InputError(f"Column {name!r} holds nested values, which cannot be compared. Flatten it or leave it out.")
 
@@ -156,18 +188,46 @@ def nested_values(name: str) -> InputError:
 def frame_of_rows(rows: Sequence[Sequence[Any]], columns: Sequence[str], table: Table) -> pd.DataFrame:
     """Rows that came back from a database, typed as `Table.sample_rows` promises."""
     frame = pd.DataFrame(map(tuple, rows), columns=list(columns))
-    untyped = [name for name in columns if table.kinds[name] == "number" and frame[name].dtype == object]
-    return frame.astype(dict.fromkeys(untyped, np.float64))
+    return pd.DataFrame({name: typed(frame[name], table.kinds[name]) for name in columns})
 
 
-def comparable(value: Any, kind: ColumnKind) -> Any:
-    """`value` in the type of a column of this kind, or None if Python would find it equal to nothing there.
+def typed(values: pd.Series, kind: ColumnKind) -> Any:
+    """An array of the type that `Table.sample_rows` promises for this kind."""
+    if kind == "number":
+        whole = pd.api.types.is_integer_dtype(values.dtype) and not values.hasnans
+        return values.to_numpy() if whole else as_floats(values)
+    if kind == "boolean":
+        return values.astype("boolean").array if values.hasnans else values.to_numpy(bool)
+    return read_dates(values) if kind == "date" else values.array
+
+
+def as_floats(values: pd.Series) -> NDArray[np.float64]:
+    """Numbers of any type, with NaN for nulls. Floats are not copied."""
+    try:
+        return values.to_numpy() if values.dtype == np.float64 else values.to_numpy(np.float64, na_value=np.nan)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"Column {values.name!r} holds a value that is not a usable number: {error}") from None
+
+
+def read_dates(values: pd.Series) -> NDArray[np.datetime64]:
+    """As `as_dates`, with NaT for each value that is no date."""
+    if (dates := as_dates(values)) is not None:
+        return dates
+    text = values.astype("string").str.strip()
+    times = pd.to_datetime(text.where(text.str.match(YEAR_FIRST)), format="ISO8601", utc=True, errors="coerce")
+    return times.dt.tz_convert(None).to_numpy().astype("datetime64[us]")
+
+
+def comparable(values: Iterable[Any], kind: ColumnKind) -> list[Any]:
+    """`values` in the type of a column of this kind, less those that Python would find equal to nothing there.
 
     Databases refuse to compare across types, or convert by rules of their own.
     """
-    value = value.item() if isinstance(value, np.generic) else value
+    if kind == "date":
+        return [time for time in read_dates(pd.Series(list(values), dtype=object)).tolist() if time is not None]
+    plain = [value.item() if isinstance(value, np.generic) else value for value in values if not pd.isna(value)]
     if kind == "boolean":
-        return bool(value) if value in (0, 1) else None
+        return [bool(value) for value in plain if value in (0, 1)]
     if kind == "number":
-        return int(value) if isinstance(value, int) else float(value) if isinstance(value, float | Decimal) else None
-    return None if kind == "text" and not isinstance(value, str | bytes) else value
+        return [int(v) if isinstance(v, int) else float(v) for v in plain if isinstance(v, int | float | Decimal)]
+    return [value for value in plain if kind != "text" or isinstance(value, str | bytes)]

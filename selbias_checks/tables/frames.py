@@ -2,62 +2,49 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
-from numbers import Real
+from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables.base import (
     ColumnKind,
     Key,
-    LazyKinds,
     RowFilter,
     Segment,
     SegmentRequest,
     Table,
+    as_filter,
     check_group_count,
-    check_unique,
     nested_values,
+    typed,
 )
-from selbias_checks.tables.sampling import sample_positions
+from selbias_checks.tables.filters import AllOf, Filter, IsNull, OneOf
+from selbias_checks.tables.frame_columns import FrameColumns
+from selbias_checks.tables.masks import Rows, mask_of
+from selbias_checks.tables.sampling import Positions, SortKey, sample_positions
 
-Rows = slice | NDArray[np.integer]
 _ALL = slice(None)
-
-_PANDAS_KINDS: dict[str, ColumnKind] = {
-    **dict.fromkeys(("floating", "integer", "mixed-integer-float", "integer-na", "decimal", "empty"), "number"),
-    **dict.fromkeys(("string", "categorical", "mixed", "mixed-integer", "bytes"), "text"),
-    "boolean": "boolean",
-}
 
 
 class FrameTable(Table):
-    """Columns are converted when first asked for; the caller's frame is never written to."""
+    """A pandas, Polars or Arrow frame. Only the columns that are asked for are converted, or computed if it is lazy."""
 
     in_memory = True
 
     def __init__(self, frame: Any) -> None:
-        self._frame: Any = frame if isinstance(frame, pd.DataFrame) else _wrap(frame)
-        self._names = [str(label) for label in (frame if isinstance(frame, pd.DataFrame) else self._schema)]
-        self._series: dict[str, pd.Series] = {}
-        self._floats: dict[str, NDArray[np.float64]] = {}
+        self._columns = FrameColumns(frame)
         self._grouping: dict[tuple[str, ...], dict[Key, Rows]] = {}
 
-    @functools.cached_property
+    @property
     def kinds(self) -> Mapping[str, ColumnKind]:
-        if isinstance(self._frame, pd.DataFrame):
-            frame, names = self._frame, self._names
-            return LazyKinds(names, lambda name: _pandas_kind(frame.iloc[:, names.index(name)]))
-        return {name: _narwhals_kind(dtype) for name, dtype in self._schema.items()}
+        return self._columns.kinds
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         self._load([*request.columns, *request.group_by])
-        columns = [self._numbers(name) for name in request.columns]
+        columns = [self._columns.numbers(name) for name in request.columns]
         usable = functools.reduce(np.logical_and, map(np.isfinite, columns))
         for key, rows in self._groups(request.group_by).items():
             keep = usable[rows]
@@ -65,101 +52,65 @@ class FrameTable(Table):
             chosen = sample_positions(columns, request.max_rows, request.seed, among)
             yield Segment(key, len(keep), len(among), np.column_stack([column[chosen] for column in columns]))
 
-    def sample_rows(self, columns: Sequence[str], max_rows: int | None, seed: int) -> pd.DataFrame:
-        self._load(columns)
-        index = self._series[columns[0]].index
-        chosen: Rows = _ALL
-        if max_rows is not None and len(index) > max_rows:
-            chosen = sample_positions([self._sort_key(name) for name in columns], max_rows, seed)
-        return pd.DataFrame({name: self._plain(name)[chosen] for name in columns}, index=index[chosen], copy=False)
+    def sample_rows(
+        self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
+    ) -> pd.DataFrame:
+        self._load([*columns, *(where.columns if where else ())])
+        index = self._columns.index
+        among = None if where is None else self._positions(where)
+        chosen: Rows = _ALL if among is None else among
+        if max_rows is not None and len(index if among is None else among) > max_rows:
+            # Numbers sort fastest, and leave few ties for the other columns to break.
+            ranking = sorted(columns, key=lambda name: self.kinds[name] != "number")
+            chosen = sample_positions([self._sort_key(name) for name in ranking], max_rows, seed, among)
+        sample = {name: typed(self._columns.series(name).iloc[chosen], self.kinds[name]) for name in columns}
+        return pd.DataFrame(sample, index=index[chosen], copy=False)
 
-    def count(self, filters: Sequence[RowFilter]) -> list[int]:
+    def count(self, filters: Sequence[Filter | RowFilter]) -> list[int]:
         self._load(name for where in filters for name in where.columns)
-        counts = []
-        for where in filters:
-            # Rows of a segment that was already found need no pass over the whole table.
-            rows = self._grouping.get(tuple(where.equal), {}).get(tuple(where.equal.values()), _ALL)
-            counts.append(int(np.count_nonzero(self._mask(where, rows))))
-        return counts
+        masks = (mask_of(where, self._columns, self._candidates(where)) for where in map(as_filter, filters))
+        return [int(np.count_nonzero(mask)) for mask in masks]
 
-    def tally(self, columns: Sequence[str], where: RowFilter | None = None) -> dict[Key, int]:
-        where = where or RowFilter()
+    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
+        where = as_filter(where)
         self._load([*columns, *where.columns])
-        mask = self._mask(where, _ALL)
+        mask = self.mask(where)
         groups = self._groups(columns, None if mask.all() else _narrow(np.flatnonzero(mask)))
         return {key: count for key, rows in groups.items() if (count := len(mask[rows]))}
+
+    def mask(self, where: Filter) -> NDArray[np.bool_]:
+        """Whether each row meets `where`, in the frame's order."""
+        self._load(where.columns)
+        return mask_of(where, self._columns, _ALL)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A numeric column as float64, with NaN for nulls. It may be a view of the caller's data."""
         # Columns that are asked for one by one must line up, so those of a lazy frame come from a single run.
-        lazy = isinstance(self._frame, nw.LazyFrame)
-        self._load([name, *(other for other in self._names if lazy and self.kinds[other] == "number")])
-        return self._numbers(name)
-
-    @functools.cached_property
-    def _schema(self) -> Mapping[str, nw.dtypes.DType]:
-        try:
-            return self._frame.collect_schema()
-        except Exception as error:
-            raise _unreadable(error) from error
+        self._load([name, *(other for other in self.kinds if self._columns.lazy and self.kinds[other] == "number")])
+        return self._columns.numbers(name)
 
     def _load(self, names: Iterable[str]) -> None:
-        """Have these columns at hand as pandas series, and at least one, which tells the number of rows."""
-        needed = list(dict.fromkeys([*self._series, *names])) or self._names[:1]
-        missing = [name for name in needed if name not in self._series]
-        frame = self._frame
-        if missing and isinstance(frame, nw.LazyFrame):
-            # Each run of a lazy query may order its rows differently, so nothing is kept from an earlier one.
-            self._series, self._floats, self._grouping, missing = {}, {}, {}, needed
-            try:
-                frame = frame.select(nw.nth(*map(self._names.index, needed))).collect()
-            except Exception as error:
-                raise _unreadable(error) from error
-        for name in missing:
-            check_unique(name, self._names)
-            if isinstance(frame, pd.DataFrame):
-                self._series[name] = frame.iloc[:, self._names.index(name)]
-            else:
-                self._series[name] = _to_pandas(frame.get_column(name))
+        if self._columns.load(names):
+            self._grouping = {}
 
-    def _numbers(self, name: str) -> NDArray[np.float64]:
-        if name not in self._floats:
-            series = self._series[name]
-            try:
-                plain = series.dtype == np.float64
-                self._floats[name] = series.to_numpy() if plain else series.to_numpy(np.float64, na_value=np.nan)
-            except (OverflowError, TypeError, ValueError) as error:
-                raise InputError(f"Column {name!r} holds a value that is not a usable number: {error}") from None
-        return self._floats[name]
+    def _positions(self, where: Filter) -> Positions:
+        rows = self._candidates(where)
+        mask = mask_of(where, self._columns, rows)
+        return _narrow(np.flatnonzero(mask)) if isinstance(rows, slice) else rows[mask]
 
-    def _plain(self, name: str) -> Any:
-        series = self._series[name]
+    def _candidates(self, where: Filter) -> Rows:
+        """The rows of the known group to which `where` is confined, which spares a pass over the whole table."""
+        fixed = dict(_fixed_values(where))
+        for columns, groups in self._grouping.items():
+            if fixed.keys() >= set(columns):
+                return groups.get(tuple(fixed[name] for name in columns), _ALL)
+        return _ALL
+
+    def _sort_key(self, name: str) -> SortKey:
+        series = self._columns.series(name)
         if self.kinds[name] != "number":
-            return series.array
-        whole = pd.api.types.is_integer_dtype(series.dtype) and not series.hasnans
-        return series.to_numpy() if whole else self._numbers(name)
-
-    def _values(self, name: str) -> Any:
-        """A column as keys see it: integers exact, other numbers as floats, in which NaN and null are one."""
-        series = self._series[name]
-        if self.kinds[name] == "number" and not pd.api.types.is_integer_dtype(series.dtype):
-            return self._numbers(name)
-        return series.array
-
-    def _codes(self, name: str, rows: Rows = _ALL) -> tuple[NDArray[np.intp], list[Any]]:
-        """For each row, where its value stands in the list of distinct values, which starts with None."""
-        try:
-            codes, labels = pd.factorize(self._values(name)[rows])
-        except (TypeError, NotImplementedError):
-            raise nested_values(name) from None
-        codes += 1
-        return codes, [None, *labels.tolist()]
-
-    def _sort_key(self, name: str) -> NDArray[Any]:
-        if self.kinds[name] == "number":
-            return self._numbers(name)
-        codes, labels = self._codes(name)
-        return _narrow(np.argsort(np.argsort(np.array([repr(label) for label in labels], dtype=object))))[codes]
+            return _LabelRanks(name, series.array)
+        return series.to_numpy() if series.dtype == np.int64 else self._columns.numbers(name)
 
     def _groups(self, columns: Sequence[str], among: NDArray[np.integer] | None = None) -> dict[Key, Rows]:
         """The positions of each group's rows. The latest grouping of the whole table is remembered."""
@@ -171,7 +122,7 @@ class FrameTable(Table):
         keys: list[Key] = [()]
         group: Any = 0
         for name in columns:
-            codes, labels = self._codes(name, rows)
+            codes, labels = _codes(name, self._columns.values(name)[rows])
             group, pairs = pd.factorize(group * len(labels) + codes)
             check_group_count(len(pairs), columns)
             keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]
@@ -182,64 +133,44 @@ class FrameTable(Table):
             self._grouping = {tuple(columns): groups}
         return groups
 
-    def _mask(self, where: RowFilter, rows: Rows) -> NDArray[np.bool_]:
-        total = len(next(iter(self._series.values()), ()))
-        mask = np.ones(total if isinstance(rows, slice) else len(rows), dtype=bool)
-        for name in where.finite:
-            mask &= np.isfinite(self._numbers(name)[rows])
-        for name, value in where.equal.items():
-            series = pd.Series(self._values(name)[rows], copy=False)
-            mask &= (series.isna() if value is None else series == value).to_numpy(dtype=bool, na_value=False)
-        if where.coefficients:
-            with np.errstate(invalid="ignore", over="ignore"):
-                mask &= sum(c * self._numbers(name)[rows] for name, c in where.coefficients.items()) < -where.intercept
-        return mask
+
+@dataclass(frozen=True)
+class _LabelRanks:
+    """Ranks labels only for the rows that are asked for, since a million identifiers take seconds to sort."""
+
+    name: str
+    values: Any
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Positions) -> NDArray[Any]:
+        codes, labels = _codes(self.name, self.values[rows])
+        return np.argsort(pd.array([repr(label) for label in labels], dtype="string[pyarrow]").argsort())[codes]
 
 
-def _wrap(frame: Any) -> Any:
+def _codes(name: str, values: Any) -> tuple[NDArray[np.intp], list[Any]]:
+    """For each value, where it stands in the list of distinct values, which starts with None."""
     try:
-        wrapped = nw.from_native(frame, pass_through=True)
-    except nw.exceptions.DuplicateError as error:
-        raise InputError(f"The table has more than one column of the same name. {error}") from None
-    if not isinstance(wrapped, nw.DataFrame | nw.LazyFrame):
-        raise InputError(f"table must be a pandas, Polars, Arrow or Spark data frame; got {type(frame).__name__}.")
-    return wrapped
+        codes, labels = pd.factorize(values)
+    except (TypeError, NotImplementedError):
+        raise nested_values(name) from None
+    codes += 1
+    return codes, [None, *labels.tolist()]
 
 
-def _unreadable(error: Exception) -> SourceError:
-    """A lazy frame can fail in any way that its source or its own functions can."""
-    return SourceError(f"The lazy frame could not be read: {error}")
-
-
-def _to_pandas(column: "nw.Series[Any]") -> pd.Series:
-    if column.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        return column.cast(nw.Float64).to_pandas()
-    if column.dtype.is_integer() and column.null_count():
-        return pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow()))
-    return column.to_pandas()
+def _fixed_values(where: Filter) -> Iterator[tuple[str, Any]]:
+    """The columns in which every row that meets `where` has one and the same value."""
+    match where:
+        case AllOf(parts):
+            for part in parts:
+                yield from _fixed_values(part)
+        case OneOf(name, (value,)):
+            yield name, value
+        case IsNull(name):
+            yield name, None
 
 
 def _narrow(positions: NDArray[np.intp]) -> NDArray[np.integer]:
     """The same positions in half the memory, where they fit."""
     return positions.astype(np.int32) if positions.max(initial=0) < 2**31 else positions
-
-
-def _pandas_kind(series: pd.Series) -> ColumnKind:
-    if isinstance(series.dtype, pd.ArrowDtype):
-        return _narwhals_kind(nw.from_native(series, series_only=True).dtype)
-    kind = _PANDAS_KINDS.get(pd.api.types.infer_dtype(series, skipna=True), "other")
-    if kind != "number" and series.dtype == object and all(map(_is_number, series.dropna())):
-        return "number"
-    return kind
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
-
-
-def _narwhals_kind(dtype: nw.dtypes.DType) -> ColumnKind:
-    if dtype.is_numeric():
-        return "number"
-    if dtype == nw.Boolean:
-        return "boolean"
-    return "text" if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Binary) else "other"

@@ -7,12 +7,22 @@ same rows as NumPy does.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Positions = NDArray[np.integer]
+
+
+class SortKey(Protocol):
+    """An array, or something that works out only the part that is asked for."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Positions, /) -> NDArray[Any]:
+        """Numbers that sort as these rows' values do. Those from different calls need not be comparable."""
+
 
 TICKETS = 2**31 - 1
 """Tickets lie below this prime, which is small enough that a product of two fits a signed 64-bit integer."""
@@ -41,9 +51,7 @@ def shortlist_size(size: int) -> int:
     return size + 8 * math.isqrt(size) + 50
 
 
-def sample_positions(
-    columns: Sequence[NDArray[Any]], size: int, seed: int, among: Positions | None = None
-) -> Positions:
+def sample_positions(columns: Sequence[SortKey], size: int, seed: int, among: Positions | None = None) -> Positions:
     """Positions of `size` rows, drawn without replacement and in random order; of all rows if there are no more.
 
     `among` limits the draw to some positions. NaN ranks last.
@@ -60,17 +68,18 @@ def _winning_ranks(count: int, size: int, seed: int) -> NDArray[np.int64]:
     return shortlist[np.argsort(ticket(shortlist, seed), kind="stable")[:size]]
 
 
-def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[NDArray[Any]]) -> Positions:
+def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKey]) -> Positions:
     """The rows that stand at `ranks` in lexicographic order, at the cost of one sort for continuous data.
 
     Later columns are sorted only within the runs of tied rows that hold one of `ranks`. `rows` is reordered.
     """
     first, *later = columns
-    rows[:] = rows[np.argsort(first[rows])]
+    values = first[rows]
+    rows[:] = rows[np.argsort(values)]
     chosen = rows[ranks]
     if not later:
         return chosen
-    values = first[rows]
+    values.sort()
     wanted, run_of = np.unique(values[ranks], return_inverse=True)
     starts = np.searchsorted(values, wanted)
     sizes = np.searchsorted(values, wanted, side="right") - starts
@@ -81,16 +90,33 @@ def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[NDArra
         inside = run_of == run
         chosen[inside] = _rows_at(within_run[inside], rows[starts[run] : starts[run] + sizes[run]], later)
 
-    # Shorter runs are laid end to end, a block at a time, under one key for the run and the next column.
+    # Shorter runs are laid end to end, a block at a time.
     short = np.flatnonzero((sizes > 1) & (sizes <= _BLOCK))
     block_of = np.cumsum(sizes[short]) // _BLOCK
     for block in np.unique(block_of):
         runs = short[block_of == block]
         offsets = np.cumsum(sizes[runs]) - sizes[runs]
-        slots = np.arange(sizes[runs].sum())
-        tied = rows[slots + np.repeat(starts[runs] - offsets, sizes[runs])]
-        key = np.repeat(runs, sizes[runs]) * len(tied) + np.unique(later[0][tied], return_inverse=True)[1]
+        tied = rows[np.arange(sizes[runs].sum()) + np.repeat(starts[runs] - offsets, sizes[runs])]
         inside = np.isin(run_of, runs)
         places = offsets[np.searchsorted(runs, run_of[inside])] + within_run[inside]
-        chosen[inside] = tied[_rows_at(places, slots, [key, *(column[tied] for column in later[1:])])]
+        chosen[inside] = _break_ties(tied, np.repeat(offsets, sizes[runs]), places, later)
     return chosen
+
+
+def _break_ties(rows: Positions, run: Positions, places: Positions, columns: Sequence[SortKey]) -> Positions:
+    """The rows that stand at `places` once each run is sorted. `run` gives the place at which each row's run starts."""
+    wanted = np.zeros(len(rows), dtype=bool)
+    wanted[places] = True
+    undecided = np.arange(len(rows))
+    for column in columns:
+        tied = rows[undecided]
+        key = run * len(rows) + np.unique(column[tied], return_inverse=True)[1]
+        order = np.argsort(key)
+        rows[undecided] = tied[order]
+        starts = np.flatnonzero(np.diff(key[order], prepend=-1))
+        sizes = np.diff(starts, append=len(key))
+        still = np.repeat((sizes > 1) & np.logical_or.reduceat(wanted[undecided], starts), sizes)
+        run, undecided = np.repeat(undecided[starts], sizes)[still], undecided[still]
+        if not len(undecided):
+            break
+    return rows[places]

@@ -128,7 +128,7 @@ class SparkTable(Table):
             if value is None:
                 parts.append(self._value(name).isNull())
             else:
-                wanted = comparable(value, self.kinds[name])
+                wanted = next(iter(comparable([value], self.kinds[name])), None)
                 parts.append(f.lit(False) if wanted is None else self._value(name) == f.lit(wanted))
         if where.coefficients:
             first, *rest = (self._number(name) * float(c) for name, c in where.coefficients.items())

@@ -133,7 +133,7 @@ class SqlTable(Table):
         for name, value in where.equal.items():
             if value is None:
                 parts.append(self._value(name).is_(None))
-            elif (wanted := comparable(value, self.kinds[name])) is None:
+            elif (wanted := next(iter(comparable([value], self.kinds[name])), None)) is None:
                 parts.append(sa.false())
             else:
                 # Left untyped, a string also compares with an enum.
