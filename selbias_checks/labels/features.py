@@ -56,7 +56,7 @@ def label_text(label: object) -> str:
 
 def read_feature(values: pd.Series, kind: ColumnKind) -> Feature:
     name = str(values.name)
-    if kind == "other":
+    if kind in ("date", "other"):
         raise InputError(f"Feature {name!r} holds dates or nested values. Convert it to numbers or leave it out.")
     if kind != "text":
         numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -24,7 +24,7 @@ _IDENTIFIER_ENDINGS = {
     "rowid",
     "unnamed",
 }
-_NOT_NUMBERS = {"boolean": "flag", "text": "text", "other": "not numeric"}
+_NOT_NUMBERS = {"boolean": "flag", "text": "text", "date": "not numeric", "other": "not numeric"}
 
 
 def choose_columns(
