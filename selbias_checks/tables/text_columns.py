@@ -110,10 +110,7 @@ class TextRules:
         present = text[~text.str.lower().isin(_MISSING_NUMBER)].dropna()
         if present.empty:
             return _known(pd.Series(np.nan, text.index))
-        probe = present.iloc[:: max(1, len(present) // _PROBE_ROWS)]
-        # The distinct values give away a column in which one word for "missing" outnumbers the numbers.
-        distinct = probe.drop_duplicates()
-        if not (_is_mostly_numbers(probe) or (len(distinct) > _FEW_LABELS and _is_mostly_numbers(distinct))):
+        if not is_mostly_numbers(present):
             return None
         return self._written_numbers(name, present, text.index)
 
@@ -179,6 +176,31 @@ class TextRules:
         return text.replace(changes)
 
 
+def is_mostly_numbers(values: pd.Series) -> bool:
+    """Whether a column of text, or a sample of one, holds numbers, though some values may not be readable as such."""
+    present = values.dropna()
+    probe = present.iloc[:: max(1, len(present) // _PROBE_ROWS)].astype(str).astype("string[pyarrow]").str.strip()
+    probe = probe[~probe.str.lower().isin(_MISSING + _MISSING_NUMBER)].reset_index(drop=True)
+    if probe.empty or (_all_match(probe, r"\d+") and probe.str.fullmatch(r"0\d+").any()):
+        return False
+    # The distinct values give away a column in which one word for "missing" outnumbers the numbers.
+    distinct = probe.drop_duplicates()
+    return _half_are_numbers(probe) or (len(distinct) > _FEW_LABELS and _half_are_numbers(distinct))
+
+
+def numbers_in_text(name: str, values: pd.Series) -> pd.Series | None:
+    """A frame's column of text or mixed values, read as it would be in a file; None if it holds labels or codes.
+
+    Raises:
+        InputError: If it is mostly numbers and some value is not one.
+    """
+    if not is_mostly_numbers(values):
+        return None
+    frame = pd.DataFrame({name: values.astype("string[pyarrow]").array})
+    TextRules(None, ".", (), lambda note: None).convert(frame, (), (name,), ())
+    return frame[name].set_axis(values.index)
+
+
 def _known(numbers: pd.Series, example: str | None = None) -> _Numerals:
     return _Numerals(frozenset("."), example, lambda _: numbers)
 
@@ -201,7 +223,7 @@ def _plain_numbers(text: pd.Series) -> pd.Series | None:
     return floats.to_pandas().set_axis(text.index)
 
 
-def _is_mostly_numbers(present: pd.Series) -> bool:
+def _half_are_numbers(present: pd.Series) -> bool:
     parts = _split(present)
     parts = parts[(parts["digits"] != "") & ~parts["unit"].isin(("st", "nd", "rd", "th"))]
     readable = parts["digits"].str.fullmatch(f"(?:{_SPELLINGS['.']})|(?:{_SPELLINGS[',']})")
