@@ -10,6 +10,7 @@ from selbias_checks.regions.boundary import Boundary
 from selbias_checks.selection import explanations
 from selbias_checks.selection.auto import BESIDE_A_CUT, ECHO
 from selbias_checks.selection.candidate import Candidate, spread_of
+from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.result import Finding, Population, Status
 from selbias_checks.selection.sample import Floats, Sample
 
@@ -46,9 +47,14 @@ class Lead:
 
 
 def to_lead(
-    candidate: Candidate, boundary: Boundary, sample: Sample, known: str | None, least_lost: float, group: str | None
+    candidate: Candidate,
+    boundary: Boundary,
+    sample: Sample,
+    known: str | None,
+    options: SelectionOptions,
+    group: str | None,
 ) -> Lead:
-    rule = str(boundary)
+    rule, least_lost = str(boundary), options.min_lost_fraction
     if candidate.detector == "edge" and _is_part_and_whole(Boundary.parse(rule), sample):
         candidate = dataclasses.replace(candidate, kind="part_and_whole")
     status: Status
@@ -79,7 +85,8 @@ def to_lead(
         finding,
         tested=known is None and not candidate.doubt,
         worth_a_note=status != "counts" and candidate.doubt not in (ECHO, BESIDE_A_CUT),
-        worth_accepting=known is None and (candidate.borderline or (status == "counts" and candidate.p_value < 0.01)),
+        worth_accepting=known is None
+        and (candidate.borderline or (status == "counts" and candidate.p_value <= max(options.alpha, 0.01))),
         affected=tuple(sample.names[j] for j in candidate.affected),
         population=candidate.population,
         probes=dict(zip(sample.names, probes.T, strict=True)),

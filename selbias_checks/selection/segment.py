@@ -73,7 +73,7 @@ def examine(
         known = written_as(boundary, accepted) or accepted_as(
             candidate, sample, by_name, accepted, options.min_lost_fraction
         )
-        pairs.append((to_lead(candidate, boundary, sample, known, options.min_lost_fraction, name or None), candidate))
+        pairs.append((to_lead(candidate, boundary, sample, known, options, name or None), candidate))
     pairs.sort(key=lambda pair: strength(pair[0]))
     return dataclasses.replace(
         unfitted,

@@ -113,6 +113,8 @@ def _decide(
     judged = sum(report.rows.seen for report in reports if not report.unjudged)
     if judged < sum(report.rows.seen for report in reports) / 2:
         return "inconclusive", "Most rows are in segments that are too small or too uniform to judge."
+    if sum(report.rows.dropped for report in reports) > sum(report.rows.seen for report in reports) / 2:
+        return "inconclusive", "Most rows have a null in the chosen columns. Leave out the columns that are sparse."
     if p_value <= options.alpha:
         return "pass", f"No boundary loses as much as min_lost_fraction={options.min_lost_fraction:g} of the rows."
     new = "new " if options.known_boundaries else ""

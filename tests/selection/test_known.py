@@ -110,3 +110,12 @@ def test_suggestions_extend_a_list_and_take_the_checks_options(rng):
     assert known[:2] == ["fico > 659", "dti <= 25"]
     with pytest.raises(sb.InputError, match="Did you mean 'group_by'"):
         sb.suggest_known_boundaries(table, groupby="fico")
+
+
+def test_what_fails_at_a_lenient_alpha_is_suggested(rng):
+    tables = (pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"]) for _ in range(200))
+    table = next(table for table in tables if 0.02 < sb.detect_selection_bias(table, method="exp").p_value < 0.1)
+    options = {"method": "exp", "alpha": 0.1, "min_lost_fraction": 0}
+    assert sb.detect_selection_bias(table, **options).verdict == "fail"
+    known = sb.suggest_known_boundaries(table, **options)
+    assert sb.detect_selection_bias(table, known_boundaries=known, **options).verdict == "pass"

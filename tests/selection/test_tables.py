@@ -139,3 +139,10 @@ def test_the_callers_torch_settings_neither_matter_nor_change(rng, context):
     with context():
         assert run() == expected
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_pass_needs_most_of_the_rows(rng):
+    table = gaussian(rng, 10_000)
+    result = sb.detect_selection_bias(table.assign(c=table.c.where(table.index < 300)), list(table))
+    assert result.verdict == "inconclusive"
+    assert "null" in result.reason
