@@ -1,12 +1,16 @@
 """A linear boundary between the rows that were kept and those that were not."""
 
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from selbias_checks.errors import InputError
-from selbias_checks.regions.parsing import parse_rule, quote
+from selbias_checks.regions.base import Region
+from selbias_checks.regions.parsing import parse_rule, write_sum
+from selbias_checks.regions.tokens import literal, quote_sql
+from selbias_checks.tables.filters import Compare, Filter, Sum
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,8 +18,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Boundary:
+class Boundary(Region):
     """Kept rows have `sum(coefficients[column] * row[column]) + intercept >= 0`, in the columns' own units.
+
+    As a region, it holds the kept rows.
 
     >>> str(Boundary({"infect": -1.0, "induct": -1.0}, 8.0))
     'infect + induct <= 8'
@@ -39,19 +45,37 @@ class Boundary:
     def __repr__(self) -> str:
         return f"<Boundary {self.text}>"
 
+    def filter(self) -> Filter:
+        return Compare(Sum({name: c for name, c in self.coefficients.items() if c}), ">=", -self.intercept)
+
+    def sql(self) -> str:
+        terms = [(name, c) for name, c in self.coefficients.items() if c]
+        return f"{write_sum(terms, quote_sql)} >= {literal(-self.intercept)}"
+
     def __hash__(self) -> int:
         return hash(self.text)
 
     @classmethod
     def parse(cls, rule: str) -> "Boundary":
-        """Read a single inequality, such as `str(boundary)`."""
+        """Read a single inequality.
+
+        Args:
+            rule: Text such as `str(boundary)`. With `<` or `>`, the limit itself lies beyond the boundary.
+        """
         inequalities = parse_rule(rule)
         if len(inequalities) > 1:
             raise InputError(f"{rule!r} holds {len(inequalities)} boundaries; parse one at a time.")
-        return cls(inequalities[0].coefficients, inequalities[0].intercept, text=rule.strip())
+        coefficients, intercept, strict = inequalities[0]
+        if strict:
+            intercept = math.nextafter(intercept, -math.inf) if intercept else -sys.float_info.min
+        return cls(coefficients, intercept, text=rule.strip())
 
     def margin(self, frame: Any) -> "NDArray[np.float64]":
-        """`sum(c * x) + intercept` for each row of an in-memory frame: negative beyond the boundary, NaN for nulls."""
+        """`sum(c * x) + intercept` for each row: negative beyond the boundary, NaN for nulls.
+
+        Args:
+            frame: A table in memory.
+        """
         import numpy as np
 
         from selbias_checks.tables.frames import FrameTable
@@ -67,19 +91,7 @@ def write_rule(coefficients: Mapping[str, float], intercept: float) -> str:
     terms = [(str(name), float(c)) for name, c in coefficients.items() if c != 0]
     kept, opposed = [term for term in terms if term[1] > 0], [(name, -c) for name, c in terms if c < 0]
     if intercept == 0 and kept and opposed:
-        return f"{_write_sum(opposed)} <= {_write_sum(kept)}"
+        return f"{write_sum(opposed)} <= {write_sum(kept)}"
     sign = math.copysign(1.0, terms[0][1])
-    left = _write_sum([(name, sign * c) for name, c in terms])
-    return f"{left} {'>=' if sign > 0 else '<='} {_write_number(-sign * intercept)}"
-
-
-def _write_sum(terms: list[tuple[str, float]]) -> str:
-    parts = [
-        f"{'-' if c < 0 else '+'} {'' if abs(c) == 1 else _write_number(abs(c)) + '*'}{quote(name)}"
-        for name, c in terms
-    ]
-    return " ".join(parts).removeprefix("+ ")
-
-
-def _write_number(value: float) -> str:
-    return repr(float(value) + 0.0).removesuffix(".0")
+    left = write_sum([(name, sign * c) for name, c in terms])
+    return f"{left} {'>=' if sign > 0 else '<='} {literal(-sign * intercept)}"
