@@ -80,6 +80,17 @@ class FailureRateOptions(o.Options):
     on_inconclusive: str = o.on_inconclusive_option()
     seed: int = o.seed_option()
 
+    @property
+    def measured_columns(self) -> list[str]:
+        """The columns whose values count as amounts where they are numbers."""
+        return [name for name in (*self.features, self.risk_score) if name is not None]
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns whose values are only told apart."""
+        names = (self.decision, self.outcome, self.policy, self.decision_maker, *self.group_by)
+        return [name for name in names if name is not None]
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.policy is None) == (self.risk_score is None):

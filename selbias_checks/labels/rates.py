@@ -150,16 +150,6 @@ class RateCalculator:
         return dataclasses.replace(rates, **ranges)  # type: ignore[arg-type]
 
 
-def per_accepted(rates: Rates, acceptance_rate: float) -> Rates:
-    def divided(value: float | Range | None) -> float | Range | None:
-        if value is None or not acceptance_rate:
-            return None
-        shares = np.minimum(np.divide(value, acceptance_rate), 1).tolist()
-        return tuple(shares) if isinstance(value, tuple) else shares
-
-    return Rates(**{name: divided(value) for name, value in vars(rates).items()})  # type: ignore[arg-type]
-
-
 def _variance(probabilities: Array) -> Array:
     return probabilities * (1 - probabilities)
 

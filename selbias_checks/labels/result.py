@@ -9,6 +9,8 @@ from selbias_checks.results import Result
 MAX_STORED_GROUPS = 100
 MAX_STORED_NAME = 80
 
+_KEPT: Any = object()
+
 Range = tuple[float, float]
 
 Basis = Literal["data", "random_assignment", "model"]
@@ -49,6 +51,16 @@ class Rates:
     contraction: float | None = None
     """From the most lenient decision maker alone. It needs a score, and an acceptance rate no higher than theirs."""
 
+    def among(self, share: float) -> "Rates":
+        """The same failures as shares of a part of the cases; all None if the part is empty."""
+
+        def divided(value: Any) -> Any:
+            if value is None or not share:
+                return None
+            return tuple(map(divided, value)) if isinstance(value, tuple) else min(value / share, 1.0)
+
+        return Rates(**{name: divided(getattr(self, name)) for name in Rates.__dataclass_fields__})
+
 
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint(Rates):
@@ -81,7 +93,7 @@ class DecisionMaker:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupRate:
-    """One segment. Its rates are shares of its own cases; divide by `acceptance_rate` for those per accepted case."""
+    """One segment. Its stored rates are shares of all its own cases, whatever `per` says."""
 
     name: str
     """As in `region=north, year=2024`."""
@@ -91,6 +103,11 @@ class GroupRate:
     interval: Range
     worst_case: Range
     naive: float | None
+
+    def rates(self, per: str) -> Rates:
+        """Its rates per "case" or per "accepted" case."""
+        own = Rates(estimate=self.estimate, interval=self.interval, worst_case=self.worst_case, naive=self.naive)
+        return own.among(self.acceptance_rate) if per == "accepted" else own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,15 +206,19 @@ class FailureRateResult(Result, Rates):
         self,
         threshold: float | None,
         *,
-        per: str = FailureRateOptions.per,
-        require: str = FailureRateOptions.require,
-        on_inconclusive: str = FailureRateOptions.on_inconclusive,
+        per: str = _KEPT,
+        require: str = _KEPT,
+        on_inconclusive: str = _KEPT,
     ) -> "FailureRateResult":
-        """The result that these options would have given, with no new fit. It also works after `from_dict`."""
+        """The result that these options would have given, with no new fit. It also works after `from_dict`.
+
+        Each is as in `estimate_failure_rate`. One that is not given stays as it is in this result.
+        """
         from selbias_checks.labels.verdict import decide
 
         given = {"threshold": threshold, "per": per, "require": require, "on_inconclusive": on_inconclusive}
-        return decide(self, {name: FailureRateOptions.parse_one(name, value) for name, value in given.items()})
+        parse = FailureRateOptions.parse_one
+        return decide(self, {name: parse(name, value) for name, value in given.items() if value is not _KEPT})
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values. It holds summaries, never the table's rows."""

@@ -11,7 +11,7 @@ from selbias_checks.labels.fitting import Fit
 from selbias_checks.labels.log import DecisionLog
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.policies import Policies
-from selbias_checks.labels.rates import RateCalculator, per_accepted
+from selbias_checks.labels.rates import RateCalculator
 from selbias_checks.labels.result import DecisionMaker, FailureRateResult
 from selbias_checks.labels.sensitivity import sensitivity
 from selbias_checks.results import RowCounts
@@ -35,7 +35,7 @@ def with_rates(
         result,
         **vars(rates),
         rows=RowCounts(census.rows, len(log.cases), census.rows - int(whole.cases)),
-        per_accepted=per_accepted(rates, whole.accepted / whole.cases),
+        per_accepted=rates.among(whole.accepted / whole.cases),
         acceptance_rate=whole.accepted / whole.cases,
         imputed_share=rates.estimate and max(1 - whole.failures / whole.cases / rates.estimate, 0.0),
         counts=census.counts,

@@ -65,8 +65,16 @@ def _compare(result: FailureRateResult, threshold: float | None) -> tuple[Verdic
     ranges: dict[Basis, Range] = {name: ends for name, ends in zip(get_args(Basis), candidates, strict=True) if ends}
     below = [basis for basis, (_, high) in ranges.items() if high < threshold]
     above = [basis for basis, (low, _) in ranges.items() if low >= threshold]
-    if below and above:
-        return "inconclusive", None, f", but the model and the lenient bounds lie on opposite sides of {limit}"
+    if "data" in above:
+        return "fail", "data", f", not below {limit}; this rests on {_RESTS_ON['data']}"
+    if "data" in below:
+        return "pass", "data", f", below {limit}; this rests on {_RESTS_ON['data']}"
+    if "model_conflict" in result.warnings or (below and above):
+        return (
+            "inconclusive",
+            None,
+            f", but the model and the lenient bounds disagree, and the worst case spans {limit}",
+        )
     if "model" in above:
         return "fail", above[0], f", not below {limit}; this rests on {_RESTS_ON[above[0]]}"
     if "model" not in below:

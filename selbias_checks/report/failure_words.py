@@ -79,12 +79,21 @@ def _facts(result: FailureRateResult) -> Iterator[Fact]:
 
 
 def _groups(result: FailureRateResult) -> Listing:
+    """In the threshold's terms, the highest rate first."""
+    per = result.options["per"]
+    rated = sorted(((group, group.rates(per)) for group in result.groups), key=lambda pair: -(pair[1].estimate or 0))
     return Listing(
-        "Segments, each as a share of its own cases",
+        f"Segments, each as a share of its own {'accepted ' * (per == 'accepted')}cases",
         ("Segment", "Cases", "Policy accepts", "Failure rate", "Interval"),
         [
-            (g.name, f"{g.cases:,}", percent(g.acceptance_rate), percent(g.estimate), percent_range(g.interval))
-            for g in result.groups
+            (
+                group.name,
+                f"{group.cases:,}",
+                percent(group.acceptance_rate),
+                "none accepted" if rates.estimate is None else percent(rates.estimate),
+                "" if rates.interval is None else percent_range(rates.interval),
+            )
+            for group, rates in rated
         ],
     )
 

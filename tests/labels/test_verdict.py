@@ -108,3 +108,18 @@ def test_a_fit_that_did_not_converge_cannot_pass(monkeypatch):
     found = estimate(lending_log(), threshold=0.99)
     assert (found.verdict, found.fit.converged) == ("inconclusive", False)
     assert "not_converged" in found.warnings
+
+
+def test_a_new_threshold_keeps_the_other_options(fitted):
+    strict = fitted.with_threshold(0.5, per="accepted", require="data", on_inconclusive="pass")
+    again = strict.with_threshold(fitted.interval[1] + 0.01)
+    assert again.options == strict.options | {"threshold": fitted.interval[1] + 0.01}
+    assert again.verdict == "fail"
+
+
+@pytest.mark.parametrize("require", ["model", "random_assignment"])
+def test_where_the_model_and_the_lenient_bounds_conflict_only_the_worst_case_decides(fitted, require):
+    at_odds = dataclasses.replace(fitted, lenient_bounds=(0.2, 0.22), warnings=("model_conflict",))
+    low, high = fitted.worst_case
+    verdicts = [at_odds.with_threshold(t, require=require).verdict for t in (low, low + 0.001, 0.23, high + 0.001)]
+    assert verdicts == ["fail", "inconclusive", "inconclusive", "pass"]
