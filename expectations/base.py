@@ -1,4 +1,4 @@
-"""What the two expectations share: fields made from a check's options, the metric's request, and the verdict."""
+"""What the expectations share: fields made from a check's options, the metric's request, and the verdict."""
 
 import dataclasses
 import json
@@ -15,20 +15,31 @@ from great_expectations.validator.metric_configuration import MetricConfiguratio
 from great_expectations.validator.validator import ValidationDependencies
 from selbias_expectations.data_docs import RenderedExpectation
 from selbias_expectations.metrics import GateMetric
+from selbias_expectations.outcome import GateOutcome
 
 from selbias_checks.errors import SelbiasError
-from selbias_checks.options import Options
 from selbias_checks.results import Result
+from selbias_checks.stored_options import stored_options, stored_value
 
 _FIELD_NAMES = {"columns": "column_list"}
 """Where Great Expectations has its own word for an option."""
+
+_ROW_KEYS = ("batch_id", "row_condition", "condition_parser")
+
+_ADJUSTABLE = frozenset(
+    {"alpha", "known_boundaries", "known_regions", "min_lost_fraction", "threshold", "require", "level"}
+    | {"engine", "max_rows", "on_inconclusive", "seed"}
+)
+"""Options that adjust a check, as `max_value` does a built-in one. Every other option says which check it is.
+
+A Validator and `add_expectation_configuration` replace an expectation with one that has the same `domain_keys`.
+"""
 
 
 class GateExpectation(RenderedExpectation, ABC):
     row_condition: RowConditionType = None
     condition_parser: ConditionParser | None = None
 
-    domain_keys: ClassVar[tuple[str, ...]] = ("batch_id", "row_condition", "condition_parser")
     metric: ClassVar[type[GateMetric]]
 
     @pydantic.root_validator(pre=True)
@@ -44,22 +55,18 @@ class GateExpectation(RenderedExpectation, ABC):
         given = cls._given(values)
         for name, value in given.items():
             if not is_suite_parameter(value):
-                parsed = cls.gate.options_type.parse_one(name, value)
-                values[_FIELD_NAMES.get(name, name)] = list(parsed) if isinstance(parsed, tuple) else parsed
+                values[_FIELD_NAMES.get(name, name)] = stored_value(cls.gate, name, value)
         if not any(map(is_suite_parameter, given.values())):
-            cls.gate.options(cls._given(values))
+            stored_options(cls.gate, cls._given(values))
         return values
 
     @classmethod
     def _given(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: values[_FIELD_NAMES.get(name, name)] for name in cls.gate.options_type.__dataclass_fields__}
 
-    def _options(self) -> Options:
-        return self.gate.options(self._given(vars(self)))
-
     def _fit_options(self) -> dict[str, Any]:
         """The options that the metric needs. Expectations that agree on them share one fit."""
-        return self._options().to_dict()
+        return stored_options(self.gate, self._given(vars(self)))
 
     def _judge(self, fitted: Any) -> Result:
         return fitted
@@ -72,7 +79,8 @@ class GateExpectation(RenderedExpectation, ABC):
     ) -> ValidationDependencies:
         dependencies = super().get_validation_dependencies(execution_engine, runtime_configuration)
         name, options = self.metric.metric_name, {"options": json.dumps(self._fit_options())}
-        dependencies.set_metric_configuration(name, MetricConfiguration(name, self._get_domain_kwargs(), options))
+        rows = {key: value for key, value in self._get_domain_kwargs().items() if key in _ROW_KEYS}
+        dependencies.set_metric_configuration(name, MetricConfiguration(name, rows, options))
         return dependencies
 
     def _validate(
@@ -92,6 +100,9 @@ class GateExpectation(RenderedExpectation, ABC):
             "result": {"observed_value": self._observed_value(result), "details": result.to_dict()},
         }
 
+    def _build_evr(self, raw_response: Any, **_: Any) -> GateOutcome:
+        return GateOutcome(**raw_response, expectation_config=self.configuration)
+
 
 def with_option_fields(metric: type[GateMetric]) -> Any:
     """A base class with one field for each option of the metric's check, which also takes a suite parameter."""
@@ -105,4 +116,7 @@ def with_option_fields(metric: type[GateMetric]) -> Any:
     }
     base = pydantic.create_model(f"{metric.__name__}Fields", __base__=GateExpectation, __module__=__name__, **fields)
     base.metric, base.gate, base.success_keys = metric, gate, tuple(fields)
+    # A configuration written by hand may say `columns`, so both spellings count.
+    names = dict.fromkeys([*fields, *gate.options_type.__dataclass_fields__])
+    base.domain_keys = (*_ROW_KEYS, *(name for name in names if name not in _ADJUSTABLE))
     return base

@@ -11,7 +11,12 @@ from typing import Any, ClassVar
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.suite_parameters import get_suite_parameter_key, is_suite_parameter
 from great_expectations.expectations.expectation import BatchExpectation
-from great_expectations.render import LegacyDiagnosticRendererType, LegacyRendererType, RenderedStringTemplateContent
+from great_expectations.render import (
+    AtomicDiagnosticRendererType,
+    LegacyDiagnosticRendererType,
+    LegacyRendererType,
+    RenderedStringTemplateContent,
+)
 from great_expectations.render.renderer.renderer import renderer
 from great_expectations.render.renderer_configuration import RendererConfiguration, RendererValueType
 from great_expectations.render.util import parse_row_condition_string
@@ -64,11 +69,25 @@ class RenderedExpectation(BatchExpectation, ABC):
     def _diagnostic_observed_value_renderer(
         cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None
     ) -> str:
-        """The verdict in words, because the icon beside it does not load offline."""
+        return "<br>".join(map(html.escape, cls._observed_lines(result)))
+
+    @classmethod
+    @renderer(renderer_type=AtomicDiagnosticRendererType.OBSERVED_VALUE)
+    def _atomic_diagnostic_observed_value(
+        cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None
+    ) -> Any:
+        """The same for GX Cloud, which would show the bare number."""
+        shown = copy.copy(result)
+        shown.result = {"observed_value": "; ".join(cls._observed_lines(result))}
+        return super()._atomic_diagnostic_observed_value(configuration, shown, runtime_configuration)
+
+    @classmethod
+    def _observed_lines(cls, result: ExpectationValidationResult) -> list[str]:
+        """The verdict in words, because the icon beside it does not load offline; then the rules and figures."""
         if (stored := cls._reopen(result)) is None:
-            return "PASS" if result.success else "NOT PASSED"
+            return ["PASS" if result.success else "NOT PASSED"]
         outline = describe(stored)
-        return "<br>".join(map(html.escape, [outline.verdict.upper(), *outline.figures]))
+        return [outline.verdict.upper(), *outline.figures]
 
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_TABLE)

@@ -16,6 +16,7 @@ from great_expectations.expectations.metrics.table_metric_provider import TableM
 from selbias_checks.errors import SelbiasError
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
 from selbias_checks.results import Result
+from selbias_checks.stored_options import options_to_run
 
 
 class GateMetric(TableMetricProvider):
@@ -39,7 +40,7 @@ class GateMetric(TableMetricProvider):
                 from selbias_checks.tables.sql import SqlTable
 
                 table = SqlTable(table, execution_engine.get_connection)
-            return cls.gate.run(table, cls.gate.options_type(**json.loads(metric_value_kwargs["options"])), None)
+            return cls.gate.run(table, options_to_run(cls.gate, json.loads(metric_value_kwargs["options"])), None)
         except SelbiasError as error:
             return error
 

@@ -1,4 +1,4 @@
-"""Both checks for Pandera. Importing this module also makes their names known to models and to stored schemas."""
+"""The checks for Pandera. Importing this module also makes their names known to models and to stored schemas."""
 
 import json
 import sys
@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice
-from typing import Any
+from itertools import islice, pairwise
+from typing import Any, NoReturn
 
 import narwhals as nw
 import pandas as pd
@@ -17,6 +17,7 @@ from selbias_checks.errors import MissingDependencyError, SelbiasError
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
 from selbias_checks.report.words import one_line
 from selbias_checks.results import Result
+from selbias_checks.stored_options import options_to_run, stored_options
 
 try:
     from pandera.api.base.checks import CheckResult
@@ -67,9 +68,8 @@ class _GateCheck(Check):
     def __init__(self, gate: Gate, keywords: dict[str, Any]) -> None:
         own = {name: keywords.pop(name) for name in _PANDERA_KEYWORDS if name in keywords}
         self._gate = gate
-        self._options = gate.options(keywords)
         # Every option is stored, so that a saved schema keeps its meaning if a default changes.
-        super().__init__(gate.run, statistics=self._options.to_dict(), **{"name": self.registry_name, **own})
+        super().__init__(gate.run, statistics=stored_options(gate, keywords), **{"name": self.registry_name, **own})
 
     @property
     def registry_name(self) -> str:
@@ -78,9 +78,14 @@ class _GateCheck(Check):
     def __call__(self, check_obj: Any, column: str | None = None) -> CheckResult:
         table = nw.to_native(check_obj, pass_through=True)
         if column not in (None, "*") or isinstance(table, pd.Series):
-            raise SchemaDefinitionError(f"{self.registry_name} examines a whole table. Give it to the schema's checks.")
+            raise _Misplaced(f"{self.registry_name} examines a whole table. Give it to the schema's checks.")
+        if _is_dask_partition():
+            raise SchemaDefinitionError(
+                f"{self.registry_name} examines a whole table, and Pandera hands it one Dask partition at a time. "
+                "Validate frame.compute(), or a sample of the columns that the check needs."
+            )
         try:
-            result = self._gate.run(table, self._options, None)
+            result = self._gate.run(table, options_to_run(self._gate, self.statistics or {}), None)
         except SelbiasError as error:
             return self._fail(check_obj, self._message(f"could not run: {error}"), {"error": str(error)})
         for results in _collectors.get():
@@ -96,17 +101,48 @@ class _GateCheck(Check):
 
     def _fail(self, check_obj: Any, message: str, details: dict[str, Any]) -> CheckResult:
         """Stop validation, in the most readable way that the back end has."""
+        # One string, not a table: `drop_invalid_rows` would take a table for rows to drop, and then pass.
+        case = json.dumps({name: details[name] for name in ("verdict", "reason") if name in details} | details)
         if isinstance(check_obj, pd.DataFrame):
-            # One string, not a table: `drop_invalid_rows` would take a table for rows to drop, and then pass.
-            raise SchemaError(None, None, message, failure_cases=json.dumps(details))
-        if self.raise_warning or _schema_drops_rows():
-            # The other back ends would let the table through on anything but this error.
-            raise SchemaDefinitionError(message)
+            raise SchemaError(None, None, message, failure_cases=case)
+        on_spark = type(nw.to_native(check_obj, pass_through=True)).__module__.startswith("pyspark.")
+        if on_spark or self.raise_warning or _schema_drops_rows():
+            raise FailedCheckError(None, None, message, failure_cases=case)
         # They show any other raised error as a crash of the check, with a traceback.
         outcome = _outcome(check_obj, False)
         if (polars := sys.modules.get("polars")) and isinstance(check_obj, polars.LazyFrame):
             return outcome._replace(failure_cases=polars.LazyFrame({"failure_case": [message]}))
+        if isinstance(check_obj, nw.LazyFrame | nw.DataFrame) and check_obj.implementation.name in ("POLARS", "PANDAS"):
+            cases = nw.from_dict({"failure_case": [message]}, backend=check_obj.implementation)
+            return outcome._replace(failure_cases=cases)
         return outcome
+
+
+class FailedCheckError(SchemaError, SchemaDefinitionError):
+    """A failure, where Pandera would let the table through on any error but a `SchemaDefinitionError`."""
+
+
+class _Misplaced(Exception):
+    """Gets a `SchemaDefinitionError` out of a column's, an index's or a series' checks.
+
+    Pandera catches every exception there, and with `drop_invalid_rows` or on Spark then returns the table. Its
+    handlers all begin by reading `args`, so the error is raised from that.
+    """
+
+    @property
+    def args(self) -> NoReturn:  # type: ignore[override]
+        raise SchemaDefinitionError(str(self)) from None
+
+
+def _is_dask_partition() -> bool:
+    """Whether Dask called Pandera's inner `_validate`. A task that validates a whole frame calls `validate`."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(
+        frame.f_code.co_name == "_validate"
+        and frame.f_globals["__name__"].startswith("pandera.")
+        and caller.f_globals.get("__name__", "").startswith("dask.")
+        for frame, caller in pairwise(frames)
+    )
 
 
 def _schema_drops_rows() -> bool:

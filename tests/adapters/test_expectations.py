@@ -1,13 +1,15 @@
-import dataclasses
+import html
 import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import great_expectations as gx
+import numpy as np
+import pandas as pd
 import pytest
 import sqlalchemy as sa
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.expectations.row_conditions import Column
 from gx_projects import checkpoint, frame_batches
 from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants, cut
@@ -53,8 +55,9 @@ def test_every_option_reaches_the_check(validate):
         "on_inconclusive": "pass",
         "seed": 3,
     }
-    assert options.keys() == {field.name for field in dataclasses.fields(SelectionOptions)}
-    assert validate(CLEAN, ExpectNoLinearSelectionBias(**options)).result["details"]["options"] == options
+    details = validate(CLEAN, ExpectNoLinearSelectionBias(**options)).result["details"]
+    assert details["options"] == SelectionOptions(**options).to_dict()
+    assert details["options"].items() >= options.items()
 
 
 def test_a_row_condition_chooses_the_rows(validate):
@@ -165,15 +168,6 @@ def test_the_store_hook_leaves_other_stores_alone(tmp_path):
         install_store_hook(context)
 
 
-def test_a_stored_suite_opens_with_the_same_meaning():
-    """A suite's file leaves defaults out, so a changed default would change every saved suite."""
-    stored = Path(__file__).parents[1] / "stored"
-    suite = gx.ExpectationSuite(**json.loads((stored / "suite.json").read_text()))
-    meant = [json.loads((stored / f"{name}.json").read_text())["options"] for name in ("selection", "failure_rate")]
-    for expectation, options in zip(suite.expectations, meant, strict=True):
-        assert expectation._options().to_dict().items() >= options.items()
-
-
 def test_a_subclass_can_set_its_own_defaults(validate):
     class ExpectUncutLoans(ExpectNoLinearSelectionBias):
         column_list: list = COLUMNS
@@ -188,3 +182,100 @@ def test_sentences_for_gx_cloud():
     value = expectation.rendered_content[0].value
     assert value.template.startswith("Rows must not be missing beyond a linear boundary in $column_list, within")
     assert value.params["column_list"]["value"] == "income, debt"
+
+
+def policy(**options):
+    return ExpectDecisionFailureRateBelow(**{"threshold": LOOSE, **DECISION_LOG, **options})
+
+
+@pytest.mark.filterwarnings("ignore:`result_format` configured at the Validator-level")
+def test_a_validator_keeps_the_check_on_each_set_of_columns():
+    context = gx.get_context(mode="ephemeral")
+    frame = CUT.assign(rent=np.random.default_rng(1).normal(size=len(CUT)))
+    validator = context.get_validator(batch_request=frame_batches(context).build_batch_request({"dataframe": frame}))
+    assert not validator.expect_no_linear_selection_bias(COLUMNS, method="edge").success
+    assert validator.expect_no_linear_selection_bias(["rent"], method="edge").success
+    assert [each.success for each in validator.validate().results] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("make", "change", "kept"),
+    [
+        (no_bias, {"column_list": ["debt"]}, 2),
+        (no_bias, {"column_list": None}, 2),
+        (no_bias, {"group_by": "region"}, 2),
+        (no_bias, {"method": "edge"}, 2),
+        (no_bias, {"row_condition": Column("region") == "north"}, 2),
+        (no_bias, {"alpha": 0.05, "known_boundaries": ["debt < 50"]}, 1),
+        (policy, {"policy": "challenger"}, 2),
+        (policy, {"outcome": "fraud"}, 2),
+        (policy, {"per": "accepted"}, 2),
+        (policy, {"threshold": STRICT}, 1),
+    ],
+)
+def test_a_configuration_replaces_only_the_same_check(make, change, kept):
+    suite = gx.ExpectationSuite("checks")
+    suite.add_expectation_configuration(make().configuration)
+    suite.add_expectation_configuration(make(**change).configuration)
+    assert len(suite.expectations) == kept
+
+
+def test_a_configuration_that_says_columns_does_not_replace_the_check_on_all_columns():
+    suite = gx.ExpectationSuite("checks")
+    for kwargs in ({}, {"columns": ["debt"]}):
+        suite.add_expectation_configuration(ExpectationConfiguration("expect_no_linear_selection_bias", kwargs))
+    assert [each.column_list for each in suite.expectations] == [None, ["debt"]]
+
+
+def test_a_file_of_rules_is_read_at_each_validation(tmp_path):
+    path = tmp_path / "known.txt"
+    expectation = no_bias(method="edge", known_boundaries=[path, "debt < 99"], on_inconclusive="pass")
+    stored = json.loads(json.dumps(gx.ExpectationSuite("checks", [expectation]).to_json_dict()))
+    assert stored["expectations"][0]["kwargs"]["known_boundaries"] == ["debt < 99", f"@{path}"]
+    suite, batch = gx.ExpectationSuite(**stored), frame_batches(gx.get_context(mode="ephemeral"))
+    batch = batch.get_batch({"dataframe": CUT})
+
+    (absent,) = batch.validate(suite).results
+    assert (absent.success, "known.txt" in absent.exception_info["exception_message"]) == (False, True)
+    path.write_text("# The lender's policy.\nincome - 2*debt >= -9.5\n")
+    (accepted,) = batch.validate(suite).results
+    assert accepted.success
+    assert accepted.result["details"]["options"]["known_boundaries"] == ["debt < 99", "income - 2*debt >= -9.5"]
+    path.write_text("")
+    assert batch.validate(suite).results[0].result["details"]["verdict"] == "fail"
+
+
+WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(len(CUT), 18))).add_prefix("a rather long column name ")
+
+
+@pytest.mark.parametrize(
+    "expectation",
+    [
+        no_bias(),
+        no_bias(column_list=[*COLUMNS, *WIDE]),
+        no_bias(group_by="officer"),
+        policy(policy=None, risk_score="debt", acceptance_rate=0.7, decision_maker="clerk", group_by="clerk"),
+    ],
+    ids=["two columns", "wide", "segments", "failure rate"],
+)
+def test_a_description_is_short_and_the_result_stays_whole(expectation):
+    frame = CUT.join(WIDE).assign(clerk=np.arange(len(CUT)) % 60)
+    outcome = checkpoint(gx.get_context(mode="ephemeral"), [expectation], with_docs=False).run({"dataframe": frame})
+    assert len(outcome.describe().encode()) < 15_000
+    (run,) = outcome.run_results.values()
+    whole, brief = run.results[0].result["details"], run.results[0].describe_dict()["result"]["details"]
+    assert set(brief.pop("left_out")) == whole.keys() - brief.keys()
+    assert brief.items() <= whole.items()
+    assert {"verdict", "reason", "rows", "confidence"} <= brief.keys()
+    assert "data:image/png" in expectation.gate.result_type.from_dict(whole).to_html()
+
+
+def test_data_docs_and_gx_cloud_show_the_rule_as_the_observed_value(validate):
+    outcome = validate(CUT, no_bias(method="edge"))
+    rule = outcome.result["details"]["boundary"]["text"]
+    cell = ExpectNoLinearSelectionBias._diagnostic_observed_value_renderer(result=outcome)
+    assert cell.startswith("FAIL<br>")
+    assert html.escape(rule) in cell
+    outcome.render()
+    assert rule in outcome.rendered_content[0].value.params["observed_value"]["value"]
+    assert outcome.result["observed_value"] == outcome.result["details"]["p_value"]

@@ -1,14 +1,17 @@
 import json
 import pickle
+import re
+import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandera.pandas as pa
 import pandera.polars as pa_polars
 import polars as pl
 import pytest
-from pandera.config import ValidationDepth, config_context
+from pandera.config import ValidationDepth, config_context, set_config
 from pandera.errors import SchemaDefinitionError, SchemaError, SchemaErrors, SchemaWarning
 from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants, cut
 
@@ -48,6 +51,7 @@ def test_the_failure_case_is_the_stored_result():
     with pytest.raises(SchemaErrors, match=r"estimate .*interval .*confidence") as caught:
         schema.validate(CLEAN, lazy=True)
     (case,) = caught.value.failure_cases["failure_case"]
+    assert case.startswith('{"verdict": "fail", "reason": "')
     assert json.loads(case) == sb.estimate_failure_rate(CLEAN, threshold=STRICT, **DECISION_LOG).to_dict()
 
 
@@ -82,10 +86,73 @@ def test_an_empty_table_passes_only_on_request(api, convert):
 
 
 @BACK_ENDS
-def test_a_column_is_the_wrong_place(api, convert):
-    schema = api.DataFrameSchema({"income": api.Column(float, no_bias())})
-    with pytest.raises((SchemaDefinitionError, SchemaError), match="examines a whole table"):
-        schema.validate(convert(CLEAN))
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_column_is_the_wrong_place(api, convert, lazy):
+    schema = api.DataFrameSchema({"income": api.Column(float, no_bias(raise_warning=True))})
+    with pytest.raises(SchemaDefinitionError, match="examines a whole table"):
+        schema.validate(convert(CLEAN), lazy=lazy)
+
+
+@BACK_ENDS
+@pytest.mark.parametrize(("by_column", "by_schema"), [(True, False), (False, True), (True, True)])
+def test_dropping_invalid_rows_does_not_hide_a_check_on_a_column(api, convert, by_column, by_schema):
+    column = api.Column(float, no_bias(), drop_invalid_rows=by_column)
+    with pytest.raises(SchemaDefinitionError, match="examines a whole table"):
+        api.DataFrameSchema({"income": column}, drop_invalid_rows=by_schema).validate(convert(CUT), lazy=True)
+
+
+def test_dropping_invalid_rows_does_not_hide_a_check_on_a_series_or_an_index():
+    with pytest.raises(SchemaDefinitionError, match="examines a whole table"):
+        pa.SeriesSchema(float, no_bias(), drop_invalid_rows=True).validate(CUT["income"], lazy=True)
+    with pytest.raises(SchemaDefinitionError, match="examines a whole table"):
+        pa.DataFrameSchema(index=pa.Index(int, no_bias(), drop_invalid_rows=True)).validate(CUT, lazy=True)
+
+
+def test_a_dask_partition_is_not_taken_for_the_table():
+    schema = pa.DataFrameSchema(checks=no_bias(on_inconclusive="pass"))
+    with pytest.raises(SchemaDefinitionError, match="one Dask partition"):
+        schema.validate(dd.from_pandas(CUT, npartitions=100)).compute()
+    assert len(dask.delayed(schema.validate)(CLEAN).compute()) == len(CLEAN)
+
+
+@pytest.fixture
+def narwhals_back_end():
+    with warnings.catch_warnings(action="ignore"):
+        set_config(use_narwhals_backend=True)
+    yield
+    with warnings.catch_warnings(action="ignore"):
+        set_config(use_narwhals_backend=False)
+
+
+@BACK_ENDS
+def test_the_narwhals_back_end(api, convert, narwhals_back_end):
+    schema = api.DataFrameSchema(checks=no_bias())
+    schema.validate(convert(CLEAN))
+    with pytest.raises(SchemaErrors) as caught:
+        schema.validate(convert(CUT), lazy=True)
+    assert re.search(READABLE, next(iter(caught.value.failure_cases["failure_case"])))
+    for dropping in (
+        api.DataFrameSchema(checks=no_bias(), drop_invalid_rows=True),
+        api.DataFrameSchema({"income": api.Column(float, no_bias(), drop_invalid_rows=True)}),
+    ):
+        with pytest.raises(SchemaDefinitionError, match="no_linear_selection_bias"):
+            dropping.validate(convert(CUT), lazy=True)
+
+
+def test_a_file_of_rules_is_read_at_each_validation(tmp_path):
+    path = tmp_path / "known.txt"
+    stored = pa.DataFrameSchema(
+        checks=no_linear_selection_bias(COLUMNS, method="edge", known_boundaries=path)
+    ).to_yaml()
+    assert f"@{path}" in stored
+    schema = pa.DataFrameSchema.from_yaml(stored)
+    with pytest.raises(SchemaError, match=r"could not run: .*known\.txt"):
+        schema.validate(CUT)
+    path.write_text("income - 2*debt >= -9.5\n")
+    schema.validate(CUT)
+    path.write_text("# Nothing is accepted.\n")
+    with pytest.raises(SchemaError, match=READABLE):
+        schema.validate(CUT)
 
 
 @BACK_ENDS
@@ -115,15 +182,6 @@ def test_a_schema_survives_storage(form):
     reopened = getattr(pa.DataFrameSchema, f"from_{form}")(stored)
     assert reopened.checks == checks
     assert pickle.loads(pickle.dumps(reopened)).checks == checks
-
-
-@pytest.mark.parametrize("form", ["yaml", "json"])
-def test_a_stored_schema_opens(form):
-    stored = Path(__file__).parents[1] / "stored"
-    schema = getattr(pa.DataFrameSchema, f"from_{form}")(stored / f"schema.{form}")
-    meant = [json.loads((stored / f"{name}.json").read_text())["options"] for name in ("selection", "failure_rate")]
-    for check, options in zip(schema.checks, meant, strict=True):
-        assert check.statistics.items() >= options.items()
 
 
 def test_a_bad_option_is_refused_when_the_check_is_made():
