@@ -1,10 +1,14 @@
-"""Any table, at any entry point, gives a result in strict JSON or one of our own errors, and no unfounded pass."""
+"""Any table, at any entry point, gives a result in strict JSON or one of our own errors, and no unfounded pass.
+
+Each test also says which tables must be refused and which must be judged, so refusing them all would not pass.
+"""
 
 import contextlib
 import io
 import json
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import great_expectations as gx
@@ -13,7 +17,7 @@ import pandas as pd
 import pandera.pandas as pa
 import pytest
 from gx_projects import frame_batches
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, applicants, cut
 from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoLinearSelectionBias
@@ -61,14 +65,33 @@ LAST_DAMAGE = {
 names = st.sampled_from([name for name in BASE if name != "region"])
 
 
+TOO_FEW_ROWS = {"two rows", "no rows", "one row repeated"}
+RESCALED = {"near 1e300", "near 1e-300"}
+UNUSABLE = {"text", "duplicate name", "missing column"}
+
+
+@dataclass
+class Damaged:
+    frame: pd.DataFrame = field(repr=False)
+    is_cut: bool
+    done: list[tuple[str, str]]
+
+    def damage_to(self, *columns):
+        """What was done to these columns, or to all rows."""
+        return {damage for damage, name in self.done if name in columns or damage in TOO_FEW_ROWS} - {"other names"}
+
+
 @st.composite
 def tables(draw):
-    frame = draw(st.sampled_from([BASE, cut(BASE)]))
-    for damage in draw(st.lists(st.sampled_from(list(DAMAGE)), max_size=2, unique=True)):
-        frame = DAMAGE[damage](frame, draw(names))
+    is_cut = draw(st.booleans())
+    frame = cut(BASE) if is_cut else BASE
+    damages = draw(st.lists(st.sampled_from(list(DAMAGE)), max_size=2, unique=True))
     if draw(st.integers(0, 3)) == 3:
-        frame = LAST_DAMAGE[draw(st.sampled_from(list(LAST_DAMAGE)))](frame, draw(names))
-    return frame
+        damages.append(draw(st.sampled_from(list(LAST_DAMAGE))))
+    done = [(damage, draw(names)) for damage in damages]
+    for damage, name in done:
+        frame = (DAMAGE | LAST_DAMAGE)[damage](frame, name)
+    return Damaged(frame, is_cut, done)
 
 
 def through_core(check, frame, options):
@@ -125,43 +148,73 @@ def through_cli(check, frame, options):
     return verdict
 
 
-def assert_all_agree(check, frame, options):
-    stored = through_core(check, frame, options)
-    assert through_gx(check, frame, options) == stored
-    assert through_pandera(check, frame, options) == stored
-    assert (through_cli(check, frame, options) == "pass") is (stored is not None and stored["verdict"] == "pass")
+def outcome(stored):
+    return "refused" if stored is None else stored["verdict"]
 
 
-each_check = pytest.mark.parametrize(("check", "options"), [("check", SELECTION), ("failure-rate", FAILURE_RATE)])
-
-
-@each_check
 @pytest.mark.parametrize(
-    "damage", ["all null", "constant", "infinite", "near 1e300", "no rows", "duplicate name", "other names"]
+    ("damage", "selection", "failure_rate"),
+    [
+        ("all null", "inconclusive", "pass"),
+        ("constant", "pass", "pass"),
+        ("infinite", "pass", "pass"),
+        ("near 1e300", "pass", "pass"),
+        ("no rows", "inconclusive", "inconclusive"),
+        ("duplicate name", "refused", "refused"),
+        ("other names", "pass", "pass"),
+    ],
 )
-def test_every_entry_point_gives_the_same_answer(check, options, damage):
-    assert_all_agree(check, (DAMAGE | LAST_DAMAGE)[damage](BASE, "debt"), options)
+def test_every_entry_point_gives_the_right_answer(damage, selection, failure_rate):
+    frame = (DAMAGE | LAST_DAMAGE)[damage](BASE, "debt")
+    for check, options, expected in (("check", SELECTION, selection), ("failure-rate", FAILURE_RATE, failure_rate)):
+        stored = through_core(check, frame, options)
+        assert outcome(stored) == expected, check
+        assert through_gx(check, frame, options) == stored
+        assert through_pandera(check, frame, options) == stored
+        assert (through_cli(check, frame, options) or "refused") == expected, check
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(tables(), st.sampled_from(["auto", "exp", "inv", "edge"]), st.sampled_from([None, COLUMNS, ["debt"]]))
-def test_selection_bias_in_any_table(frame, method, columns):
-    through_core("check", frame, {"method": method, "columns": columns})
+@example(Damaged(cut(BASE), True, []), "auto", COLUMNS)
+def test_selection_bias_in_any_table(table, method, columns):
+    got = outcome(through_core("check", table.frame, {"method": method, "columns": columns}))
+    damage = table.damage_to(*(columns or BASE))
+    if columns and damage & UNUSABLE:
+        assert got == "refused"
+    elif not damage & {"duplicate name", "dates"}:
+        assert got != "refused"
+    if damage & TOO_FEW_ROWS:
+        assert got in ("inconclusive", "refused")
+    if columns and damage <= RESCALED | {"infinite"}:
+        assert got in ("pass", "fail")
+    if table.is_cut and columns == COLUMNS and method != "inv" and not damage:
+        assert got == "fail"
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
-@given(tables(), st.sampled_from([{}, {"policy": None, "risk_score": "debt", "acceptance_rate": 0.7}]), st.booleans())
-def test_failure_rate_in_any_table(frame, policy, per_accepted):
-    through_core("failure-rate", frame, FAILURE_RATE | policy | {"per": "accepted" if per_accepted else "case"})
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@given(tables(), st.booleans(), st.sampled_from(["case", "accepted"]))
+@example(Damaged(BASE, False, []), False, "case")
+def test_failure_rate_in_any_table(table, scored, per):
+    policy = {"policy": None, "risk_score": "debt", "acceptance_rate": 0.7} if scored else {}
+    stored = through_core("failure-rate", table.frame, FAILURE_RATE | policy | {"per": per})
+    to_roles = table.damage_to("approved", "defaulted", "debt" if scored else "model_approves")
+    to_others = table.damage_to(*COLUMNS, "officer")
+    if (to_roles | to_others) & {"duplicate name", "missing column"}:
+        assert stored is None
+    elif not to_roles and "dates" not in to_others:
+        assert stored["worst_case"][0] <= stored["estimate"] <= stored["worst_case"][1]
+    if not to_roles and to_others <= RESCALED and per == "case":
+        assert outcome(stored) == "pass"
+    if to_roles & {"two rows", "no rows"}:
+        assert outcome(stored) in ("inconclusive", "refused")
 
 
-@settings(max_examples=8, deadline=None, derandomize=True, database=None)
-@given(tables())
-def test_any_result_has_a_report(frame):
-    for run, options in ((sb.detect_selection_bias, SELECTION), (sb.estimate_failure_rate, FAILURE_RATE)):
-        with contextlib.suppress(sb.SelbiasError):
-            result = run(frame, **options)
-            assert f"<strong>{result.verdict}</strong>" in result.to_html()
+@pytest.mark.parametrize("damage", ["one huge value", "near 1e-300", "a copy of income", "one row repeated"])
+def test_an_odd_table_has_a_report(damage):
+    frame = DAMAGE[damage](cut(BASE), "debt")
+    for result in (sb.detect_selection_bias(frame, **SELECTION), sb.estimate_failure_rate(frame, **FAILURE_RATE)):
+        assert f"<strong>{result.verdict}</strong>" in result.to_html()
 
 
 def test_columns_need_not_be_named_with_text():
