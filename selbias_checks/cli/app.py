@@ -9,9 +9,8 @@ from selbias_checks import __version__
 from selbias_checks.cli import BAD_INPUT, FAILED, INCONCLUSIVE, PASSED, output
 from selbias_checks.cli.flags import option_flags, with_flag_names
 from selbias_checks.cli.source import Source
-from selbias_checks.errors import InputError
+from selbias_checks.errors import InputError, SelbiasError
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
-from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.rules_file import write_rules
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.tables.file_options import FileOptions
@@ -47,8 +46,8 @@ def run(arguments: list[str]) -> int:
     command = typer.main.get_command(app)
     try:
         code = command.main(arguments or ["--help"], prog_name="selbias", standalone_mode=False)
-    except InputError as error:
-        raise InputError(with_flag_names(str(error), SelectionOptions, FailureRateOptions, FileOptions)) from None
+    except SelbiasError as error:
+        raise SelbiasError(with_flag_names(str(error))) from None
     except Exception as error:
         # A usage error. Its class is Click's in some releases of Typer, and a private one in others.
         if not hasattr(error, "format_message"):

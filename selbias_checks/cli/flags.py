@@ -5,18 +5,30 @@ import dataclasses
 import functools
 import inspect
 import re
+import shlex
 import typing
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
+from selbias_checks.gates import FAILURE_RATE, SELECTION
 from selbias_checks.options import OneOf, Options
 from selbias_checks.report.outline import flag_name
 from selbias_checks.rules_file import RULE_OPTIONS, expand_rules
+from selbias_checks.tables.file_options import FileOptions
 
 _ONE_PER_FLAG = (*RULE_OPTIONS, "null_values")
 """Lists whose items may hold commas. The others are split at them."""
+
+_FLAGGED = {
+    name
+    for options_type in (SELECTION.options_type, FAILURE_RATE.options_type, FileOptions)
+    for name in options_type.__dataclass_fields__
+}
+
+_QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
+"""Users' text as `repr` writes it."""
 
 _Command = Callable[..., int]
 
@@ -47,12 +59,35 @@ def option_flags(omit: tuple[str, ...] = (), **groups: tuple[type[Options], str]
     return decorate
 
 
-def with_flag_names(message: str, *options_types: type[Options]) -> str:
-    """Add how the command line spells each option that a message of the library names, outside quotes."""
-    known = {name for options_type in options_types for name in options_type.__dataclass_fields__ if "_" in name}
-    words = dict.fromkeys(re.findall(r"\w+", re.sub(r"'[^']*'", "", message)))
-    flags = [flag_name(word) for word in words if word in known]
+def as_flags(message: str) -> str:
+    """A message of the library, with the options that it writes in backticks spelled as flags.
+
+    >>> print(as_flags("Pass `skip_rows=2` or `null_values='n/k'`, unless '`seed`' is a name."))
+    Pass --skip-rows 2 or --null-values n/k, unless '`seed`' is a name.
+    """
+
+    def spell(found: re.Match[str]) -> str:
+        name, value = found["name"], found["value"]
+        if name not in _FLAGGED:
+            return found[0]
+        if value is None:
+            return flag_name(name)
+        return f"{flag_name(name)} {_for_shell(value)}"
+
+    return re.sub(rf"`(?P<name>\w+)(?:=(?P<value>{_QUOTED}|[\w.]+))?`|(?<!\w){_QUOTED}", spell, message)
+
+
+def with_flag_names(message: str) -> str:
+    """As `as_flags`, and with the spelling added of each option that the message names in plain words."""
+    message = as_flags(message)
+    words = dict.fromkeys(re.findall(r"(?<![\w/.])\w+", re.sub(rf"(?<!\w){_QUOTED}", "", message)))
+    flags = [flag_name(word) for word in words if "_" in word and word in _FLAGGED]
     return f"{message} (On the command line: {', '.join(flags)}.)" if flags else message
+
+
+def _for_shell(value: str) -> str:
+    """A value as `repr` wrote it, quoted so that a shell takes it as it is."""
+    return shlex.quote(re.sub(r"\\([\\'])", r"\1", value[1:-1])) if value[0] in "'\"" else value
 
 
 def _flag(field: dataclasses.Field[Any], panel: str) -> inspect.Parameter:

@@ -1,7 +1,6 @@
 """Results go to standard output; progress and remarks go to standard error."""
 
 import json
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +11,8 @@ from typing import Any
 from rich.console import Console
 
 from selbias_checks.atomic import write_atomically
+from selbias_checks.cli.flags import as_flags
+from selbias_checks.cli.process import emit
 from selbias_checks.errors import InputError
 from selbias_checks.report.terminal import plain, print_summary
 from selbias_checks.results import Progress, Result
@@ -22,11 +23,9 @@ _LOG_SECONDS = 5
 
 def write(text: str) -> None:
     """Print a line. A reader that has left, such as `head`, does not change the exit code."""
-    encoding = sys.stdout.encoding or "utf-8"
-    try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    error = emit(f"{text}\n", sys.stdout)
+    if error and not isinstance(error, BrokenPipeError):
+        raise InputError(f"Cannot write to standard output: {error.strerror}.")
 
 
 def write_json(value: Any) -> None:
@@ -55,7 +54,12 @@ def write_html(result: Result, path: Path) -> None:
 
 
 def remark(text: str) -> None:
-    Console(stderr=True).print(plain(text, "dim"), soft_wrap=True)
+    """Say something on standard error. If that fails, the verdict stands."""
+    console = Console(stderr=True)
+    if console.is_terminal:
+        console.print(plain(as_flags(text), "dim"), soft_wrap=True)
+    else:
+        emit(f"{plain(as_flags(text))}\n", sys.stderr)
 
 
 @contextmanager
