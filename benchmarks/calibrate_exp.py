@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from selbias_checks.selection import exp
-from selbias_checks.selection.exp.gaussian import fit_gaussian
+from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian
 
 COLUMNS = (1, 2, 3, 5, 10, 20, 50)
 ROWS_PER_COLUMN = (10, 30, 100, 300, 3000)

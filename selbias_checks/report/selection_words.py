@@ -16,16 +16,12 @@ from selbias_checks.report.outline import (
     rows_fact,
     verdict_word,
 )
+from selbias_checks.selection.detectors import detectors_for
 from selbias_checks.selection.result import SelectionResult
 
 _STATUSES = {"counts": "fails the check", "known": "accepted", "note": "noted", "insignificant": "not significant"}
 
-_METHODS = {
-    "auto": "A boundary fails the check only where ordinary shapes (skew, clusters, natural limits) do not explain it.",
-    "exp": "The exp method assumes that the rows were {family} before selection, so other shapes can fail it.",
-    "inv": "The inv method assumes that the rows were symmetric before selection, so natural skew can fail it.",
-    "edge": "The edge method looks only for sharp boundaries, and misses gradual selection.",
-}
+_AUTO = "A boundary fails the check only where ordinary shapes (skew, clusters, natural limits) do not explain it."
 
 _ROUGH = {"edge": "a rough figure", "inv": "or more: this is what it takes to make the rows symmetric"}
 
@@ -130,7 +126,8 @@ def _listings(result: SelectionResult) -> Iterator[Listing]:
 def _assumptions(result: SelectionResult) -> Iterator[str]:
     if result.verdict == "inconclusive":
         return
-    yield _METHODS[result.options["method"]].format(family=result.options["family"].capitalize())
+    method, family = result.options["method"], result.options["family"].capitalize()
+    yield _AUTO if method == "auto" else detectors_for(method)[0].assumption.format(family=family)
     if result.verdict == "pass":
         yield (
             "A pass means that no new linear boundary shows in these columns. Selection on other columns, "

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from selbias_checks.selection.result import Detector, Kind, Population
+from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.result import Kind, Population
 from selbias_checks.selection.sample import Floats, Sample
 
 
@@ -33,7 +34,7 @@ class Border:
 class Candidate:
     """Kept rows have `sample.z @ weights + offset >= 0`."""
 
-    detector: Detector
+    detector: str
     kind: Kind
     weights: Floats
     offset: float
@@ -49,8 +50,11 @@ class Candidate:
     lost_fraction_interval: tuple[float, float] | None = None
     noise_scale: float | None = None
     population: Population | None = None
-    doubt: str | None = None
-    """Set when the evidence must not count: what else would explain it, as a clause."""
+    assumption: str | None = None
+    """What the evidence rests on, as a clause: "the population is Gaussian"."""
+    converged: bool = True
+    doubt: Doubt | None = None
+    """Set when the evidence must not count."""
     borderline: bool = False
     """Whether it might count in another batch of the same table, even if it does not in this one."""
     clumped: bool = False

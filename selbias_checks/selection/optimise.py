@@ -1,13 +1,14 @@
 """Maximising a smooth PyTorch function by L-BFGS.
 
-SciPy's L-BFGS wakes a second pool of threads at each step, which made these fits four times slower on two cores.
-PyTorch's imports its compiler, which takes longer than the fits.
+Both libraries' own were measured. SciPy's wakes a second pool of threads at each step, which on two threads made a
+rival's fit take 0.75 s instead of 0.18 s. PyTorch's imports its compiler, which doubles the time of `import torch`.
 """
 
+import contextlib
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,12 +17,26 @@ from torch import Tensor
 from selbias_checks.selection.sample import Floats
 
 _MEMORY = 20
-_LEAST_GAIN = 1e-8
+_LEAST_GAIN = 1e-7
+"""Objectives are means over rows, so on the default sample this is a hundredth of a unit of log-likelihood."""
+
+
+class Maximum(NamedTuple):
+    value: float
+    arguments: list[Floats]
+    converged: bool
+
+
+@contextlib.contextmanager
+def plain_torch() -> Iterator[None]:
+    """The caller may be inside no_grad, inference_mode or autocast; these settings are per thread."""
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+        yield
 
 
 def maximise(
     objective: Callable[..., Tensor], start: Sequence[Any], *, steps: int, enough: float = math.inf
-) -> tuple[float, list[Floats]]:
+) -> Maximum:
     """Climb over the objective's arguments, whatever their shapes. Stops early once the value exceeds `enough`."""
     shapes = [np.shape(part) for part in start]
     sizes = [math.prod(shape) for shape in shapes]
@@ -38,6 +53,7 @@ def maximise(
     point: Floats = np.concatenate([np.ravel(part) for part in start]).astype(float)
     value, gradient = evaluate(point)
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+    converged = True
     for _ in range(steps):
         move = _direction(gradient, history)
         for _ in range(15):
@@ -54,7 +70,9 @@ def maximise(
         gain, point, value, gradient = new_value - value, point + move, new_value, new_gradient
         if value > enough or gain < _LEAST_GAIN * max(abs(value), 1):
             break
-    return value, [part.numpy() for part in unpack(torch.from_numpy(point))]
+    else:
+        converged = False
+    return Maximum(value, [part.numpy() for part in unpack(torch.from_numpy(point))], converged and value > -math.inf)
 
 
 def _direction(gradient: Floats, history: Sequence[tuple[Floats, Floats]]) -> Floats:

@@ -8,6 +8,7 @@ from selbias_checks import options as o
 from selbias_checks.errors import InputError
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.parsing import parse_rule
+from selbias_checks.selection.detectors import DETECTORS
 
 MAX_COLUMNS = 50
 
@@ -45,7 +46,7 @@ class SelectionOptions(o.Options):
         o.optional(_columns), "Numeric columns to examine. By default, all but identifiers, flags and text.", None
     )
     method: str = o.option(
-        o.OneOf(("auto", "exp", "inv", "edge")),
+        o.OneOf(("auto", *DETECTORS)),
         "auto fails only on what ordinary shapes do not explain; exp assumes a family, inv a symmetry; "
         "edge seeks sharp boundaries.",
         "auto",

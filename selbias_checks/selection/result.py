@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.results import Result, RowCounts, Verdict
+from selbias_checks.selection.doubt import Doubt
 
 if TYPE_CHECKING:
-    from selbias_checks.selection.weights import SelectionWeights
-
-Detector = Literal["exp", "inv", "edge"]
+    from selbias_checks.weights import SelectionWeights
 
 Kind = Literal["cut", "noisy_cut", "asymmetry", "natural_limit", "clipping", "part_and_whole"]
 """What a boundary looks like. The last three are harmless shapes."""
@@ -34,7 +33,7 @@ class Population:
 class Finding:
     """One boundary that one detector proposed, and what became of it."""
 
-    detector: Detector
+    detector: str
     kind: Kind
     status: Status
     boundary: Boundary
@@ -51,6 +50,10 @@ class Finding:
     rows_beyond: int | None = None
     """Rows of the whole table or segment that break the printed rule."""
     group: str | None = None
+    doubt: Doubt | None = None
+    """What else would explain the evidence, which then does not count."""
+    borderline: bool = False
+    """Whether it might fail another batch of the same table, even if it does not fail this one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +119,11 @@ class SelectionResult(Result):
     """Each column that was set aside, with the reason."""
 
     def weights(self, frame: Any) -> "SelectionWeights":
-        """Selection probabilities and inverse-probability weights for the rows of `frame`, under a noisy cut."""
+        """Selection probabilities and inverse-probability weights for the rows of `frame`, under a noisy cut.
+
+        Args:
+            frame: A table in memory that has the boundary's columns.
+        """
         from selbias_checks.selection.weights import selection_weights
 
         return selection_weights(self, frame)

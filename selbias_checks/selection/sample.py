@@ -83,6 +83,19 @@ def whitener(scatter: Floats) -> Floats:
     return axes / np.sqrt(np.maximum(variances, 1e-15 * variances[-1])) @ axes.T
 
 
+def skewed_directions(y: Floats, rng: np.random.Generator, most: int = 4) -> Floats:
+    """Distinct local maxima of the third moment of whitened rows, which is largest across a cut."""
+    y, d = y[:10_000], y.shape[1]
+    directions = rng.normal(size=(8 + d, d))
+    for _ in range(12):
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        pull = np.square(directions @ y.T) @ y / len(y)
+        skew = (pull * directions).sum(axis=1, keepdims=True)
+        directions = pull + 0.2 * skew * directions + 1e-12
+    directions = (directions / np.linalg.norm(directions, axis=1, keepdims=True))[np.argsort(-skew[:, 0])]
+    return directions[~np.tril(directions @ directions.T > 0.95, -1).any(axis=1)][:most]
+
+
 def prepare(names: Sequence[str], values: Floats) -> tuple[Sample | None, dict[str, str]]:
     """The sample, or None if no column varies, and the reason for each column that was set aside."""
     varies = (values / 2).max(axis=0) > (values / 2).min(axis=0)

@@ -6,8 +6,8 @@ from typing import Any
 from selbias_checks.errors import InputError
 from selbias_checks.results import Progress
 from selbias_checks.selection.detect import Columns, survey_table
-from selbias_checks.selection.lead import distinct, strength
-from selbias_checks.selection.methods import detector_count
+from selbias_checks.selection.detectors import detectors_for
+from selbias_checks.selection.findings import distinct, strength
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.result import Finding
 from selbias_checks.tables.sources import as_table
@@ -41,12 +41,19 @@ def suggest_findings(table: Any, options: SelectionOptions, progress: Progress |
         known = (*options.known_boundaries, *suggested)
         again = dataclasses.replace(options, known_boundaries=known, seed=options.seed ^ search)
         reports = survey_table(source, again, progress).reports
-        leads = sorted((lead for report in reports for lead in report.leads), key=strength)
-        if not leads:
+        findings = sorted((finding for report in reports for finding in report.findings), key=strength)
+        if not findings:
             cause = next((report.unjudged for report in reports), "it has no usable numeric column")
             raise InputError(f"No boundaries can be suggested from this table: {cause}.")
-        for finding in (lead.finding for lead in distinct(lead for lead in leads if lead.worth_accepting)):
-            if finding.status != "counts" or finding.p_value * detector_count(options) > options.alpha:
+        footprints = {rule: footprint for report in reports for rule, footprint in report.footprints.items()}
+        for finding in distinct((finding for finding in findings if _worth_accepting(finding, options)), footprints):
+            if finding.status != "counts" or finding.p_value * len(detectors_for(options.method)) > options.alpha:
                 finding = dataclasses.replace(finding, explanation=f"Borderline: {finding.explanation}")
             suggested.setdefault(str(finding.boundary), finding)
     return list(suggested.values())
+
+
+def _worth_accepting(finding: Finding, options: SelectionOptions) -> bool:
+    """Whether a team should know of it, because it fails this batch or might fail the next."""
+    fails = finding.status == "counts" and finding.p_value <= max(options.alpha, SelectionOptions.alpha)
+    return fails or (finding.borderline and finding.status != "known")

@@ -6,8 +6,9 @@ from typing import Any
 
 from selbias_checks.results import RowCounts, Verdict
 from selbias_checks.selection import explanations
-from selbias_checks.selection.lead import Lead, distinct, strength
-from selbias_checks.selection.methods import detector_count
+from selbias_checks.selection.detectors import detectors_for
+from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.findings import distinct, strength
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.result import Finding, GroupResult, SelectionResult
 from selbias_checks.selection.segment import SegmentReport
@@ -21,28 +22,28 @@ _MOST_GROUPS = 200
 def conclude(
     reports: Sequence[SegmentReport], options: SelectionOptions, columns: Sequence[str], skipped: dict[str, str]
 ) -> SelectionResult:
-    fitted = [report for report in reports if report.leads]
-    tests = detector_count(options) * len(fitted)
+    fitted = [report for report in reports if report.findings]
+    tests = len(detectors_for(options.method)) * len(fitted)
 
-    def significant(lead: Lead) -> bool:
-        return lead.finding.p_value * tests <= options.alpha
+    def significant(finding: Finding) -> bool:
+        return finding.p_value * tests <= options.alpha
 
-    def p_value(leads: Sequence[Lead]) -> float:
-        return min([1.0, *(lead.finding.p_value * tests for lead in leads if lead.tested)])
+    def p_value(findings: Sequence[Finding]) -> float:
+        return min([1.0, *(f.p_value * tests for f in findings if f.status != "known" and not f.doubt)])
 
-    def counting(leads: Sequence[Lead]) -> list[Finding]:
-        return [lead.finding for lead in leads if lead.finding.status == "counts" and significant(lead)]
+    def counting(findings: Sequence[Finding]) -> list[Finding]:
+        return [finding for finding in findings if finding.status == "counts" and significant(finding)]
 
-    fitted.sort(key=lambda report: strength(report.leads[0]))
-    leads = sorted((lead for report in fitted for lead in report.leads), key=strength)
+    fitted.sort(key=lambda report: strength(report.findings[0]))
+    findings = sorted((finding for report in fitted for finding in report.findings), key=strength)
     rows = RowCounts(*(sum(getattr(report.rows, part) for report in reports) for part in ("seen", "used", "dropped")))
     groups = [
         GroupResult(
             name=report.name,
-            verdict="fail" if counting(report.leads) else "inconclusive" if report.unjudged else "pass",
-            p_value=p_value(report.leads) if report.leads else None,
+            verdict="fail" if counting(report.findings) else "inconclusive" if report.unjudged else "pass",
+            p_value=p_value(report.findings) if report.findings else None,
             rows=report.rows,
-            boundaries=tuple(str(finding.boundary) for finding in counting(report.leads)),
+            boundaries=tuple(str(finding.boundary) for finding in counting(report.findings)),
         )
         for report in reports
         if report.name is not None
@@ -53,16 +54,18 @@ def conclude(
         for name, why in (fitted[0].set_aside if fitted else reports[0].set_aside if reports else {}).items()
         if all(name in report.set_aside for report in fitted)
     }
-    notes = _notes([lead.finding for lead in leads if lead.worth_a_note and significant(lead)])
-    failing = [lead.finding for lead in distinct((lead for lead in leads if counting([lead])), _MOST_FINDINGS)]
-    verdict, reason = _decide(reports, failing, groups, options, p_value(leads))
+    unsaid = (Doubt.TRACE, Doubt.BESIDE_A_CUT)
+    notes = _notes([f for f in findings if f.status != "counts" and f.doubt not in unsaid and significant(f)])
+    footprints = {rule: footprint for report in fitted for rule, footprint in report.footprints.items()}
+    failing = distinct(counting(findings), footprints, _MOST_FINDINGS)
+    verdict, reason = _decide(reports, failing, groups, options, p_value(findings))
 
     details: dict[str, Any] = {}
-    if leads:
-        best, first = fitted[0].leads[0], fitted[0].leads[0].finding
-        shown = [best, *sorted((lead for lead in leads if lead is not best), key=lambda lead: not significant(lead))]
+    if findings:
+        best, first = fitted[0], fitted[0].findings[0]
+        shown = [first, *sorted((f for f in findings if f is not first), key=lambda f: not significant(f))]
         details = {
-            "p_value": p_value(leads),
+            "p_value": p_value(findings),
             "confidence": first.confidence,
             "boundary": first.boundary,
             "affected_columns": best.affected,
@@ -70,9 +73,9 @@ def conclude(
             "lost_fraction_interval": first.lost_fraction_interval,
             "noise_scale": first.noise_scale,
             "population": best.population,
-            "picture": fitted[0].picture,
+            "picture": best.picture,
             "findings": tuple(
-                lead.finding if significant(lead) else _dismiss(lead.finding) for lead in shown[:_MOST_FINDINGS]
+                finding if significant(finding) else _dismiss(finding) for finding in shown[:_MOST_FINDINGS]
             ),
         }
     return SelectionResult(

@@ -1,6 +1,5 @@
 """Undoing noisy selection by weighting the rows that survived it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,22 +7,7 @@ from scipy.special import ndtr
 
 from selbias_checks.errors import InputError
 from selbias_checks.selection.result import SelectionResult
-from selbias_checks.selection.sample import Floats
-
-_LEAST_PROBABILITY = 0.01
-"""Weights treat rarer rows as this likely, so that no single row can dominate a fit."""
-
-
-@dataclass(frozen=True)
-class SelectionWeights:
-    """One entry for each row of the frame, in its order."""
-
-    probabilities: Floats
-    """The chance that a row like this one was kept; NaN where a column of the boundary is null or infinite."""
-    weights: Floats
-    """Inverse probabilities with mean 1, for scikit-learn's `sample_weight`; 0 where the probability is NaN."""
-    effective_sample_size: float
-    """How many unweighted rows carry as much information: `sum(w)^2 / sum(w^2)`."""
+from selbias_checks.weights import SelectionWeights, inverse_weights
 
 
 def selection_weights(result: SelectionResult, frame: Any) -> SelectionWeights:
@@ -46,7 +30,4 @@ def selection_weights(result: SelectionResult, frame: Any) -> SelectionWeights:
     usable = np.isfinite(margin)
     if not usable.any():
         raise InputError("The frame has no row with finite values in the boundary's columns.")
-    probabilities = np.where(usable, ndtr(margin / noisy.noise_scale), np.nan)
-    weights = np.where(usable, 1 / np.maximum(probabilities, _LEAST_PROBABILITY), 0.0)
-    weights /= weights[usable].mean()
-    return SelectionWeights(probabilities, weights, float(weights.sum() ** 2 / np.square(weights).sum()))
+    return inverse_weights(np.where(usable, ndtr(margin / noisy.noise_scale), np.nan))

@@ -6,7 +6,7 @@ from scipy.special import ndtr
 from selection_tables import CORRELATION, agreement, cosine, gaussian
 
 import selbias_checks as sb
-from selbias_checks.selection.exp import calibration, skew_normal
+from selbias_checks.selection.detectors.exp import calibration, skew_normal
 from selbias_checks.selection.optimise import maximise
 
 
@@ -111,5 +111,7 @@ def test_the_optimiser_follows_a_curved_valley_and_avoids_undefined_points():
     def valley(x, y):
         return -((1 - x[0]) ** 2) - 100 * (y - x[0] ** 2) ** 2 + x[1].log() - 50 * x[1]
 
-    _, (x, y) = maximise(valley, [np.array([-1.2, 1.0]), 1.0], steps=300)
+    assert not maximise(valley, [np.array([-1.2, 1.0]), 1.0], steps=3).converged
+    _, (x, y), converged = maximise(valley, [np.array([-1.2, 1.0]), 1.0], steps=300)
+    assert converged
     np.testing.assert_allclose([*x, y], [1, 0.02, 1], rtol=0.01)

@@ -4,8 +4,8 @@ import pytest
 from selection_tables import cosine, student
 
 import selbias_checks as sb
-from selbias_checks.selection.inv.asymmetry import asymmetry_p_value
-from selbias_checks.selection.inv.symmetry import Cloud
+from selbias_checks.selection.detectors.inv.asymmetry import asymmetry_p_value
+from selbias_checks.selection.detectors.inv.symmetry import Embedding
 
 
 def test_a_cut_of_a_heavy_tailed_population_is_found(rng):
@@ -20,7 +20,7 @@ def test_a_cut_of_a_heavy_tailed_population_is_found(rng):
 def test_a_rotation_is_learned_where_the_plain_reflection_fails(rng):
     angles = rng.integers(5, size=1000) * 2 * np.pi / 5
     star = 1.4 * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, 0.15, (1000, 2))
-    matrix = Cloud(star).learn(-np.eye(2), rng)
+    matrix = Embedding(star).learn(-np.eye(2), rng)
     np.testing.assert_allclose(matrix @ matrix.T, np.eye(2), atol=1e-9)
     # Of a five-pointed star's symmetries, two fifths of a turn is the nearest to half a turn.
     assert abs(np.degrees(np.arctan2(matrix[0, 1], matrix[0, 0]))) == pytest.approx(144, abs=10)

@@ -1,11 +1,11 @@
-"""The search for flat faces of the cloud of rows: screen many directions, then settle each on its nearest face."""
+"""The search for flat edges of the rows: screen many directions, then settle each on its nearest edge."""
 
 import itertools
 import math
 
 import numpy as np
 
-from selbias_checks.selection.edge.sharpness import window_rows
+from selbias_checks.selection.detectors.edge.sharpness import window_rows
 from selbias_checks.selection.sample import Floats, whitener
 
 _SCREEN_ROWS = 1000

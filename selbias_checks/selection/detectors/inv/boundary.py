@@ -8,8 +8,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from selbias_checks.selection.candidate import Candidate, soft_border
-from selbias_checks.selection.inv.asymmetry import asymmetry_p_value
-from selbias_checks.selection.inv.symmetry import Cloud
+from selbias_checks.selection.detectors.inv.asymmetry import asymmetry_p_value
+from selbias_checks.selection.detectors.inv.symmetry import Embedding
 from selbias_checks.selection.pruning import prune
 from selbias_checks.selection.sample import Floats, Sample, whitener
 
@@ -37,9 +37,9 @@ def inv_candidate(sample: Sample, rng: np.random.Generator, *, quick: bool = Fal
     whitening, d = whitener(scatter), sample.width
     everything = (sample.z - center) @ whitening
     y = everything[:_QUICK_ROWS] if quick else everything
-    cloud = Cloud(y)
-    reflection = -np.eye(d) if quick or d == 1 else _best_reflection(cloud, y[:_MIRROR_ROWS], whitening)
-    misfit = cloud.misfit(cloud.learn(reflection, rng, rounds=1 if quick else 2))
+    embedding = Embedding(y)
+    reflection = -np.eye(d) if quick or d == 1 else _best_reflection(embedding, y[:_MIRROR_ROWS], whitening)
+    misfit = embedding.misfit(embedding.learn(reflection, rng, rounds=1 if quick else 2))
     split = _separate(y, misfit.images)
 
     full, spread = whitening @ split.theta[:d], whitening @ split.covariance[:d, :d] @ whitening
@@ -53,6 +53,7 @@ def inv_candidate(sample: Sample, rng: np.random.Generator, *, quick: bool = Fal
         border=soft_border(sample.z @ weights + offset, 0.03),
         sharp=False,
         p_value=asymmetry_p_value(everything, rng),
+        assumption="the population is symmetric about its centre",
         confidence=misfit.confidence,
         lost_fraction=len(misfit.added) / (len(y) + len(misfit.added)),
         affected=tuple(np.flatnonzero(prune(full, spread, least_z=2.7))),
@@ -60,7 +61,7 @@ def inv_candidate(sample: Sample, rng: np.random.Generator, *, quick: bool = Fal
     )
 
 
-def _best_reflection(cloud: Cloud, y: Floats, whitening: Floats) -> Floats:
+def _best_reflection(embedding: Embedding, y: Floats, whitening: Floats) -> Floats:
     """The reflection through the centre, unless the mirror of one column puts clearly more images behind one line.
 
     Such a mirror is a symmetry when that column is symmetric and independent of the others, however skewed they are.
@@ -69,7 +70,7 @@ def _best_reflection(cloud: Cloud, y: Floats, whitening: Floats) -> Floats:
     d = y.shape[1]
 
     def explained(matrix: Floats, to_beat: float) -> tuple[float, float]:
-        misfit = cloud.misfit(matrix, len(y))
+        misfit = embedding.misfit(matrix, len(y))
         beyond = _separate(y, misfit.images).beyond if misfit.share > to_beat else 0.0
         return misfit.share * (beyond - 5 * (1 - beyond)), beyond
 

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.ndimage import median_filter
 
-from selbias_checks.selection.edge.face import Face
-from selbias_checks.selection.edge.limits import Limits
-from selbias_checks.selection.edge.sharpness import count_strays, sharpness, window_rows
+from selbias_checks.selection.detectors.edge.edges import Edge
+from selbias_checks.selection.detectors.edge.limits import Limits
+from selbias_checks.selection.detectors.edge.sharpness import count_strays, sharpness, window_rows
+from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.result import Kind
 from selbias_checks.selection.sample import Floats, Sample
 
-_AT_LIMIT = "the column cannot go past it"
 _LEVELS_IN_WINDOW = 3
 _HEAP_NEIGHBOURS = 9
 _FEWEST_LEVELS = 8
 """A column with fewer distinct values is a scale or a code, whose ends say nothing."""
 
 
-def column_faces(sample: Sample, limits: Limits, jitter: Floats) -> Iterator[Face]:
+def column_edges(sample: Sample, limits: Limits, jitter: Floats) -> Iterator[Edge]:
     """Both ends of every column. `jitter` spreads tied values over their cells."""
     for j in range(sample.width):
         flat = _is_flat(sample.z[:, j] + jitter[:, j])
@@ -49,17 +49,17 @@ def column_faces(sample: Sample, limits: Limits, jitter: Floats) -> Iterator[Fac
             if values[end] - floor <= 1.01 * cells[end] or (
                 plain > 10 and evidence < 0 and _hugs(values, order, end, floor)
             ):
-                kind, doubt, evidence = "natural_limit", _AT_LIMIT, max(plain, pile)
+                kind, doubt, evidence = "natural_limit", Doubt.AT_LIMIT, max(plain, pile)
             elif len(np.unique(values)) < _FEWEST_LEVELS:
-                kind, doubt, evidence = "natural_limit", "it is the end of a scale with few levels", max(evidence, pile)
+                kind, doubt, evidence = "natural_limit", Doubt.FEW_LEVELS, max(evidence, pile)
             elif pile > 0:
-                kind, doubt, evidence = "clipping", "rows pile up on it, so values were capped and not removed", pile
+                kind, doubt, evidence = "clipping", Doubt.PILE, pile
             elif flat:
-                kind, doubt = "natural_limit", "the column is spread evenly over a fixed range"
+                kind, doubt = "natural_limit", Doubt.FLAT
             weights = np.zeros(sample.width)
             weights[j] = sign
-            offset = 1e-8 - (min(floor, values[end]) if doubt == _AT_LIMIT else values[end])
-            yield Face(
+            offset = 1e-8 - (min(floor, values[end]) if doubt == Doubt.AT_LIMIT else values[end])
+            yield Edge(
                 weights=weights,
                 offset=offset,
                 margin=values + offset,
@@ -67,7 +67,7 @@ def column_faces(sample: Sample, limits: Limits, jitter: Floats) -> Iterator[Fac
                 sharpness=evidence,
                 kind=kind,
                 doubt=doubt,
-                settled=doubt == _AT_LIMIT,
+                settled=doubt == Doubt.AT_LIMIT,
             )
 
 

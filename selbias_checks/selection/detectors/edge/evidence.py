@@ -1,4 +1,4 @@
-"""Two questions about a face: could chance have made it, and is it more marked than ordinary tables' edges?
+"""Two questions about an edge: could chance have made it, and is it more marked than ordinary tables' edges?
 
 The constants were set on simulated shapes and on public tables, with and without cuts; docs/benchmarks.md has the
 error rates that they give.
@@ -6,18 +6,18 @@ error rates that they give.
 
 import math
 
-from selbias_checks.selection.edge.sharpness import window_rows
+from selbias_checks.selection.detectors.edge.sharpness import window_rows
 
 _COST_PER_DIRECTION = 3.0
 """What the search gains by chance, in log-likelihood, for each column after the first."""
 _FULL_GHOST_SHARE = 0.04
-"""A face with a smaller share of ghosts behind it is largely explained by the columns' own shapes."""
+"""An edge with a smaller share of ghosts behind it is largely explained by the columns' own shapes."""
 
 
 def surprise(sharpness: float, *, strays: int, ghosts: float | None, columns: int, width: int) -> float:
-    """Minus the log of the p-value of a face on `columns` of the table's `width` columns, for the whole search.
+    """Minus the log of the p-value of an edge on `columns` of the table's `width` columns, for the whole search.
 
-    A face on several columns must be both sharp and empty behind, so each lends the other only so much.
+    An edge on several columns must be both sharp and empty behind, so each lends the other only so much.
     """
     if ghosts is None:
         # The widest window alone holds 1.6 times the pooled evidence of a cut.
@@ -33,7 +33,7 @@ def prominence(
     """The sharpness over the least that counts; 1 is the threshold.
 
     Rows of real tables are not independent draws from smooth shapes, so with enough of them some natural edge is
-    always significant. The threshold therefore grows with the window, and strays and clumps count against a face.
+    always significant. The threshold therefore grows with the window, and strays and clumps count against an edge.
     """
     window = window_rows(rows)
     marked = sharpness / (1 + 40 * strays / window) / (1 + 0.33 * max(clumping - 0.5, 0))

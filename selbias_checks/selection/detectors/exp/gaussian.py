@@ -8,13 +8,12 @@ import torch
 from scipy.special import ndtr, ndtri
 
 from selbias_checks.selection.candidate import Candidate, soft_border, tight_border
-from selbias_checks.selection.exp import calibration, skew_normal
-from selbias_checks.selection.exp.population import describe_population
+from selbias_checks.selection.detectors.exp import calibration, skew_normal
+from selbias_checks.selection.detectors.exp.population import describe_population
 from selbias_checks.selection.pruning import prune
-from selbias_checks.selection.sample import Floats, Sample, whitener
+from selbias_checks.selection.sample import Floats, Sample, skewed_directions, whitener
 
 _SEARCH_ROWS = 2000
-_STARTS = 4
 _Z90 = 1.645
 
 
@@ -31,15 +30,19 @@ class GaussianFit:
     """Twice the penalised gain in log-likelihood."""
     gain: Floats
     """Each row's gain over a plain Gaussian."""
+    converged: bool
 
 
 def fit_gaussian(z: Floats, rng: np.random.Generator, *, quick: bool = False) -> GaussianFit:
     """With `quick`, the direction is found, but a sharp boundary is left blurred and its evidence understated."""
     mean, whitening, design = _whiten(z)
     few = design if len(z) <= _SEARCH_ROWS else _whiten(design[:_SEARCH_ROWS, :-1].numpy())[2]
-    starts = skew_normal.start_from(_skewed_directions(design[:, :-1], rng))
-    theta, value, _ = skew_normal.maximise(few, starts, steps=6 if quick else 10)
-    theta, value, hessian = skew_normal.maximise(design, theta[value.argmax()][None], steps=4 if quick else 60)
+    # The likelihood is flat at zero skew, so blind starts stall.
+    starts = skew_normal.start_from(torch.from_numpy(skewed_directions(design[:, :-1].numpy(), rng)))
+    theta, value, *_ = skew_normal.maximise(few, starts, steps=6 if quick else 10)
+    theta, value, hessian, converged = skew_normal.maximise(
+        design, theta[value.argmax()][None], steps=4 if quick else 60
+    )
     return GaussianFit(
         mean,
         whitening,
@@ -47,6 +50,7 @@ def fit_gaussian(z: Floats, rng: np.random.Generator, *, quick: bool = False) ->
         _invert(-hessian[0].numpy()),
         2 * float(value),
         skew_normal.gain(design[:, :-1], theta[0]).numpy(),
+        converged or quick,
     )
 
 
@@ -90,6 +94,8 @@ def gaussian_candidate(sample: Sample, fit: GaussianFit) -> Candidate:
         lost_fraction_interval=(float(ndtr(-k - k_error)), float(ndtr(-k + k_error))),
         affected=tuple(np.flatnonzero(prune(full, spread, least_z=2.5))),
         unselected=population_margin + tau * ndtri(np.linspace(0, 1, 4002)[1:-1]),
+        assumption="the population is Gaussian",
+        converged=fit.converged,
         noise_scale=0.0 if sharp else 1.0,
         population=describe_population(sample, "gaussian", fit.mean + along * (population_margin - b) / r, covariance),
     )
@@ -99,21 +105,6 @@ def _whiten(z: Floats) -> tuple[Floats, Floats, torch.Tensor]:
     mean = z.mean(axis=0)
     whitening = whitener(np.atleast_2d(np.cov(z.T, ddof=0)))
     return mean, whitening, torch.from_numpy(np.column_stack([(z - mean) @ whitening, np.ones(len(z))]))
-
-
-def _skewed_directions(y: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """Distinct local maxima of the third moment. The likelihood is flat at zero skew, so blind starts stall."""
-    y = y[: 5 * _SEARCH_ROWS]
-    d = y.shape[1]
-    directions = torch.from_numpy(rng.normal(size=(8 + d, d)))
-    for _ in range(12):
-        directions = torch.nn.functional.normalize(directions, dim=1)
-        pull = (directions @ y.T).square() @ y / len(y)
-        skew = (pull * directions).sum(dim=1, keepdim=True)
-        directions = pull + 0.2 * skew * directions
-    directions = torch.nn.functional.normalize(directions + 1e-12, dim=1)[skew[:, 0].argsort(descending=True)]
-    repeats = (directions @ directions.T > 0.95).tril(diagonal=-1).any(dim=1)
-    return directions[~repeats][:_STARTS]
 
 
 def _invert(information: Floats) -> Floats:

@@ -79,8 +79,8 @@ def objective(design: Tensor, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return value, gradient, hessian
 
 
-def maximise(design: Tensor, theta: Tensor, steps: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Damped Newton ascent from each start; returns the parameters, the values and the Hessians."""
+def maximise(design: Tensor, theta: Tensor, steps: int) -> tuple[Tensor, Tensor, Tensor, bool]:
+    """Damped Newton ascent from each start; returns the parameters, values and Hessians, and if all converged."""
     value, gradient, hessian = objective(design, theta)
     damping = torch.full_like(value, 1e-2)
     for _ in range(steps):
@@ -88,7 +88,7 @@ def maximise(design: Tensor, theta: Tensor, steps: int) -> tuple[Tensor, Tensor,
         curvature, axes = torch.linalg.eigh(-hessian * unit[:, :, None] * unit[:, None, :])
         slope = ((gradient * unit)[:, None, :] @ axes)[:, 0]
         if ((slope**2 / (curvature.abs() + 1e-9)).sum(dim=1) < 0.01).logical_or(damping > 1e4).all():
-            break
+            return theta, value, hessian, True
         trial = theta + unit * (axes @ (slope / (curvature.abs() + damping[:, None]))[:, :, None])[:, :, 0]
         new_value, new_gradient, new_hessian = objective(design, trial)
         better = (new_value > value) & new_hessian.sum(dim=(1, 2)).isfinite()
@@ -97,7 +97,7 @@ def maximise(design: Tensor, theta: Tensor, steps: int) -> tuple[Tensor, Tensor,
         theta = torch.where(better[:, None], trial, theta)
         gradient = torch.where(better[:, None], new_gradient, gradient)
         hessian = torch.where(better[:, None, None], new_hessian, hessian)
-    return theta, value, hessian
+    return theta, value, hessian, False
 
 
 def start_from(directions: Tensor) -> Tensor:

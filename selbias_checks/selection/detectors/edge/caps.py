@@ -1,7 +1,7 @@
 """Caps of one column by another, as when a part equals its whole in many rows.
 
 Rows pile up on such a line, which no filter causes. A plane that is slightly tilted against it smears the pile into
-what looks like a cut, so faces that only trace a pile are dropped.
+what looks like a cut, so edges that only trace a pile are dropped.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,16 +9,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.stats import rankdata
 
-from selbias_checks.selection.edge.face import Face
-from selbias_checks.selection.edge.sharpness import window_rows
-from selbias_checks.selection.edge.single import pile_up
+from selbias_checks.selection.detectors.edge.column_ends import pile_up
+from selbias_checks.selection.detectors.edge.edges import Edge
+from selbias_checks.selection.detectors.edge.sharpness import window_rows
+from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.sample import Sample
 
 _GLANCE_ROWS = 1000
 _MOST_CAPS = 20
 
 
-def cap_faces(sample: Sample) -> Iterator[Face]:
+def cap_edges(sample: Sample) -> Iterator[Edge]:
     """Lines `part <= ratio * whole` between positive columns, on which rows pile up."""
     for part, whole, ratio in list(_repeated_top_ratios(sample))[:_MOST_CAPS]:
         with np.errstate(all="ignore"):
@@ -30,25 +31,25 @@ def cap_faces(sample: Sample) -> Iterator[Face]:
         if not np.isfinite(margin).all() or np.mean(margin > 0) < 0.2:
             continue
         if evidence := pile_up(np.round(margin[y > 0], 5), 0.0, times=1.8):
-            yield Face(
+            yield Edge(
                 weights=weights,
                 offset=offset + 1e-8,
                 margin=margin,
                 distance=margin,
                 sharpness=evidence,
                 kind="part_and_whole" if ratio == 1 else "clipping",
-                doubt="rows pile up on it, which no filter would cause",
+                doubt=Doubt.PILE,
                 settled=True,
             )
 
 
-def traces_a_pile(face: Face, harmless: Sequence[Face]) -> bool:
-    """Whether the face runs along one of the harmless faces, and most rows on its border lie exactly on that one."""
-    border = face.border_rows(window_rows(len(face.margin)) // 4)
+def traces_a_pile(edge: Edge, harmless: Sequence[Edge]) -> bool:
+    """Whether the edge runs along one of the harmless edges, and most rows on its border lie exactly on that one."""
+    border = edge.border_rows(window_rows(len(edge.margin)) // 4)
     piles = [other for other in harmless if np.mean(np.abs(other.margin[border]) < 1e-6) > 0.5]
-    # Rows in the pile are tied, so they are ranked as the face has them.
+    # Rows in the pile are tied, so they are ranked as the edge has them.
     return any(
-        np.corrcoef(rankdata(face.margin), np.lexsort([face.margin, pile.margin]).argsort())[0, 1] > 0.95
+        np.corrcoef(rankdata(edge.margin), np.lexsort([edge.margin, pile.margin]).argsort())[0, 1] > 0.95
         for pile in piles
     )
 

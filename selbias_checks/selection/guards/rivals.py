@@ -10,25 +10,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selbias_checks.selection.optimise import maximise
+from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.optimise import Maximum, maximise
 from selbias_checks.selection.sample import Floats, Sample, whitener
 
-SKEWED_COLUMNS = "skewed columns explain it as well"
-CLUSTERS = "two clusters explain it as well"
-
-_STEPS = 60
+_STEPS = 150
 _LEAST_KEPT = 0.05
 """The far tail of a t can mimic many shapes, and its mass is lost to rounding. A fit gains nothing by going there."""
 
 
-def lead_over_rivals(sample: Sample, weights: Floats, log_likelihood: float) -> tuple[float, str]:
-    """By how much in total a selection model beats the best rival, and which that is. Negative if it loses."""
-    leads = []
-    for rival, name in ((_skewed_columns, SKEWED_COLUMNS), (_two_clusters, CLUSTERS)):
-        leads.append((sample.rows * (log_likelihood - rival(sample, weights, log_likelihood)), name))
-        if leads[-1][0] < 0:
+def advantage_over_rivals(sample: Sample, weights: Floats, log_likelihood: float) -> tuple[float, Doubt, bool]:
+    """By how much in total a selection model beats the best rival, which that is, and whether their fits converged."""
+    advantages, converged = [], True
+    for rival, doubt in ((_skewed_columns, Doubt.SKEWED_COLUMNS), (_two_clusters, Doubt.CLUSTERS)):
+        fit, shift = rival(sample, weights, log_likelihood)
+        advantages.append((sample.rows * (log_likelihood - fit.value - shift), doubt))
+        converged &= fit.converged
+        if advantages[-1][0] < 0:
             break
-    return min(leads)
+    return *min(advantages), converged
 
 
 def selected_gaussian(sample: Sample, gain: float) -> float:
@@ -58,11 +58,11 @@ def selected_symmetric(sample: Sample, weights: Floats, offset: float) -> tuple[
         ).log()
 
     start = [np.zeros(d), np.zeros((d, d)), 1.0, np.linalg.solve(whitening, weights), offset + center @ weights]
-    value, (*_, v, _) = maximise(objective, start, steps=2 * _STEPS)
+    value, (*_, v, _), _ = maximise(objective, start, steps=_STEPS)
     return value + log_volume - _chance(sample, d + 2), whitening @ v
 
 
-def _skewed_columns(sample: Sample, weights: Floats, target: float) -> float:
+def _skewed_columns(sample: Sample, weights: Floats, target: float) -> tuple[Maximum, float]:
     """A t distribution with each column bent by its own sinh-arcsinh map."""
     z, d = torch.from_numpy(sample.z), sample.width
     center, scatter = sample.robust_shape
@@ -83,10 +83,10 @@ def _skewed_columns(sample: Sample, weights: Floats, target: float) -> float:
     low, high = np.quantile(sample.z, [0.05, 0.95], axis=0)
     skew = np.clip(2 * (high + low) / (high - low + 1e-9), -1, 1)
     start = [-skew, np.zeros(d), np.zeros(d), np.zeros(d), center @ whitening.numpy(), np.zeros((d, d)), 2.0]
-    return maximise(objective, start, steps=_STEPS, enough=target - shift)[0] + shift
+    return maximise(objective, start, steps=_STEPS, enough=target - shift), shift
 
 
-def _two_clusters(sample: Sample, weights: Floats, target: float) -> float:
+def _two_clusters(sample: Sample, weights: Floats, target: float) -> tuple[Maximum, float]:
     """A mixture of two t distributions, started from a split of the rows along the suspected boundary."""
     y, log_volume = _whitened(sample)
     d = sample.width
@@ -98,7 +98,7 @@ def _two_clusters(sample: Sample, weights: Floats, target: float) -> float:
 
     halves = np.array_split(y.numpy()[np.argsort(sample.z @ weights)], 2)
     start = [np.array([np.median(half, axis=0) for half in halves]), np.zeros((2, d, d)), 2.0, 0.0]
-    return maximise(objective, start, steps=_STEPS, enough=target - shift)[0] + shift
+    return maximise(objective, start, steps=_STEPS, enough=target - shift), shift
 
 
 def _whitened(sample: Sample) -> tuple[Tensor, float]:

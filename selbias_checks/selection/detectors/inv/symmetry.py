@@ -36,7 +36,7 @@ class Misfit:
     """The share by which the mean embedding at the images falls when the rows that do not fit are counted."""
 
 
-class Cloud:
+class Embedding:
     """Whitened rows in random order, with their embedding and their centre."""
 
     def __init__(self, y: Floats) -> None:
@@ -76,7 +76,8 @@ class Cloud:
             if round_:
                 _, at_images = self._apply(matrix.float(), len(fits))
                 fits = (at_images > _LEAST_FIT * self._density[: len(fits)]).float() + 1e-6
-            _, (generator,) = maximise(objective, [generator], steps=3)
+            # A few steps on purpose: the rows that fit are chosen anew before the rotation goes far.
+            (generator,) = maximise(objective, [generator], steps=3).arguments
             matrix = base @ _cayley(torch.from_numpy(generator))
         return matrix.numpy()
 

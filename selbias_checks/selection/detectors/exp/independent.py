@@ -14,9 +14,9 @@ from torch import Tensor
 
 from selbias_checks.errors import InputError
 from selbias_checks.selection.candidate import Candidate, tight_border
-from selbias_checks.selection.exp.gaussian import fit_gaussian
-from selbias_checks.selection.exp.population import describe_population
-from selbias_checks.selection.optimise import maximise
+from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian
+from selbias_checks.selection.detectors.exp.population import describe_population
+from selbias_checks.selection.optimise import Maximum, maximise
 from selbias_checks.selection.sample import Floats, Sample
 
 _BLURS = (0.15, 0.04, 0.01)
@@ -61,9 +61,7 @@ class _Model:
         size = (decay - 0.5 * (blur * t) ** 2).clamp(min=-100).exp()
         return (0.5 + (size * (phase + t * (offset - weights @ self.mean)).sin() / node).sum() / math.pi).clamp(1e-3, 1)
 
-    def fit(
-        self, start: list[Floats], blur: float, steps: int, free: Floats | float = 1.0
-    ) -> tuple[float, list[Floats]]:
+    def fit(self, start: list[Floats], blur: float, steps: int, free: Floats | float = 1.0) -> Maximum:
         mask, centred = torch.as_tensor(free, dtype=self.x.dtype, device="cpu"), self.x - self.mean
 
         def objective(log_mean: Tensor, log_shape: Tensor, direction: Tensor, offset: Tensor) -> Tensor:
@@ -73,11 +71,11 @@ class _Model:
             # As in the Gaussian fit, a light penalty keeps the lost share from running to everything.
             return self.log_density(self.x, log_mean, log_shape) + selected - share.log() * (1 - 1 / len(self.x))
 
-        value, parameters = maximise(objective, start, steps=steps)
-        parameters[2] = parameters[2] * free
-        return value, parameters
+        best = maximise(objective, start, steps=steps)
+        best.arguments[2] *= free
+        return best
 
-    def unselected(self, x: Tensor) -> tuple[float, list[Floats]]:
+    def unselected(self, x: Tensor) -> Maximum:
         """The plain fit to some rows."""
         start = [
             x.mean(dim=0).clamp(min=1e-3).log().numpy(),
@@ -103,10 +101,11 @@ class _Model:
         promising = [starts[0], *sorted(starts[1:], key=lambda start: start[0])[:3]]
         return max((self.fit(start, _BLURS[0], 25) for _, start in promising), key=lambda fit: fit[0])[1]
 
-    def sharpen(self, parameters: list[Floats], free: Floats | float = 1.0) -> tuple[float, list[Floats]]:
+    def sharpen(self, parameters: list[Floats], free: Floats | float = 1.0) -> Maximum:
         for blur in _BLURS[1:]:
-            value, parameters = self.fit(parameters, blur, 80, free)
-        return value, parameters
+            best = self.fit(parameters, blur, 150, free)
+            parameters = best.arguments
+        return best
 
 
 def independent_candidate(sample: Sample, family: str, rng: np.random.Generator) -> Candidate:
@@ -119,18 +118,18 @@ def independent_candidate(sample: Sample, family: str, rng: np.random.Generator)
     mean, covariance = x.mean(dim=0), torch.atleast_2d(x.T.cov())
     half, whole = (_Model(family, rows, mean, covariance) for rows in (x[: n // 2], x))
 
-    _, trained = half.sharpen(half.search(rng))
+    trained = half.sharpen(half.search(rng)).arguments
     p_value = _held_out_p_value(half, trained, x[n // 2 :])
-    value, parameters = whole.sharpen(trained)
+    value, parameters, converged = whole.sharpen(trained)
     free = np.ones(d)
     for j in np.argsort(np.abs(parameters[2]))[:-1]:
         if abs(parameters[2][j]) > 0.25 * np.abs(parameters[2]).max():
             break
         fewer = free * (np.arange(d) != j)
-        reduced_value, reduced = whole.sharpen(parameters, fewer)
-        if n * (value - reduced_value) > 5:
+        reduced = whole.sharpen(parameters, fewer)
+        if n * (value - reduced.value) > 5:
             break
-        free, value, parameters = fewer, reduced_value, reduced
+        free, (value, parameters, converged) = fewer, reduced
 
     log_mean, log_shape, direction, offset = map(torch.from_numpy, parameters)
     weights = whole.weights(direction)
@@ -158,6 +157,8 @@ def independent_candidate(sample: Sample, family: str, rng: np.random.Generator)
         lost_fraction=lost,
         affected=tuple(np.flatnonzero(free)),
         unselected=(population - sample.center / unit) @ weights.numpy() - score.min() + 1e-8,
+        assumption=f"the columns are independent and {family.capitalize()}-distributed",
+        converged=converged,
         noise_scale=0.0,
         population=describe_population(
             sample, family, (means - sample.center / unit) / to_z, np.diag(variances / to_z**2), named

@@ -1,4 +1,4 @@
-"""A face of the cloud of rows, as the edge detector found it, and its translation into a candidate."""
+"""An edge of the rows, as the edge detector found it, and its translation into a candidate."""
 
 import functools
 import math
@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from selbias_checks.selection.candidate import Border, Candidate
-from selbias_checks.selection.edge.evidence import prominence, surprise
-from selbias_checks.selection.edge.sharpness import window_rows
+from selbias_checks.selection.detectors.edge.evidence import prominence, surprise
+from selbias_checks.selection.detectors.edge.sharpness import window_rows
+from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.result import Kind
 from selbias_checks.selection.sample import Floats
-
-FAINT = "it is no more marked than the natural edges of ordinary tables"
 
 _BORDERLINE = 0.3
 _CLUMPED = 1.5
@@ -23,22 +22,22 @@ _CUT_POINTS = np.linspace(-4.0, ndtri(0.75), 200)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Face:
+class Edge:
     weights: Floats
     offset: float
     margin: Floats
     distance: Floats
-    """Of each row from the face, in a measure that allows for natural limits; spread evenly within grid cells."""
+    """Of each row from the edge, in a measure that allows for natural limits; spread evenly within grid cells."""
     stretch: Floats | None = None
-    """Each row's margin per unit of distance, which differs when a face on several columns leans on a limit."""
+    """Each row's margin per unit of distance, which differs when an edge on several columns leans on a limit."""
     sharpness: float
     """The log-likelihood ratio for rows that stop here against rows that thin out."""
     ghosts: float | None = None
-    """For a face on several columns, how many rows the ghosts put behind it."""
+    """For an edge on several columns, how many rows the ghosts put behind it."""
     clumping: float = 0.0
-    """The log of how much more tightly the rows along the face huddle than ghosts do; measured for finalists only."""
+    """The log of how much more tightly the rows along the edge huddle than ghosts do; measured for finalists only."""
     kind: Kind = "cut"
-    doubt: str | None = None
+    doubt: Doubt | None = None
     settled: bool = False
     """Whether the doubt would hold in any batch, as a natural limit does."""
 
@@ -69,11 +68,11 @@ class Face:
 
     @property
     def strength(self) -> float:
-        """For ranking: 1 or more for a face that passes both tests at the usual level."""
+        """For ranking: 1 or more for an edge that passes both tests at the usual level."""
         return min(self.surprise / 6, self.prominence)
 
     def border_rows(self, count: int) -> NDArray[np.intp]:
-        """The rows nearest to the face on its inner side; half a window at most."""
+        """The rows nearest to the edge on its inner side; half a window at most."""
         return self._nearest[:count]
 
     @functools.cached_property
@@ -87,7 +86,7 @@ class Face:
     def _loss(self) -> tuple[float, float, float]:
         distance = self.distance
         if self.stretch is not None:
-            # Far from the face the distance is compressed, and the plain margin is skewed. The truth lies between.
+            # Far from the edge the distance is compressed, and the plain margin is skewed. The truth lies between.
             distance = distance * np.sqrt(self.stretch / np.median(self.stretch[self._nearest]))
         inside = np.sort(distance[self.margin >= 0])
         return _normal_cut(inside - inside[0])
@@ -117,7 +116,7 @@ class Face:
             lost_fraction=lost,
             affected=tuple(columns),
             unselected=np.concatenate([missing, kept]),
-            doubt=self.doubt or (FAINT if self.prominence < 1 else None),
+            doubt=self.doubt or (Doubt.FAINT if self.prominence < 1 else None),
             borderline=self.prominence > _BORDERLINE and self.surprise > 0 and not self.settled,
             clumped=self.clumping > _CLUMPED,
         )

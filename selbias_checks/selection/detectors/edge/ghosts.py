@@ -23,7 +23,7 @@ def draw_ghosts(z: Floats, scores: Floats, count: int, rng: np.random.Generator)
     return ghosts
 
 
-class Huddles:
+class Clumping:
     """Measures whether rows sit in clumps, as repeated measurements of a unit and the steps of a time series do."""
 
     def __init__(self, scores: Floats, rng: np.random.Generator) -> None:

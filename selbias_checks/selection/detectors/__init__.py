@@ -1,0 +1,13 @@
+"""The list of detectors. Each is a module here that defines `DETECTOR`, and is loaded only when a method runs it."""
+
+import importlib
+
+from selbias_checks.selection.detectors.base import Detector
+
+DETECTORS = ("edge", "exp", "inv")
+"""In the order that `auto` runs them: each is told what those before it found. Each name is also a `method`."""
+
+
+def detectors_for(method: str) -> list[Detector]:
+    names = DETECTORS if method == "auto" else (method,)
+    return [importlib.import_module(f"{__name__}.{name}").DETECTOR for name in names]

@@ -1,0 +1,23 @@
+"""INV: a population that has a symmetry, and rows whose images under it are missing."""
+
+from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.detectors.base import Detector, Search
+
+
+def _find(search: Search) -> list[Candidate]:
+    # Imported here so that a report can read the detector's words without loading PyTorch.
+    from selbias_checks.selection.detectors.inv.boundary import inv_candidate
+    from selbias_checks.selection.guards.smooth import guarded_inv
+    from selbias_checks.selection.optimise import plain_torch
+
+    with plain_torch():
+        return [guarded_inv(search) if search.guarded else inv_candidate(search.sample, search.rng)]
+
+
+DETECTOR = Detector(
+    name="inv",
+    step="Learning a symmetry",
+    assumption="The inv method assumes that the rows were symmetric before selection, so natural skew can fail it.",
+    fewest_rows=40,
+    find=_find,
+)

@@ -1,1 +1,0 @@
-"""The edge detector: sharp boundaries, with no assumption on the shapes of the columns."""

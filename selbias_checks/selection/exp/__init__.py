@@ -1,1 +1,0 @@
-"""EXP: the likelihood of a parametric population under linear selection."""

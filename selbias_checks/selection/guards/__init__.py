@@ -1,0 +1,1 @@
+"""What stands between significant evidence and a failed table."""
