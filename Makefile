@@ -25,6 +25,7 @@ test: setup
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 test-integration: setup-integration
@@ -54,5 +55,5 @@ $(VENV)/.dev: $(VENV)/.core
 	@touch $@
 
 $(VENV)/.drivers: $(VENV)/.dev
-	$(INSTALL) --editable '.[postgres,spark]'
+	$(INSTALL) --editable '.[mysql,postgres,spark]'
 	@touch $@

@@ -12,6 +12,9 @@ def install_store_hook(context: AbstractDataContext) -> None:
 
     Great Expectations drops an expectation whose class is not imported, and the checkpoint then succeeds without it.
     With the hook, opening the project imports the classes, or fails if the package is not installed.
+
+    Args:
+        context: The project's file context.
     """
     if not isinstance(context, FileDataContext):
         raise InputError('The store hook needs a file context, as from gx.get_context(mode="file").')

@@ -62,7 +62,7 @@ class Result:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        """Open what `to_dict` wrote."""
+        """Open `stored`, which `to_dict` wrote."""
         from pydantic import ValidationError
 
         if stored.get("check") != cls.check or stored.get("schema_version") != cls.schema_version:

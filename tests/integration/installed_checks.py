@@ -15,7 +15,7 @@ log = {"decision": "approved", "outcome": "defaulted", "failure_value": 1, "feat
 log |= {"decision_maker": "officer", "policy": "model_approves", "engine": "stan", "threshold": 0.45}
 
 assert Path(sb.__file__).is_relative_to(sys.prefix), sb.__file__
-for extra, module in {"gx": "great_expectations", "pandera": "pandera", "sql": "sqlalchemy"}.items():
+for extra, module in {"gx": "great_expectations", "pandera": "pandera"}.items():
     assert (importlib.util.find_spec(module) is not None) == (extra == adapter), module
 
 if adapter == "gx":

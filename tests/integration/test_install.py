@@ -44,5 +44,5 @@ def test_an_install_from_a_git_url_runs_the_command_line(repository, tmp_path):
     done = environment.run("selbias", "check", "cut.csv", "--columns", "income,debt")
     assert done.returncode == 1, done.stdout
     assert "Traceback" not in done.stdout
-    done = environment.run("selbias", "check", "--url", "sqlite://", "--table", "t")
-    assert (done.returncode, '".[sql]"' in done.stdout) == (2, True), done.stdout
+    done = environment.run("selbias", "check", "--url", f"postgresql+psycopg:///none?host={tmp_path}", "--table", "t")
+    assert (done.returncode, "psycopg" in done.stdout) == (2, True), done.stdout
