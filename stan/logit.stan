@@ -13,25 +13,25 @@ parameters {
 }
 transformed parameters {
   #include transforms.stan
-  vector[2] loadings;                   // the coefficients of z in rejection and in failure
+  vector[2] shape;                      // the coefficients of z in rejection and in failure
   {
     real least = square(rho) / max_rho;
     real in_decision = sqrt(least + (max_rho - least) * division);
     vector[2] correlations = [in_decision, rho / in_decision]';
-    loadings = logit_scale * correlations ./ sqrt(1 - square(correlations));
+    shape = logit_scale * correlations ./ sqrt(1 - square(correlations));
   }
 }
 model {
   #include priors.stan
   division ~ beta(4, 4);
 
-  vector[N] accepts = hypot(loadings[1], logit_scale) * (decision .* eta);
-  vector[L] turns_out = hypot(loadings[2], logit_scale) * (outcome .* mu);
+  vector[N] accepts = hypot(shape[1], logit_scale) * (decision .* eta);
+  vector[L] turns_out = hypot(shape[2], logit_scale) * (outcome .* mu);
   vector[L] both = rep_vector(0, L);
   vector[N - L] decided = rep_vector(0, N - L);
   for (q in 1:Q) {
-    vector[N] mass = weights[q] * inv_logit(accepts - (loadings[1] * nodes[q]) * decision);
-    both += mass[1:L] .* inv_logit(turns_out + (loadings[2] * nodes[q]) * outcome);
+    vector[N] mass = weights[q] * inv_logit(accepts - (shape[1] * nodes[q]) * decision);
+    both += mass[1:L] .* inv_logit(turns_out + (shape[2] * nodes[q]) * outcome);
     decided += mass[(L + 1):N];
   }
   target += sum(log(both + likelihood_floor)) + sum(log(decided + likelihood_floor));

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from selbias_checks.labels.census import Tally
-from selbias_checks.labels.coding import Mask
-from selbias_checks.labels.log import Cases
+from selbias_checks.labels.cases import Cases, Mask
+from selbias_checks.labels.counts import Tally
 from selbias_checks.labels.result import Range
 
 LENIENT_SHARE = 0.1

@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from selbias_checks.labels import model
-from selbias_checks.labels.coding import Mask
-from selbias_checks.labels.laplace import PILOT_ROWS, Grid
-from selbias_checks.labels.log import Cases
-from selbias_checks.labels.model import Array, Draws
-from selbias_checks.labels.newton import Posterior
+from selbias_checks.labels.cases import Array, Cases, Mask
+from selbias_checks.labels.engines.laplace import PILOT_ROWS, Grid
+from selbias_checks.labels.engines.newton import Posterior
+from selbias_checks.labels.models import base
+from selbias_checks.labels.models.base import Draws
 
 WEAK_F = 10
 BALANCE_ALPHA = 0.005
@@ -68,7 +67,7 @@ def extrapolates(cases: Cases, accepts: Array, draws: Draws) -> bool:
     """Whether much of what the policy needs imputed is of a kind that no decision maker accepts."""
     centre = draws.mean()
     boldest = np.full(cases.maker_count, centre.offsets.max())
-    eta, _ = model.indices(cases, centre.coefficients[:, 0], boldest)
+    eta, _ = base.indices(cases, centre.coefficients[:, 0], boldest)
     imputed = accepts * ~cases.labelled
     return bool(imputed @ (ndtr(eta) < UNSEEN_ACCEPTANCE) > MAX_UNSEEN_SHARE * imputed.sum())
 
@@ -76,7 +75,7 @@ def extrapolates(cases: Cases, accepts: Array, draws: Draws) -> bool:
 def separation(cases: Cases, draws: Draws) -> tuple[bool, bool]:
     """Whether the recorded columns all but settle the decisions, and the outcomes."""
     centre = draws.mean()
-    eta, mu = model.indices(cases, centre.coefficients[:, 0], centre.offsets[:, 0])
+    eta, mu = base.indices(cases, centre.coefficients[:, 0], centre.offsets[:, 0])
     return _separates(eta, cases.accepted), _separates(mu[cases.labelled], cases.failed[cases.labelled])
 
 
@@ -89,7 +88,7 @@ def _separates(index: Array, event: Mask) -> bool:
 def policy_knows_more(cases: Cases, signal: Array, pilot: Grid) -> bool:
     """Whether the policy's signal, added to the features, clearly predicts outcomes."""
     near, width = pilot.central_mode(), cases.design.shape[1]
-    posterior = Posterior(cases.take(slice(PILOT_ROWS)).with_feature(signal[:PILOT_ROWS]))
+    posterior = Posterior(pilot.model, cases.take(slice(PILOT_ROWS)).with_feature(signal[:PILOT_ROWS]))
     mode = posterior.mode(near.rho, near.spread, np.insert(near.coefficients, [0, width], 0), near.offsets)
     first = np.eye(1, len(mode.coefficients))[0]
     variance = mode.precision.solve(first, np.zeros(cases.maker_count))[0][0]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from selbias_checks.labels.census import count_log, count_table
+from selbias_checks.labels.counts import count_log, count_table
+from selbias_checks.labels.decision_log import read_log, read_rows, resolve_columns
 from selbias_checks.labels.fitting import fit_model
-from selbias_checks.labels.log import read_log, read_rows, resolve_columns
 from selbias_checks.labels.options import FailureRateOptions, Label
 from selbias_checks.labels.policies import policies_for
 from selbias_checks.labels.result import FailureRateResult
@@ -87,10 +87,10 @@ def estimate_with_options(
         return decide(unjudged, {})
     policies = policies_for(log.risk, options.acceptance_rate)
     sampled = not source.in_memory and source.count([RowFilter()])[0] > len(rows)
-    census = count_table(source, options, log.risk) if sampled else count_log(log, policies.accepts)
+    counted = count_table(source, options, log.risk) if sampled else count_log(log, policies.accepts)
     del rows
     labelled = log.cases.labelled
     fit = fit_model(log.cases, policies.signal, options, progress) if labelled.any() and not labelled.all() else None
     progress("Imputing outcomes")
-    result = with_rates(unjudged, log, policies, census, fit, options)
+    result = with_rates(unjudged, log, policies, counted, fit, options)
     return decide(with_diagnostics(result, log, policies, fit), {})

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
-from selbias_checks.labels.coding import factorize
+from selbias_checks.labels.flags import factorize
 from selbias_checks.tables.base import ColumnKind
 
 MAX_LEVELS = 50

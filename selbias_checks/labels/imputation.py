@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from selbias_checks.labels.log import Cases
-from selbias_checks.labels.model import MISFIT_SD, Array, Draws, failure_probability
+from selbias_checks.labels.cases import Array, Cases
+from selbias_checks.labels.models.base import MISFIT_SD, Draws, OutcomeModel
 
 _SAMPLED_CASES = 600
 _SAMPLED_SHARE = 0.005
@@ -14,14 +14,16 @@ _CHUNK = 16_000
 _REPLICATES = 4000
 
 
-def probabilities(cases: Cases, draws: Draws) -> Array:
+def probabilities(model: OutcomeModel, cases: Cases, draws: Draws) -> Array:
     """Each case's probability of failure at the posterior mean of the parameters."""
     centre = draws.mean()
     chunks = (cases.take(slice(start, start + _CHUNK)) for start in range(0, len(cases), _CHUNK))
-    return np.concatenate([np.empty(0), *(failure_probability(chunk, centre)[:, 0] for chunk in chunks)])
+    return np.concatenate([np.empty(0), *(model.failure_probability(chunk, centre)[:, 0] for chunk in chunks)])
 
 
-def drift(cases: Cases, draws: Draws, strata: NDArray[np.intp], count: int, weights: Array | None = None) -> Array:
+def drift(
+    model: OutcomeModel, cases: Cases, draws: Draws, strata: NDArray[np.intp], count: int, weights: Array | None = None
+) -> Array:
     """For each stratum and draw: how far the mean probability of failure lies from that at the posterior mean.
 
     Cases move together from draw to draw, so the first few of each stratum tell the move of all.
@@ -37,8 +39,10 @@ def drift(cases: Cases, draws: Draws, strata: NDArray[np.intp], count: int, weig
     weight = weight / np.bincount(strata[rows], weight)[strata[rows]]
     average = sparse.csr_array((weight, (strata[rows], np.arange(len(rows)))), shape=(count, len(rows)))
     sample, step = cases.take(rows), max(_CHUNK // len(rows), 1)
-    means = [average @ failure_probability(sample, draws.take(slice(i, i + step))) for i in range(0, len(draws), step)]
-    return np.hstack(means) - (average @ probabilities(sample, draws))[:, None]
+    means = [
+        average @ model.failure_probability(sample, draws.take(slice(i, i + step))) for i in range(0, len(draws), step)
+    ]
+    return np.hstack(means) - (average @ probabilities(model, sample, draws))[:, None]
 
 
 def posterior_means(central: Array, strata: NDArray[np.intp], moves: Array) -> Array:

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from selbias_checks.labels import bounds, imputation
-from selbias_checks.labels.census import Census, Tally
-from selbias_checks.labels.coding import Mask
+from selbias_checks.labels.cases import Array, Mask
+from selbias_checks.labels.counts import TableCounts, Tally
+from selbias_checks.labels.decision_log import DecisionLog
 from selbias_checks.labels.fitting import Fit
-from selbias_checks.labels.log import DecisionLog
-from selbias_checks.labels.model import Array
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.policies import Policies
 from selbias_checks.labels.result import CurvePoint, GroupRate, Range, Rates
@@ -34,9 +33,9 @@ class RateCalculator:
     """Without a fit it gives the model-free ranges, and an estimate only where no outcome is missing."""
 
     def __init__(
-        self, log: DecisionLog, policies: Policies, census: Census, fit: Fit | None, options: FailureRateOptions
+        self, log: DecisionLog, policies: Policies, counted: TableCounts, fit: Fit | None, options: FailureRateOptions
     ) -> None:
-        self._log, self._policies, self._census, self._fit, self._options = log, policies, census, fit, options
+        self._log, self._policies, self._counted, self._fit, self._options = log, policies, counted, fit, options
         self._missing = ~log.cases.labelled
         self.lenient = bounds.lenient_cases(log.cases)
         self.outcomes = np.where(self._missing, np.nan, log.cases.failed)
@@ -45,15 +44,15 @@ class RateCalculator:
         self._band_moves = np.zeros((bands, 1))
         if fit is not None:
             cases, band = fit.cases.take(np.flatnonzero(self._missing)), policies.band[self._missing]
-            drift = imputation.drift(cases, fit.draws, band, bands)
-            central = imputation.probabilities(cases, fit.draws)
+            drift = imputation.drift(fit.model, cases, fit.draws, band, bands)
+            central = imputation.probabilities(fit.model, cases, fit.draws)
             self.outcomes[self._missing] = imputation.posterior_means(central, band, drift)
             self._band_moves = _centred(drift) * np.bincount(band, minlength=bands)[:, None]
         self._imputed = np.where(self._missing, np.nan_to_num(self.outcomes), 0)
 
     def policies(self) -> tuple[Rates, tuple[CurvePoint, ...], tuple[float, ...]]:
         """The evaluated policy's rates, the curve, and the quantiles of the policy's posterior."""
-        policies, cases, whole = self._policies, self._log.cases, self._census.whole
+        policies, cases, whole = self._policies, self._log.cases, self._counted.whole
         tallies, lenient = self._tallies(np.ones(len(cases), dtype=bool)), self._tallies(self.lenient)
         sums = [policies.totals(values) for values in (self._missing, self._imputed, _variance(self._imputed))]
         imputed = [_Imputed(*values) for values in zip(*sums, policies.shares @ self._band_moves, strict=True)]
@@ -94,11 +93,13 @@ class RateCalculator:
         moves = np.zeros((count, 1))
         if self._fit is not None:
             rows = np.flatnonzero(accepts * self._missing)
-            drift = imputation.drift(self._fit.cases.take(rows), self._fit.draws, log.group[rows], count, accepts[rows])
+            drift = imputation.drift(
+                self._fit.model, self._fit.cases.take(rows), self._fit.draws, log.group[rows], count, accepts[rows]
+            )
             moves = _centred(drift) * sums[0][:, None]
         places = {name: i for i, name in enumerate(log.group_names)}
         groups = []
-        for name, tally in self._census.groups.items():
+        for name, tally in self._counted.groups.items():
             i = places.get(name, -1)
             estimate, draws = self._posterior(tally, _Imputed(sums[0][i], sums[1][i], sums[2][i], moves[i]))
             if estimate is not None:

@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from selbias_checks.labels import model
-from selbias_checks.labels.census import Tally
-from selbias_checks.labels.laplace import PILOT_ROWS, Grid
-from selbias_checks.labels.log import Cases
-from selbias_checks.labels.model import Array
-from selbias_checks.labels.newton import Mode
+from selbias_checks.labels.cases import Array, Cases
+from selbias_checks.labels.counts import Tally
+from selbias_checks.labels.engines.laplace import PILOT_ROWS, Grid
+from selbias_checks.labels.engines.newton import Mode
+from selbias_checks.labels.models import base, bivariate_normal
 from selbias_checks.labels.result import SensitivityPoint
 
 _MAX_CASES = 2000
@@ -29,7 +28,7 @@ def sensitivity(
     shares = shares.clip(0, 1)
     from_sampling = shares * (1 - shares) * max(1 / imputed.sum() - 1 / whole.unlabelled, 0)
     variance = from_fit * min(PILOT_ROWS / len(cases), 1) + from_tosses / whole.unlabelled + from_sampling
-    variance += (model.MISFIT_SD * from_tosses) ** 2
+    variance += (base.MISFIT_SD * from_tosses) ** 2
     margin = ndtri((1 + level) / 2) * np.sqrt(variance)
     rates = (
         whole.failures + whole.unlabelled * np.clip([shares, shares - margin, shares + margin], 0, 1)
@@ -42,12 +41,12 @@ def sensitivity(
 
 def _moments(cases: Cases, weights: Array, mode: Mode) -> tuple[float, float, float]:
     """The mean probability of failure, its variance by the delta method, and the mean of p(1 - p)."""
-    eta, mu = model.indices(cases, mode.coefficients, mode.offsets)
-    side, h = model.decision_side(cases, eta)
+    eta, mu = base.indices(cases, mode.coefficients, mode.offsets)
+    side, h = base.decision_side(cases, eta)
     r, decided = -side * mode.rho, ndtr(h)
-    p = np.minimum(model.joint(h, mu, r) / decided, 1)
-    d_eta = weights * side * (model.joint_slope(h, mu, r) - p * model.density(h)) / decided
-    d_mu = weights * model.joint_slope(mu, h, r) / decided
+    p = np.minimum(bivariate_normal.joint(h, mu, r) / decided, 1)
+    d_eta = weights * side * (bivariate_normal.joint_slope(h, mu, r) - p * bivariate_normal.density(h)) / decided
+    d_mu = weights * bivariate_normal.joint_slope(mu, h, r) / decided
     by_maker = np.bincount(cases.maker, d_eta, cases.maker_count).astype(np.float64)
     slopes = np.append(d_mu @ cases.design, d_eta @ cases.design), by_maker
     variance = sum(slope @ solved for slope, solved in zip(slopes, mode.precision.solve(*slopes), strict=True))

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 
 from selbias_checks.labels import diagnostics
-from selbias_checks.labels.census import Census
-from selbias_checks.labels.coding import Mask
+from selbias_checks.labels.cases import Mask
+from selbias_checks.labels.counts import TableCounts
+from selbias_checks.labels.decision_log import DecisionLog
 from selbias_checks.labels.fitting import Fit
-from selbias_checks.labels.log import DecisionLog
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.policies import Policies
 from selbias_checks.labels.rates import RateCalculator
@@ -23,28 +23,28 @@ def with_rates(
     result: FailureRateResult,
     log: DecisionLog,
     policies: Policies,
-    census: Census,
+    counted: TableCounts,
     fit: Fit | None,
     options: FailureRateOptions,
 ) -> FailureRateResult:
     """Add the estimate, its ranges, and what the plots show."""
-    calculator = RateCalculator(log, policies, census, fit, options)
+    calculator = RateCalculator(log, policies, counted, fit, options)
     rates, curve, quantiles = calculator.policies()
-    whole, named = census.whole, options.decision_maker is not None
+    whole, named = counted.whole, options.decision_maker is not None
     result = dataclasses.replace(
         result,
         **vars(rates),
-        rows=RowCounts(census.rows, len(log.cases), census.rows - int(whole.cases)),
+        rows=RowCounts(counted.rows, len(log.cases), counted.rows - int(whole.cases)),
         per_accepted=rates.among(whole.accepted / whole.cases),
         acceptance_rate=whole.accepted / whole.cases,
         imputed_share=rates.estimate and max(1 - whole.failures / whole.cases / rates.estimate, 0.0),
-        counts=census.counts,
+        counts=counted.counts,
         curve=curve,
         quantiles=quantiles,
         decision_makers=_decision_makers(log, calculator.lenient) if named else (),
         decision_maker_count=log.cases.maker_count if named else 0,
         groups=calculator.groups(),
-        group_count=len(census.groups) if options.group_by else 0,
+        group_count=len(counted.groups) if options.group_by else 0,
         imputed_outcomes=log.in_table_order(calculator.outcomes, "failure_probability"),
     )
     if fit is None or rates.estimate is None:

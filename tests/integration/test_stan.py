@@ -16,7 +16,8 @@ import stanli
 from components import missing
 from decision_logs import estimate, lending_log
 
-from selbias_checks.labels import model, runtimes
+from selbias_checks.labels.engines import runtimes
+from selbias_checks.labels.models import base
 
 LOG = lending_log(300, officers=3, leniency=1.3)
 
@@ -101,9 +102,9 @@ def test_integrating_out_the_hidden_factor_agrees_with_the_papers_literal_model(
         "labelled": np.flatnonzero(LOG.approved) + 1,
         "failed": LOG.default.dropna().to_numpy(dtype=int),
         "imputed": (LOG.policy & ~LOG.approved).to_numpy(dtype=float),
-        "max_rho": model.MAX_RHO,
-        "slope_sd": model.SLOPE_SD,
-        "intercept_sd": model.INTERCEPT_SD,
+        "max_rho": base.MAX_RHO,
+        "slope_sd": base.SLOPE_SD,
+        "intercept_sd": base.INTERCEPT_SD,
     }
     literal = stanli.Model(stan_code=LITERAL, data=data).sample(seed=1, samples=2500, delta=0.9, refresh=0)
     assert literal.summary(["hidden_failures"]).r_hat.max() < 1.05

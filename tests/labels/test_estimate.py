@@ -12,9 +12,10 @@ import pytest
 from decision_logs import estimate, estimate_scored, lending_log, true_rate
 
 import selbias_checks as sb
-from selbias_checks.labels import bounds, laplace
+from selbias_checks.labels import bounds
 from selbias_checks.labels import estimate as entry_point
-from selbias_checks.labels.log import Cases
+from selbias_checks.labels.cases import Cases
+from selbias_checks.labels.engines import laplace
 from selbias_checks.labels.policies import policies_for
 
 LOG = lending_log(8000)

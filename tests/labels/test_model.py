@@ -5,9 +5,13 @@ import pytest
 from scipy import integrate, optimize, stats
 from scipy.special import expit, ndtr
 
-from selbias_checks.labels import imputation, laplace, model
-from selbias_checks.labels.log import Cases
-from selbias_checks.labels.newton import Posterior
+from selbias_checks.labels import imputation
+from selbias_checks.labels.cases import Cases
+from selbias_checks.labels.engines import laplace
+from selbias_checks.labels.engines.newton import Posterior
+from selbias_checks.labels.models import base, bivariate_normal
+from selbias_checks.labels.models.logit import Logit
+from selbias_checks.labels.models.probit import Probit
 
 
 def small_cases(rows=300, makers=4, seed=0):
@@ -23,27 +27,29 @@ def small_cases(rows=300, makers=4, seed=0):
 @pytest.mark.parametrize("r", [-0.99, -0.89, -0.74, -0.39, 0.0, 0.39, 0.74, 0.89, 0.99])
 def test_joint_probability_matches_direct_integration(r):
     def exact(h, k):
-        tied = integrate.quad(lambda u: model.density(u) * ndtr((k - r * u) / np.sqrt(1 - r * r)), -12, h, epsabs=1e-14)
-        return (1 - model.STRAY_SHARE) * tied[0] + model.STRAY_SHARE * ndtr(h) * ndtr(k)
+        tied = integrate.quad(
+            lambda u: bivariate_normal.density(u) * ndtr((k - r * u) / np.sqrt(1 - r * r)), -12, h, epsabs=1e-14
+        )
+        return (1 - bivariate_normal.STRAY_SHARE) * tied[0] + bivariate_normal.STRAY_SHARE * ndtr(h) * ndtr(k)
 
     h, k = (grid.ravel() for grid in np.meshgrid([-3.5, -1.1, 0.0, 0.4, 2.5], [-3.0, -1.0, 0.1, 1.7]))
     expected = np.array(list(map(exact, h, k)))
-    assert model.joint(h, k, r) == pytest.approx(expected, abs=1e-5)
-    assert model.joint(h, k, r) == pytest.approx(expected, rel=0.02)
+    assert bivariate_normal.joint(h, k, r) == pytest.approx(expected, abs=1e-5)
+    assert bivariate_normal.joint(h, k, r) == pytest.approx(expected, rel=0.02)
 
 
 def test_newton_finds_the_mode_and_curvature_that_a_general_optimiser_finds():
     cases, rho, spread = small_cases(), 0.5, 0.7
 
     def loss(theta):
-        eta, mu = model.indices(cases, theta[:4], theta[4:])
-        failure = model.joint(eta, mu, -rho)
+        eta, mu = base.indices(cases, theta[:4], theta[4:])
+        failure = bivariate_normal.joint(eta, mu, -rho)
         known = np.where(cases.failed, failure, ndtr(eta) - failure)
         likelihood = np.where(cases.labelled, known, ndtr(np.where(cases.accepted, eta, -eta)))
-        scales = np.append(model.prior_sd(2), np.full(4, spread))
+        scales = np.append(base.prior_sd(2), np.full(4, spread))
         return -np.log(likelihood).sum() - stats.norm.logpdf(theta, 0, scales).sum()
 
-    mode = Posterior(cases).mode(rho, spread, np.zeros(4), np.zeros(4))
+    mode = Posterior(Probit(), cases).mode(rho, spread, np.zeros(4), np.zeros(4))
     best = optimize.minimize(loss, np.zeros(8), bounds=[(-2, 2)] * 8).x
     assert mode.converged
     assert np.append(mode.coefficients, mode.offsets) == pytest.approx(best, abs=0.005)
@@ -59,7 +65,7 @@ def test_newton_finds_the_mode_and_curvature_that_a_general_optimiser_finds():
 
 def test_the_adaptive_grid_gives_the_posterior_of_a_dense_one():
     cases = small_cases(rows=2000)
-    grid = laplace.survey(cases)
+    grid = laplace.survey(Probit(), cases)
     before = np.tanh(grid.quantiles(np.array([0.05, 0.5, 0.95])))
     for place in np.arange(-0.2, 1.2, 0.037):
         grid.add(place)
@@ -72,15 +78,15 @@ def test_counterfactual_probability_matches_a_simulation_of_the_hidden_factor(li
     z = rng.normal(size=400_000)
     eta, mu = 0.3, -0.4
     if link == "probit":
-        loadings = None
+        model, shape = Probit(), np.empty((0, 1))
         accepted, failed = eta - z > 0, mu + 0.6 * z + 0.8 * rng.normal(size=len(z)) > 0
     else:
-        loadings = np.array([[3.0], [1.5]])
+        model, shape = Logit(), np.array([[3.0], [1.5]])
         accepted = rng.random(len(z)) < expit(eta * np.hypot(3.0, 1.7) - 3.0 * z)
         failed = rng.random(len(z)) < expit(mu * np.hypot(1.5, 1.7) + 1.5 * z)
     no = np.zeros(2, dtype=bool)
     cases = Cases(np.ones((2, 1)), np.zeros(2, dtype=int), 1, np.array([False, True]), no, no)
-    draws = model.Draws(np.array([[mu], [eta]]), np.zeros((1, 1)), np.array([0.6]), loadings)
+    draws = base.Draws(np.array([[mu], [eta]]), np.zeros((1, 1)), np.array([0.6]), shape)
     expected = [failed[~accepted].mean(), failed[accepted].mean()]
     assert model.failure_probability(cases, draws)[:, 0] == pytest.approx(expected, abs=0.005)
 
@@ -89,4 +95,4 @@ def test_hidden_failures_have_the_variance_of_independent_tosses_and_of_the_misf
     p = np.random.default_rng(0).beta(0.5, 0.8, 700)
     draws = imputation.hidden_failures(np.array([p.sum()]), p @ (1 - p), 700, 700, np.random.default_rng(1))
     assert draws.mean() == pytest.approx(p.sum(), abs=1)
-    assert draws.var() == pytest.approx(p @ (1 - p) + (model.MISFIT_SD * p @ (1 - p)) ** 2, rel=0.1)
+    assert draws.var() == pytest.approx(p @ (1 - p) + (base.MISFIT_SD * p @ (1 - p)) ** 2, rel=0.1)

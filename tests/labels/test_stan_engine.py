@@ -6,7 +6,7 @@ import pytest
 from decision_logs import estimate, lending_log
 
 import selbias_checks as sb
-from selbias_checks.labels import mcmc, runtimes
+from selbias_checks.labels.engines import mcmc, runtimes
 from selbias_checks.labels.options import AUTO_STAN_ROWS
 
 LOG = lending_log(400, officers=4)

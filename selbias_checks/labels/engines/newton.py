@@ -1,4 +1,4 @@
-"""The probit model's posterior mode at one value of `rho`, by Newton's method with the exact Hessian.
+"""A model's posterior mode at one value of `rho`, by Newton's method with the exact Hessian.
 
 Each case has one decision maker, so the Hessian's block for their intercepts is diagonal. It is eliminated first, which
 keeps every step linear in the number of decision makers.
@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.special import ndtr
 
-from selbias_checks.labels import model
-from selbias_checks.labels.log import Cases
-from selbias_checks.labels.model import Array
+from selbias_checks.labels.cases import Array, Cases
+from selbias_checks.labels.models import base
+from selbias_checks.labels.models.base import DifferentiableModel
 
 _BLOCK_ROWS = 16_384
 _MAX_STEPS = 40
@@ -92,9 +91,10 @@ class _Expansion:
 
 
 class Posterior:
-    def __init__(self, cases: Cases) -> None:
+    def __init__(self, model: DifferentiableModel, cases: Cases) -> None:
+        self.model = model
         self._width, self._makers = cases.design.shape[1], cases.maker_count
-        self._prior = model.prior_sd(self._width) ** -2
+        self._prior = base.prior_sd(self._width) ** -2
         self._blocks = []
         kind = cases.accepted.astype(np.int8) + cases.labelled + cases.failed
         for rows in (np.flatnonzero(kind == value) for value in range(4)):
@@ -162,56 +162,25 @@ class Posterior:
         outcome, decision = slice(self._width), slice(self._width, None)
         for block in self._blocks:
             cases, design = block.cases, block.cases.design
-            eta, mu = model.indices(cases, coefficients, offsets)
-            if cases.labelled[0]:
-                value, d_eta, d_mu, c_eta, c_both, c_mu = _labelled_terms(eta, mu, rho, cases.failed[0], concave)
-                weighted = design * c_both[:, None]
+            eta, mu = base.indices(cases, coefficients, offsets)
+            terms = self.model.derivatives(cases, eta, mu, rho, concave)
+            if terms.mu is not None and terms.mu_mu is not None and terms.eta_mu is not None:
+                weighted = design * terms.eta_mu[:, None]
                 mixed = weighted.T @ design
-                total.gradient[outcome] += d_mu @ design
-                total.curvature[outcome, outcome] += (design * c_mu[:, None]).T @ design
+                total.gradient[outcome] += terms.mu @ design
+                total.curvature[outcome, outcome] += (design * terms.mu_mu[:, None]).T @ design
                 total.curvature[outcome, decision] += mixed
                 total.curvature[decision, outcome] += mixed
                 total.cross_curvature[:, outcome] += block.by_maker @ weighted
-            else:
-                value, d_eta, c_eta = _unlabelled_terms(eta, cases.accepted[0], concave)
-            weighted = design * c_eta[:, None]
+            weighted = design * terms.eta_eta[:, None]
             by_maker = block.by_maker @ weighted
-            total.value += value
-            total.gradient[decision] += d_eta @ design
-            total.offset_gradient += block.by_maker @ d_eta
+            total.value += terms.value
+            total.gradient[decision] += terms.eta @ design
+            total.offset_gradient += block.by_maker @ terms.eta
             total.curvature[decision, decision] += weighted.T @ design
             total.cross_curvature[:, decision] += by_maker
             total.offset_curvature += by_maker[:, -1]
         return total
-
-
-def _unlabelled_terms(eta: Array, accepted: bool, concave: bool) -> tuple[float, Array, Array]:
-    """The log likelihood of the decision alone, and each case's slope and curvature in `eta`."""
-    side = 1 if accepted else -1
-    h = side * eta
-    likelihood = ndtr(h) + model.FLOOR
-    slope = model.density(h) / likelihood
-    curvature = slope * (slope + h)
-    return np.log(likelihood).sum(), side * slope, np.maximum(curvature, 0) if concave else curvature
-
-
-def _labelled_terms(
-    h: Array, mu: Array, rho: float, failed: bool, concave: bool
-) -> tuple[float, Array, Array, Array, Array, Array]:
-    """The log likelihood of acceptance and outcome, its slopes in `eta` and `mu`, and its three curvatures."""
-    side = 1 if failed else -1
-    k, r = side * mu, -side * rho
-    likelihood = model.joint(h, k, r) + model.FLOOR
-    d_h, d_k = model.joint_slope(h, k, r) / likelihood, model.joint_slope(k, h, r) / likelihood
-    scale = np.sqrt(1 - r * r)
-    marginal = model.density(h) / likelihood
-    tied = (1 - model.STRAY_SHARE) / scale * marginal * model.density((k - r * h) / scale)
-    c_h, c_k = d_h * (d_h + h) + r * tied, d_k * (d_k + k) + r * tied
-    c_both = d_h * d_k - tied - model.STRAY_SHARE * marginal * model.density(k)
-    if concave:
-        c_h, c_k = np.maximum(c_h, 0), np.maximum(c_k, 0)
-        c_both = np.sign(c_both) * np.minimum(np.abs(c_both), np.sqrt(c_h * c_k))
-    return np.log(likelihood).sum(), d_h, side * d_k, c_h, side * c_both, c_k
 
 
 def maker_information(mode: Mode) -> Array:
@@ -226,8 +195,8 @@ def _likeliest_spread(mode: Mode) -> float:
 
     def log_density(spread: float) -> float:
         weights = 1 / (spread**2 + 1 / information)
-        common = weights.sum() + model.INTERCEPT_SD**-2
+        common = weights.sum() + base.INTERCEPT_SD**-2
         misfit = weights @ measured**2 - (weights @ measured) ** 2 / common
-        return (np.log(weights).sum() - np.log(common) - misfit - (spread / model.SPREAD_SD) ** 2) / 2 + np.log(spread)
+        return (np.log(weights).sum() - np.log(common) - misfit - (spread / base.SPREAD_SD) ** 2) / 2 + np.log(spread)
 
     return float(max(_SPREADS, key=log_density))

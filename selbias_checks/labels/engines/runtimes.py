@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selbias_checks.errors import MissingDependencyError, SelbiasError
-from selbias_checks.labels import cmdstan
+from selbias_checks.labels.engines import cmdstan
 from selbias_checks.results import Progress
 
 CHAINS = 4

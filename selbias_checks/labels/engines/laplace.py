@@ -1,4 +1,4 @@
-"""The fast engine: Laplace fits of the probit model along a grid of `rho`, mixed by their evidence.
+"""The fast engine: Laplace fits of a model along a grid of `rho`, mixed by their evidence.
 
 One Laplace fit of all parameters is far too sure of `rho` when the data says little about it.
 """
@@ -8,9 +8,9 @@ import bisect
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from selbias_checks.labels.log import Cases
-from selbias_checks.labels.model import MAX_RHO, Array, Draws
-from selbias_checks.labels.newton import Mode, Posterior
+from selbias_checks.labels.cases import Array, Cases
+from selbias_checks.labels.engines.newton import Mode, Posterior
+from selbias_checks.labels.models.base import MAX_RHO, DifferentiableModel, Draws
 
 PILOT_ROWS = 20_000
 """The whole range of `rho` is surveyed on at most this many cases; all cases are fitted only where it is plausible."""
@@ -25,7 +25,7 @@ class Grid:
     """Modes in rising order of `rho`. Their places are atanh(rho), on which scale the evidence is nearly quadratic."""
 
     def __init__(self, posterior: Posterior, first: Mode) -> None:
-        self._posterior = posterior
+        self._posterior, self.model = posterior, posterior.model
         self.modes = [first]
         self._settled = False
 
@@ -102,12 +102,12 @@ class Grid:
             for values, deviation in zip((coefficients, offsets), deviations, strict=True):
                 values[:, pairs] += deviation
                 values[:, pairs + 1] -= deviation
-        return Draws(coefficients, offsets, np.tanh(places))
+        return Draws(coefficients, offsets, np.tanh(places), np.empty((0, DRAWS)))
 
 
-def survey(cases: Cases) -> Grid:
+def survey(model: DifferentiableModel, cases: Cases) -> Grid:
     """A grid over the whole range of `rho`, on the first `PILOT_ROWS` cases."""
-    posterior = Posterior(cases.take(slice(PILOT_ROWS)))
+    posterior = Posterior(model, cases.take(slice(PILOT_ROWS)))
     grid = Grid(posterior, posterior.first_mode(0.0))
     for place in (*_SURVEY, *-_SURVEY):
         grid.add(place)
@@ -120,7 +120,7 @@ def complete(cases: Cases, pilot: Grid) -> Grid:
     if len(cases) <= PILOT_ROWS:
         return pilot
     low, centre, high = pilot.quantiles(np.array([0.02, 0.5, 0.98]))
-    posterior = Posterior(cases)
+    posterior = Posterior(pilot.model, cases)
     grid = Grid(posterior, posterior.first_mode(float(np.tanh(centre)), pilot.central_mode()))
     grid.add(low)
     grid.add(high)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from selbias_checks.labels.coding import incomplete, read_flags
-from selbias_checks.labels.log import DecisionLog, group_name
+from selbias_checks.labels.decision_log import DecisionLog, group_name
+from selbias_checks.labels.flags import incomplete, read_flags
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.policies import quota
 from selbias_checks.labels.result import CaseCounts
@@ -34,7 +34,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Census:
+class TableCounts:
     rows: int
     """Empty ones included."""
     counts: CaseCounts
@@ -42,7 +42,7 @@ class Census:
     groups: dict[str, Tally]
 
 
-def count_log(log: DecisionLog, accepts: NDArray[np.float64]) -> Census:
+def count_log(log: DecisionLog, accepts: NDArray[np.float64]) -> TableCounts:
     """Count the cases in the log, of which the policy accepts the shares in `accepts`."""
     cases = log.cases
     columns = [
@@ -50,10 +50,10 @@ def count_log(log: DecisionLog, accepts: NDArray[np.float64]) -> Census:
     ]
     groups = {name: Tally(*(float(column[i]) for column in columns)) for i, name in enumerate(log.group_names)}
     past = (int(mask.sum()) for mask in (cases.accepted, cases.labelled, cases.failed))
-    return _census(len(log.index), groups, *past, ignored=log.ignored_outcomes)
+    return _table_counts(len(log.index), groups, *past, ignored=log.ignored_outcomes)
 
 
-def count_table(table: Table, options: FailureRateOptions, sampled_scores: NDArray[np.float64]) -> Census:
+def count_table(table: Table, options: FailureRateOptions, sampled_scores: NDArray[np.float64]) -> TableCounts:
     """Count a table that was sampled, with a few aggregate queries."""
     columns = [name for name in dict.fromkeys((options.decision, options.outcome, options.policy)) if name is not None]
     tallied = table.tally(columns)
@@ -87,12 +87,12 @@ def count_table(table: Table, options: FailureRateOptions, sampled_scores: NDArr
     ]
     groups = _tally_groups(table, options.group_by, sums)
     past = (int(rows[mask].sum()) for mask in (flags.accepted, flags.labelled, flags.failed))
-    return _census(int(rows.sum()), groups, *past, ignored=int(rows[flags.has_outcome & ~flags.accepted].sum()))
+    return _table_counts(int(rows.sum()), groups, *past, ignored=int(rows[flags.has_outcome & ~flags.accepted].sum()))
 
 
-def _census(
+def _table_counts(
     rows: int, groups: dict[str, Tally], accepted: int, labelled: int, failures: int, *, ignored: int
-) -> Census:
+) -> TableCounts:
     # Rounding takes away the dust that sums of fractional shares leave.
     whole = Tally(*np.sum([dataclasses.astuple(tally) for tally in groups.values()], axis=0).round(6).tolist())
     counts = CaseCounts(
@@ -105,7 +105,7 @@ def _census(
         policy_unlabelled=whole.unlabelled,
         policy_failures=whole.failures,
     )
-    return Census(rows, counts, whole, groups)
+    return TableCounts(rows, counts, whole, groups)
 
 
 def _tally_groups(

@@ -9,9 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
+from selbias_checks.labels.cases import Mask
 from selbias_checks.labels.options import FailureRateOptions, Label
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

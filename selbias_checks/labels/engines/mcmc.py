@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from selbias_checks.errors import InputError
-from selbias_checks.labels import model, runtimes
-from selbias_checks.labels.laplace import Grid
-from selbias_checks.labels.log import Cases
-from selbias_checks.labels.model import Draws
-from selbias_checks.labels.newton import maker_information
+from selbias_checks.labels.cases import Cases
+from selbias_checks.labels.engines import runtimes
+from selbias_checks.labels.engines.laplace import Grid
+from selbias_checks.labels.engines.newton import maker_information
+from selbias_checks.labels.models import base
+from selbias_checks.labels.models.base import Draws, OutcomeModel
 from selbias_checks.labels.result import FitReport
 from selbias_checks.results import Progress
 
@@ -36,13 +37,13 @@ def check_size(cases: Cases) -> None:
 
 
 def sample(
-    cases: Cases, grid: Grid, link: str, seed: int, progress: Progress
+    model: OutcomeModel, cases: Cases, grid: Grid, seed: int, progress: Progress
 ) -> tuple[Draws, FitReport, tuple[str, ...]]:
     """Posterior draws, the sampler's diagnostics, and notes for the reader."""
-    data = stan_data(cases, grid, link)
-    variables = ["coefficients", "offsets", "rho", "spread", *["loadings"] * (link == "logit")]
+    data = stan_data(model, cases, grid)
+    variables = ["coefficients", "offsets", "rho", "spread", *["shape"] * bool(model.shape_size)]
     for settings in ATTEMPTS:
-        run = runtimes.run(runtimes.Job(link, data, variables, seed, settings), progress)
+        run = runtimes.run(runtimes.Job(model.program, data, variables, seed, settings), progress)
         converged = (
             run.r_hat <= MAX_R_HAT
             and run.effective_sample_size >= MIN_EFFECTIVE_SAMPLE_SIZE
@@ -58,23 +59,21 @@ def sample(
         effective_sample_size=run.effective_sample_size if math.isfinite(run.effective_sample_size) else None,
         divergences=run.divergences,
     )
-    return Draws(**{name: values.T for name, values in run.draws.items() if name != "spread"}), report, run.notes
+    drawn = {"shape": np.empty((len(run.draws["rho"]), 0)), **run.draws}
+    return Draws(**{name: values.T for name, values in drawn.items() if name != "spread"}), report, run.notes
 
 
-def stan_data(cases: Cases, grid: Grid, link: str) -> dict[str, Any]:
+def stan_data(model: OutcomeModel, cases: Cases, grid: Grid) -> dict[str, Any]:
     """The cases, the priors, and the Laplace fit by which the programs rescale their parameters. See stan/data.stan."""
     cases = cases.take(np.argsort(~cases.labelled, kind="stable"))
     labelled = int(cases.labelled.sum())
     places = grid.quantiles(np.linspace(0.005, 0.995, 100))
     rho = np.tanh(places)
-    unbounded = np.arctanh(np.clip(rho / model.MAX_RHO, -0.9999, 0.9999))
+    unbounded = np.arctanh(np.clip(rho / base.MAX_RHO, -0.9999, 0.9999))
     powers = np.vander((rho - rho.mean()) / rho.std(), 3, increasing=True)
     mode = grid.central_mode()
     information = maker_information(mode)
     inverse_root = np.linalg.inv(mode.precision.root)
-    nodes, weights = (
-        (model.HIDDEN_NODES, model.HIDDEN_WEIGHTS) if link == "logit" else model.quadrature(np.abs(rho).max())
-    )
     return {
         "N": len(cases),
         "L": labelled,
@@ -84,13 +83,10 @@ def stan_data(cases: Cases, grid: Grid, link: str) -> dict[str, Any]:
         "maker": cases.maker + 1,
         "decision": np.where(cases.accepted, 1.0, -1.0),
         "outcome": np.where(cases.failed[:labelled], 1.0, -1.0),
-        "prior_sd": model.prior_sd(cases.design.shape[1]),
-        "spread_sd": model.SPREAD_SD,
-        "max_rho": model.MAX_RHO,
-        "likelihood_floor": model.FLOOR,
-        "Q": len(nodes),
-        "nodes": nodes,
-        "weights": weights,
+        "prior_sd": base.prior_sd(cases.design.shape[1]),
+        "spread_sd": base.SPREAD_SD,
+        "max_rho": base.MAX_RHO,
+        "likelihood_floor": base.FLOOR,
         "atanh_rho_guess": [unbounded.mean(), unbounded.std()],
         "rho_guess": [rho.mean(), rho.std()],
         "log_spread_guess": [np.log(mode.spread), np.clip(cases.maker_count**-0.5, 0.1, 0.7)],
@@ -99,5 +95,5 @@ def stan_data(cases: Cases, grid: Grid, link: str) -> dict[str, Any]:
         "information": information,
         "pull": mode.precision.offsets * mode.offsets + mode.precision.cross @ mode.coefficients,
         "cross_precision": mode.precision.cross,
-        **({"logit_scale": model.LOGIT_SCALE} if link == "logit" else {"stray_share": model.STRAY_SHARE}),
+        **model.stan_data(rho),
     }

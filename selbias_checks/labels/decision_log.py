@@ -8,42 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
-from selbias_checks.labels.coding import Mask, factorize, incomplete, read_flags
+from selbias_checks.labels.cases import Cases
 from selbias_checks.labels.features import categories, design_matrix, label_text, read_feature
+from selbias_checks.labels.flags import factorize, incomplete, read_flags
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.tables.base import Key, Table, check_group_count
 from selbias_checks.tables.sampling import sample_positions
 
 MAX_DECISION_MAKERS = 50_000
-
-
-@dataclass(frozen=True)
-class Cases:
-    """What the model is fitted to, one entry for each case."""
-
-    design: NDArray[np.float64]
-    maker: NDArray[np.intp]
-    maker_count: int
-    accepted: Mask
-    labelled: Mask
-    failed: Mask
-
-    def __len__(self) -> int:
-        return len(self.maker)
-
-    def take(self, rows: slice | NDArray[np.intp]) -> "Cases":
-        return Cases(
-            self.design[rows],
-            self.maker[rows],
-            self.maker_count,
-            self.accepted[rows],
-            self.labelled[rows],
-            self.failed[rows],
-        )
-
-    def with_feature(self, values: NDArray[np.float64]) -> "Cases":
-        """The new feature comes first."""
-        return dataclasses.replace(self, design=np.column_stack([values - values.mean(), self.design]))
 
 
 @dataclass(frozen=True)

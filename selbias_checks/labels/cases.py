@@ -1,0 +1,39 @@
+"""The arrays that a model is fitted to."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Cases:
+    """What the model is fitted to, one entry for each case."""
+
+    design: Array
+    maker: NDArray[np.intp]
+    maker_count: int
+    accepted: Mask
+    labelled: Mask
+    failed: Mask
+
+    def __len__(self) -> int:
+        return len(self.maker)
+
+    def take(self, rows: slice | NDArray[np.intp]) -> "Cases":
+        return Cases(
+            self.design[rows],
+            self.maker[rows],
+            self.maker_count,
+            self.accepted[rows],
+            self.labelled[rows],
+            self.failed[rows],
+        )
+
+    def with_feature(self, values: Array) -> "Cases":
+        """The new feature comes first."""
+        return dataclasses.replace(self, design=np.column_stack([values - values.mean(), self.design]))

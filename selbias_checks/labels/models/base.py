@@ -1,0 +1,117 @@
+"""What every outcome model shares, and what each must state. The Stan programs state the same.
+
+A case is accepted when `eta + u > 0` and fails when `mu + v > 0`. Here `eta` is the decision maker's intercept plus a
+linear function of the design, `mu` is another such function, and `u`, `v` have mean 0, variance 1 and correlation
+`-rho`. So `rho`, the strength of hidden selection, is positive when rejected cases are worse than they look. Models
+differ in the joint distribution of `u` and `v`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from selbias_checks.labels.cases import Array, Cases
+
+MAX_RHO = 0.99
+"""The prior of `rho` is uniform between this and its negative."""
+SLOPE_SD = 2.5
+INTERCEPT_SD = 2.0
+SPREAD_SD = 1.0
+"""The scale of the half-normal prior on the standard deviation of the decision makers' intercepts."""
+MISFIT_SD = 0.1
+"""Of an unknown shift in the log odds of every imputed outcome. No link function is exactly right, and without this a
+large log would give an interval narrower than the link's own error."""
+FLOOR = 1e-12
+"""Added to each case's likelihood, so that a wild outlier has no pull."""
+
+_MAX_INDEX = 5.0
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Parameter values, with one draw in each column."""
+
+    coefficients: Array
+    """Those of `mu` above those of `eta`, each in the order of the design's columns."""
+    offsets: Array
+    """Each decision maker's intercept less the common one."""
+    rho: Array
+    shape: Array
+    """The model's own parameters, if it has any."""
+
+    def __len__(self) -> int:
+        return len(self.rho)
+
+    def take(self, draws: slice) -> "Draws":
+        return self._map(lambda values: values[..., draws])
+
+    def mean(self) -> "Draws":
+        return self._map(lambda values: values.mean(-1, keepdims=True))
+
+    def _map(self, change: Callable[[Array], Array]) -> "Draws":
+        return Draws(**{name: change(values) for name, values in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """A log likelihood, with each case's slopes and curvatures (negative second derivatives) in `eta` and `mu`."""
+
+    value: float
+    eta: Array
+    eta_eta: Array
+    mu: Array | None = None
+    """This and the next two are None for cases with no outcome."""
+    mu_mu: Array | None = None
+    eta_mu: Array | None = None
+
+
+class OutcomeModel(ABC):
+    """A distribution of what the table does not record. An engine needs no more than this to fit it."""
+
+    program: str
+    """Its Stan program, which returns `coefficients`, `offsets`, `rho`, `spread`, and `shape` if there is any."""
+    shape_size = 0
+
+    @abstractmethod
+    def failure_probability(self, cases: Cases, draws: Draws) -> Array:
+        """For each case and draw: P(fails if accepted | features, decision maker, the decision that was made)."""
+
+    @abstractmethod
+    def stan_data(self, rho: Array) -> dict[str, Any]:
+        """What its program takes beyond stan/data.stan's cases and priors, for values of `rho` such as these."""
+
+    @property
+    @abstractmethod
+    def for_laplace(self) -> "DifferentiableModel":
+        """The model that the fast engine fits: this one, or a near one that shows Stan the posterior's scale."""
+
+
+class DifferentiableModel(OutcomeModel):
+    """A model that the fast engine can fit too."""
+
+    @abstractmethod
+    def derivatives(self, cases: Cases, eta: Array, mu: Array, rho: float, concave: bool) -> Derivatives:
+        """For cases that share their decision and outcome. With `concave`, no case's curvature may be negative."""
+
+    @property
+    def for_laplace(self) -> "DifferentiableModel":
+        return self
+
+
+def prior_sd(design_columns: int) -> Array:
+    return np.tile(np.append(np.full(design_columns - 1, SLOPE_SD), INTERCEPT_SD), 2)
+
+
+def indices(cases: Cases, coefficients: Array, offsets: Array) -> tuple[Array, Array]:
+    """`eta` and `mu` for each case."""
+    outcome, decision = np.split(coefficients, 2)
+    return cases.design @ decision + offsets[cases.maker], cases.design @ outcome
+
+
+def decision_side(cases: Cases, eta: Array) -> tuple[Array, Array]:
+    """1 for an accepted case and -1 for a rejected one; and `eta` towards that side, kept where ratios are accurate."""
+    side = np.where(cases.accepted, 1.0, -1.0).reshape(-1, *[1] * (eta.ndim - 1))
+    return side, np.maximum(side * eta, -_MAX_INDEX)

@@ -1,0 +1,50 @@
+"""The chance of a decision and an outcome together, when their errors are jointly normal."""
+
+import functools
+
+import numpy as np
+from scipy.special import ndtr
+
+from selbias_checks.labels.cases import Array
+
+STRAY_SHARE = 1e-3
+"""The share of cases whose outcome ignores the hidden factor, so that one odd case cannot rule out a strong `rho`."""
+
+
+def density(x: Array) -> Array:
+    return np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi)
+
+
+def quadrature(rho: float) -> tuple[Array, Array]:
+    """Gauss-Legendre nodes and weights on (0, 1), enough for `joint` at correlations up to this size."""
+    return _legendre(4 if abs(rho) < 0.4 else 6 if abs(rho) < 0.75 else 8 if abs(rho) < 0.9 else 12)
+
+
+@functools.cache
+def _legendre(count: int) -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2
+
+
+def joint(h: Array, k: Array, r: float | Array) -> Array:
+    """P(U < h, V < k) for standard normals with correlation `r`, which are independent in `STRAY_SHARE` of cases.
+
+    It is Phi(h) Phi(k) plus the integral of exp(-(h^2 + k^2 - 2 h k sin t) / (2 cos^2 t)) / (2 pi) from 0 to asin r.
+    """
+    angle = np.arcsin(r)
+    squares, product = (h * h + k * k) / 2, h * k
+    integral, term = np.zeros_like(squares), np.empty_like(squares)
+    for node, weight in zip(*quadrature(np.abs(r).max()), strict=True):
+        sine = np.sin(angle * node)
+        np.multiply(product, sine, out=term)  # In place, as this loop is where most of the time goes.
+        term -= squares
+        term *= 1 / (1 - sine * sine)
+        np.exp(term, out=term)
+        term *= weight
+        integral += term
+    return np.maximum(ndtr(h) * ndtr(k) + (1 - STRAY_SHARE) * angle / (2 * np.pi) * integral, 0)
+
+
+def joint_slope(h: Array, k: Array, r: float | Array) -> Array:
+    """The derivative of `joint` in `h`."""
+    return density(h) * ((1 - STRAY_SHARE) * ndtr((k - r * h) / np.sqrt(1 - r * r)) + STRAY_SHARE * ndtr(k))
