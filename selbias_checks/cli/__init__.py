@@ -6,11 +6,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from selbias_checks.cli.process import Stopped, emit, stopping_on_signals
+from selbias_checks.cli.process import BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED, Stopped, emit, stopping_on_signals
 from selbias_checks.errors import SelbiasError
-
-PASSED, FAILED, BAD_INPUT, INCONCLUSIVE, CRASHED = range(5)
-INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from selbias_checks import __version__
-from selbias_checks.cli import BAD_INPUT, FAILED, INCONCLUSIVE, PASSED, output
+from selbias_checks.cli import output
 from selbias_checks.cli.flags import option_flags, with_flag_names
-from selbias_checks.cli.source import Source
+from selbias_checks.cli.process import BAD_INPUT, FAILED, INCONCLUSIVE, PASSED
+from selbias_checks.cli.source import Source, needs_of
 from selbias_checks.errors import InputError, SelbiasError
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
 from selbias_checks.rules_file import write_rules
@@ -23,7 +24,10 @@ def _flag(help: str, panel: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, **more)
 
 
-File = Annotated[str | None, typer.Argument(help="A CSV, TSV, JSON Lines or Parquet file.", metavar="FILE")]
+File = Annotated[
+    str | None,
+    typer.Argument(help="CSV, JSON Lines, Parquet, Delta or Excel; or a pattern, in quotes.", metavar="FILE"),
+]
 Url = Annotated[str | None, _flag("A SQLAlchemy URL.", _DATABASE, envvar="SELBIAS_URL")]
 Table = Annotated[str | None, _flag("A table or view, as name or schema.name.", _DATABASE)]
 Query = Annotated[str | None, _flag("A SELECT statement, instead of --table.", _DATABASE)]
@@ -93,7 +97,7 @@ def _add_gate(name: str, gate: Gate, help: str) -> None:
             raise InputError("--verdict-table needs --url, and --subject unless there is a --table.")
         if html:
             output.check_destination(html, file)
-        with output.progress() as progress, source.open(options, output.remark) as rows:
+        with output.progress() as progress, source.open(needs_of(options), output.remark) as rows:
             progress("Starting the check")
             result = gate.run(rows, options, progress)
         if as_json:
@@ -126,7 +130,7 @@ def suggest(
 ) -> int:
     """Propose boundaries to accept, as text to review and save for --known-boundaries @FILE."""
     source = Source(file, reading, url, table, query)
-    with output.progress() as progress, source.open(options, output.remark) as rows:
+    with output.progress() as progress, source.open(needs_of(options), output.remark) as rows:
         from selbias_checks.selection.suggest import suggest_findings
 
         findings = suggest_findings(rows, options, progress)

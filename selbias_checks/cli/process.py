@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+PASSED, FAILED, BAD_INPUT, INCONCLUSIVE, CRASHED = range(5)
+INTERRUPTED, PIPE_CLOSED = 130, 141
+
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 

@@ -11,7 +11,7 @@ from selbias_checks.errors import InputError
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.regions.parsing import parse_rule
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.tables.file_options import FileOptions
+from selbias_checks.tables.file_options import FileOptions, Needs
 
 
 @dataclass(frozen=True)
@@ -32,23 +32,25 @@ class Source:
             raise InputError("Give either a FILE, or --table or --query.")
 
     @contextmanager
-    def open(self, options: SelectionOptions | FailureRateOptions, tell: Callable[[str], None]) -> Iterator[Any]:
+    def open(self, needs: Needs, tell: Callable[[str], None]) -> Iterator[Any]:
         if self.file is None:
             from selbias_checks.tables.database import open_table
 
             with open_table(str(self.url), table=self.table, query=self.query) as table:
                 yield table
         else:
-            from selbias_checks.tables.files import read_file
+            from selbias_checks.tables.files import open_file
 
-            measures, labels = _needed(options)
-            yield read_file(Path(self.file), self.reading, measures=measures, labels=labels, tell=tell)
+            with open_file(Path(self.file), self.reading, needs, tell) as rows:
+                yield rows
 
 
-def _needed(options: SelectionOptions | FailureRateOptions) -> tuple[list[str] | None, list[str]]:
-    """The columns that a check measures (None for all), and those that it uses as labels."""
+def needs_of(options: SelectionOptions | FailureRateOptions) -> Needs:
     if isinstance(options, FailureRateOptions):
-        labels = [options.decision, options.outcome, options.decision_maker, options.policy, *options.group_by]
-        return list(filter(None, [*options.features, options.risk_score])), list(filter(None, labels))
+        flags = [name for name in (options.decision, options.outcome, options.policy) if name]
+        labels = [name for name in options.label_columns if name not in flags]
+        return Needs(options.measured_columns, labels, flags, others=False)
     in_rules = [name for rule in options.known_boundaries for part in parse_rule(rule) for name in part.coefficients]
-    return None if options.columns is None else [*options.columns, *in_rules], list(options.group_by)
+    if options.columns is None:
+        return Needs(labels=options.group_by)
+    return Needs([*options.columns, *in_rules], options.group_by, others=False)

@@ -1,6 +1,8 @@
 """How a file is to be read, where it cannot speak for itself."""
 
 import codecs
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,18 +24,51 @@ def _encoding(value: Any) -> str:
     return codecs.lookup(value).name
 
 
+def _date_format(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"(?=.*%[Yy])(?:[^%]|%[aAbBdfHIjmMpSyYz%])+", value):
+        raise o.Expected("a format of strptime with a year, such as '%d/%m/%Y'")
+    return value
+
+
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(o.Options):
     format: str | None = o.option(
-        o.optional(o.OneOf(("csv", "jsonl", "parquet"))), "By default, from the file's name. csv covers TSV.", None
+        o.optional(o.OneOf(("csv", "jsonl", "parquet", "excel"))),
+        "By default, from the file's name. csv covers TSV.",
+        None,
     )
     delimiter: str | None = o.option(o.optional(_delimiter), "By default, a comma, semicolon, tab or bar.", None)
+    quote: str | None = o.option(
+        o.optional(o.OneOf(("double", "single", "none"))),
+        "The quotes around cells. By default, double ones, which may not hide rows.",
+        None,
+    )
     decimal: str | None = o.option(
         o.optional(o.OneOf((".", ","))), "The decimal mark. Needed only where the values leave it open.", None
     )
+    date_format: str | None = o.option(
+        o.optional(_date_format), "As in %d/%m/%Y. Needed only where the day and the month can be mistaken.", None
+    )
+    sheet: str | None = o.option(o.optional(str), "The sheet of a workbook that has several.", None)
     encoding: str = o.option(_encoding, "The text's encoding.", "utf-8")
     skip_rows: int | None = o.option(
         o.optional(o.whole_number(0, 100_000)), "Lines above the header. By default, titles are skipped.", None
     )
     null_values: tuple[str, ...] = o.option(tuple, "More spellings of a missing value, beside NA and null.", ())
     text_columns: tuple[str, ...] = o.option(o.column_names, "Columns that hold labels, whatever they look like.", ())
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The columns that a check uses, by what it does with them."""
+
+    measures: Collection[str] = ()
+    """If mostly numbers, they must be all numbers."""
+    labels: Collection[str] = ()
+    """They name groups, so that two spellings of one number stay apart."""
+    flags: Collection[str] = ()
+    """They are compared with a value, as a decision or an outcome is."""
+    others: bool = True
+    """Whether all the remaining columns are needed too."""
+    but: Collection[str] = ()
+    """Those of the others that are not."""

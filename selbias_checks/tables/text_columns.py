@@ -1,36 +1,95 @@
-"""Giving columns of text their types. A column that is mostly numbers is read as numbers or refused, never skipped."""
+"""Giving columns of text their types. A column that is mostly numbers is read as numbers or refused, never skipped.
 
+The rules are SQL, so that they hold alike for a table that fits in memory and one that does not. One pass finds which
+forms each column's values take. That settles whatever a program wrote; only the other columns get a closer look.
+"""
+
+import math
 import unicodedata
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import Enum, IntFlag, auto
+from typing import TYPE_CHECKING, NoReturn
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from selbias_checks.errors import InputError
-
-_MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
-_MISSING_NUMBER = ("none", "-", ".", "?")
-"""These can be labels, so they mean "missing" only among numbers."""
-_FEW_LABELS = 20
-_PROBE_ROWS = 2000
-
-_PARTS = (
-    r"^(?P<open>\()?(?P<sign>[-+])?(?P<currency>[$€£¥₹]?) ?(?P<inner_sign>-)?"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
-    r"(?P<last_sign>-)? ?(?P<unit>[^\d\s()\-+.,:_][^\d\s()]{0,11}[23]?|)(?P<close>\))?$"
+from selbias_checks.tables import date_spellings
+from selbias_checks.tables.file_options import FileOptions
+from selbias_checks.tables.numerals import (
+    FEW_LABELS,
+    LOOKALIKES,
+    MISSING,
+    MISSING_NUMBER,
+    PART_NAMES,
+    PARTS,
+    PROBE_ROWS,
+    SPELLINGS,
+    look_like_numbers,
 )
+from selbias_checks.tables.scratch import Scratch, Tell, literal, literals, scratch
+
+if TYPE_CHECKING:
+    import duckdb
+
+_SPACE = " \t\r\n\f\v\0\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{IDEOGRAPHIC SPACE}"
+_NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
+"""How the names of numeric types end."""
 
 
-def _spelling(point: str, thousands: str) -> str:
-    whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{2,3}})*[{thousands}' ]\d{{3}})"
-    return rf"{whole}(?:[{point}]\d*)?(?:[eE][-+]?\d+)?|(?i:inf|infinity)"
+class Role(Enum):
+    ANY = auto()
+    """Numbers if it is mostly numbers, unless they are codes: zero-padded, or too long for an integer."""
+    MEASURE = auto()
+    """Numbers if it is mostly numbers."""
+    FLAG = auto()
+    """Numbers if every value is one."""
+    LABEL = auto()
+    """Numbers only if each label prints as it was written."""
+    TEXT = auto()
 
 
-_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sql: str
+    type: str
+    """DuckDB's name for it, in lower case."""
+    role: Role
+
+
+@dataclass(frozen=True)
+class Typed:
+    expressions: list[str]
+    size: int
+    """About how many bytes the columns would take in memory."""
+
+
+class _Form(IntFlag):
+    WHOLE = auto()
+    CODE = auto()
+    """Digits that are zero-padded, or too many for an integer."""
+    LONG = auto()
+    """A whole number that a float might not tell from its neighbour."""
+    EXPONENT = auto()
+    POINT = auto()
+    POINT_OR_THOUSANDS = auto()
+    COMMA = auto()
+    COMMA_OR_THOUSANDS = auto()
+    MISSING_WORD = auto()
+    DASH = auto()
+    """One of `MISSING_NUMBER`."""
+    NUMBER_LIKE = auto()
+    DATE_LIKE = auto()
+    WORDS = auto()
+
+
+_DIGITS = _Form.WHOLE | _Form.CODE | _Form.LONG
+_WITH_MARK = {".": _Form.POINT | _Form.POINT_OR_THOUSANDS, ",": _Form.COMMA | _Form.COMMA_OR_THOUSANDS}
+_NUMBERS = _DIGITS | _Form.EXPONENT | _WITH_MARK["."] | _WITH_MARK[","]
+_TEXT = _Form.NUMBER_LIKE | _Form.DATE_LIKE | _Form.WORDS
 
 
 @dataclass(frozen=True)
@@ -39,153 +98,268 @@ class _Numerals:
 
     marks: frozenset[str]
     """The decimal marks under which every value can be read."""
-    example: str | None
-    """A value with a point or comma in it; None if the mark makes no difference."""
-    read: Callable[[str], pd.Series]
+    seen: str
+    """The mark that its values hold; empty if they hold none, so that the choice makes no difference."""
+    read: Callable[[str], str]
 
 
 @dataclass(frozen=True)
 class TextRules:
-    decimal: str | None
+    options: FileOptions
     usual_decimal: str | None
-    """What the file's format suggests when no value settles it."""
-    null_values: Collection[str]
-    tell: Callable[[str], None]
+    has_nulls: bool
+    tell: Tell
+    in_file: bool = True
+    """Whether the caller can pass `FileOptions`, so that errors may advise them."""
 
-    def convert(
-        self, frame: pd.DataFrame, labels: Collection[str], measures: Collection[str], texts: Collection[str]
-    ) -> None:
-        """Retype the frame's text columns in place.
+    def read(self, columns: Sequence[Column], query: str, work: Scratch) -> Typed:
+        """An expression over the rows of `query` for each column."""
+        columns = list(map(_exact, columns))
+        texts = [column for column in columns if column.type == "varchar"]
+        census = "".join(f", bit_or({self._form(column.sql)})" for column in texts)
+        ((rows, *found),) = work.fetch(f"SELECT count(*){census} FROM ({query})")
+        forms = {column: _Form(bits or 0) for column, bits in zip(texts, found, strict=True)}
 
-        `labels` are numbers only if every value is one, and `texts` never are. Zero-padded digits are codes, and stay
-        text, except in `measures`.
-        """
-        undecided, settled = {}, set[str]()
-        for position, name in enumerate(frame.columns):
-            text = frame.iloc[:, position]
-            if name in texts:
-                frame.isetitem(position, self._tidy(text.astype("string[pyarrow]")).array)
-            if name in texts or not isinstance(text.dtype, pd.StringDtype):
-                continue
-            # A column that a program wrote needs no tidying, which would cost more than the rest of reading it.
-            if self.null_values or (plain := _plain_numbers(text)) is None:
-                text = self._tidy(text)
-                plain = _plain_numbers(text)
-            if name not in measures and _all_match(text, r"\d+") and text.str.fullmatch(r"0\d+").any():
-                found = None
-            elif name in labels:
-                found = None if plain is None else _known(plain)
-            else:
-                found = self._numerals(name, text, plain)
-            if found is None:
-                frame.isetitem(position, self._labels(name, text).array)
-            elif found.example is not None and len(found.marks) > 1:
-                undecided[position] = found
-            else:
-                frame.isetitem(position, found.read(min(found.marks)).array)
-                settled |= found.marks if found.example is not None else set()
-        for position, found in undecided.items():
-            frame.isetitem(position, found.read(self._settle(frame.columns[position], found, settled)).array)
-        self._mask_sentinels(frame)
+        readings = {column: self._plain(column, forms[column]) for column in texts}
+        unread = [column for column in texts if readings[column] is None]
+        if doubtful := [column for column in unread if self._is_doubtful(column, forms[column])]:
+            # A table of their own spares each of the closer looks a pass over the whole file.
+            values = ", ".join(f"{self._tidy(column.sql)} AS v{i}" for i, column in enumerate(doubtful))
+            table = work.store(f"SELECT {values} FROM ({query})")
+            for i, column in enumerate(doubtful):
+                readings[column] = self._look_closer(column, forms[column], table, f"v{i}", work)
 
-    def _mask_sentinels(self, frame: pd.DataFrame) -> None:
-        """A null value such as -999 also means missing when written -999.0, or stored as a number."""
-        sentinels = pd.to_numeric(pd.Series(list(self.null_values), dtype=object), errors="coerce").dropna()
-        for position, (_, column) in enumerate(frame.items() if len(sentinels) else ()):
-            if column.dtype.kind in "iuf":
-                frame.isetitem(position, column.mask(column.isin(sentinels)).array)
+        numerals = {column: found for column, found in readings.items() if isinstance(found, _Numerals)}
+        settled = {min(found.marks) for found in numerals.values() if found.seen and len(found.marks) == 1}
+        labels, size = self._labels([column for column in texts if readings[column] is None], forms, query, work)
+        expressions = []
+        for column in columns:
+            reading = readings.get(column, column.sql) or labels[column]
+            if isinstance(reading, _Numerals):
+                reading = self._mask_sentinels(reading.read(self._settle(column, reading, settled, query, work)))
+            elif column.type.endswith(_NUMERIC_TYPES):
+                reading = self._mask_sentinels(reading)
+            expressions.append(reading)
+        return Typed(expressions, size + 8 * rows * len(columns))
 
-    def _tidy(self, text: pd.Series) -> pd.Series:
-        text = text.str.strip().str.strip("\0")
-        return text.mask(text.str.lower().isin(_MISSING) | text.isin(self.null_values))
+    def _tidy(self, text: str, missing: Sequence[str] = MISSING) -> str:
+        text = f"trim({text}, {literal(_SPACE)})"
+        given = f" OR {text} IN ({literals(self.options.null_values)})" if self.options.null_values else ""
+        return f"CASE WHEN NOT (lower({text}) IN ({literals(missing)}){given}) THEN {text} END"
 
-    def _numerals(self, name: str, text: pd.Series, plain: pd.Series | None) -> _Numerals | None:
-        """None for a column of text. `plain` is the column's values, if all are written as a program would."""
-        if plain is not None and self.decimal != ",":
-            pointed = text[text.str.contains(".", regex=False, na=False)]
-            if pointed.empty:
-                return _known(plain)
-            if self.decimal or not _all_match(pointed, r"[-+]?[1-9]\d{0,2}\.\d{3}"):
-                return _known(plain, example=pointed.iloc[0])
-        present = text[~text.str.lower().isin(_MISSING_NUMBER)].dropna()
-        if present.empty:
-            return _known(pd.Series(np.nan, text.index))
-        if not is_mostly_numbers(present):
-            return None
-        return self._written_numbers(name, present, text.index)
+    def _form(self, text: str) -> str:
+        def matches(pattern: str) -> str:
+            return f"regexp_full_match({text}, {literal(rf' *(?:{pattern}) *')})"
 
-    def _written_numbers(self, name: str, present: pd.Series, index: pd.Index) -> _Numerals:
-        """Numbers as people write them: grouped digits, one unit or currency throughout, accountants' negatives."""
-        parts = _split(present)
-        digits = parts["digits"]
-        unit = parts["unit"][digits != ""].mode().iloc[0]
-        signs = sum((parts[part] != "").astype(int) for part in ("open", "sign", "inner_sign", "last_sign"))
-        sound = (digits != "") & (parts["unit"] == unit) & (signs <= 1)
-        sound &= (parts["open"] == "") == (parts["close"] == "")
-        fits = {mark: sound & digits.str.fullmatch(_SPELLINGS[mark]) for mark in self.decimal or _SPELLINGS}
-        marks = frozenset(mark for mark, fit in fits.items() if fit.all())
-        if not marks:
-            self._refuse(name, present[~max(fits.values(), key=pd.Series.sum)])
-        if unit:
-            self.tell(f"Read {name!r} as numbers, without its unit {unit!r}.")
-        sign = np.where((signs == 1) & (parts["sign"] != "+"), -1, 1)
-
-        def read(mark: str) -> pd.Series:
-            numbers = _plain_numbers(
-                digits.str.replace(f"[' {'.,'.replace(mark, '')}]", "", regex=True).str.replace(",", ".")
+        def marked(mark: str, alone: _Form, either: _Form) -> str:
+            return (
+                f"CASE WHEN {matches(rf'[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}')} THEN {either:d} ELSE {alone:d} END"
             )
-            assert numbers is not None
-            return (numbers * sign).reindex(index)
 
-        marked = present[digits.str.contains("[.,]")]
-        return _Numerals(marks, None if marked.empty else marked.iloc[0], read)
+        given = f" OR trim({text}) IN ({literals(self.options.null_values)})" if self.options.null_values else ""
+        return f"""CASE
+            WHEN {text} IS NULL{given} THEN 0
+            WHEN contains({text}, '.') AND try_cast({text} AS DOUBLE) NOT NULL AND NOT contains({text}, '_')
+                THEN {marked(".", _Form.POINT, _Form.POINT_OR_THOUSANDS)}
+            WHEN {matches("[-+]?(?:0|[1-9][0-9]{0,14})")} THEN {_Form.WHOLE:d}
+            ELSE CASE
+                WHEN {matches("[-+]?[0-9]+")} THEN
+                    CASE WHEN {matches("0.*")} OR try_cast({text} AS BIGINT) IS NULL THEN {_Form.CODE:d}
+                    ELSE {_Form.LONG:d} END
+                WHEN {matches("[-+]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?")}
+                    THEN {marked(",", _Form.COMMA, _Form.COMMA_OR_THOUSANDS)}
+                WHEN {matches("[-+]?(?:[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))")} THEN {_Form.EXPONENT:d}
+                WHEN {matches("[0-9]{4}-[0-9][0-9]-[0-9][0-9].*")} THEN {_Form.WORDS:d}
+                WHEN {matches(date_spellings.SHAPE)} THEN {_Form.DATE_LIKE | _Form.NUMBER_LIKE:d}
+                WHEN regexp_matches({text}, '^\\PL{{0,8}}\\pN') THEN {_Form.NUMBER_LIKE:d}
+                WHEN {matches("")} THEN 0
+                WHEN {self._tidy(text)} IS NULL THEN {_Form.MISSING_WORD:d}
+                WHEN lower(trim({text})) IN ({literals(MISSING_NUMBER)}) THEN {_Form.DASH:d}
+                ELSE {_Form.WORDS:d} END
+            END"""
 
-    def _refuse(self, name: str, strays: pd.Series) -> NoReturn:
-        row, value = strays.index[0] + 1, strays.iloc[0][:40]
-        others = f" ({len(strays):,} rows do not fit)" if len(strays) > 1 else ""
-        decimal = f" with --decimal {self.decimal!r}" if self.decimal else ""
-        header = " If that row is the header, pass --skip-rows; if it gives units, delete it." if row <= 10 else ""
+    def _plain(self, column: Column, forms: _Form) -> _Numerals | str | None:
+        """The reading of a column in which each value is a number as a program writes it, or is missing."""
+        if forms & _TEXT or _stays_text(column, forms, self.has_nulls):
+            return None
+        if column.role is Role.LABEL and forms & _NUMBERS & ~_Form.WHOLE:
+            return None
+        seen = "".join(mark for mark, with_mark in _WITH_MARK.items() if forms & with_mark)
+        marks = {seen} if forms & (_Form.POINT | _Form.COMMA) else set(SPELLINGS)
+        marks &= set(self.options.decimal or SPELLINGS)
+        if len(seen) > 1 or not marks:
+            return None
+
+        def read(mark: str) -> str:
+            text = column.sql
+            if self.options.null_values:
+                text = self._tidy(text)
+            if seen and (seen, mark) != (".", "."):
+                text = f"replace({text}, '{seen}', '{'.' if seen == mark else ''}')"
+            if forms & _NUMBERS and seen != mark and not forms & (_Form.CODE | _Form.EXPONENT):
+                return f"try_cast({text} AS BIGINT)"
+            return f"try_cast({text} AS DOUBLE)"
+
+        return _Numerals(frozenset(marks), seen, read)
+
+    def _is_doubtful(self, column: Column, forms: _Form) -> bool:
+        may_hold = forms & (_NUMBERS | _Form.NUMBER_LIKE) or (forms & _Form.WORDS and self.options.date_format)
+        return bool(may_hold) and not _stays_text(column, forms, self.has_nulls)
+
+    def _look_closer(self, column: Column, forms: _Form, table: str, v: str, work: Scratch) -> _Numerals | str | None:
+        """The reading of a column of numbers or dates as people write them; None for one of labels."""
+        if column.role is Role.LABEL:
+            number = f"try_cast({v} AS DOUBLE)"
+            ((as_written,),) = work.fetch(f"SELECT bool_and({v} IS NOT DISTINCT FROM {number}::VARCHAR) FROM {table}")
+            return f"try_cast({self._tidy(column.sql)} AS DOUBLE)" if as_written else None
+        if (forms & _Form.DATE_LIKE or self.options.date_format) and (dates := self._dates(column, table, v, work)):
+            return dates
+        present = f"SELECT rowid AS row, {v} AS value FROM {table} WHERE lower({v}) NOT IN ({literals(MISSING_NUMBER)})"
+        ((count,),) = work.fetch(f"SELECT count(*) FROM ({present})")
+        numbered = f"SELECT left(value, 100) AS value, row_number() OVER () - 1 AS n FROM ({present})"
+        probe = work.fetch(f"SELECT value FROM ({numbered}) WHERE n % {max(1, count // PROBE_ROWS)} = 0")
+        if not look_like_numbers(pd.Series([value for (value,) in probe], dtype=object)):
+            return None
+        return self._written_numbers(column, present, work)
+
+    def _dates(self, column: Column, table: str, v: str, work: Scratch) -> str | None:
+        spellings = date_spellings.fitting_spellings(table, v, self.options.date_format, work)
+        if len(spellings) > 1:
+            first, second, *_ = spellings
+            self.tell(
+                f"Read {column.name!r} as text, since its dates could start with the day or with the month. To have "
+                f"them examined, pass `date_format={first!r}` or `date_format={second!r}`."
+            )
+        return date_spellings.as_timestamp(self._tidy(column.sql), spellings[0]) if len(spellings) == 1 else None
+
+    def _written_numbers(self, column: Column, present: str, work: Scratch) -> _Numerals:
+        signs = " + ".join(f"(p.{part} <> '')::INT" for part in ("open", "sign", "inner_sign", "last_sign"))
+        table = work.store(
+            f"""SELECT row, value, p.digits, p.currency || p.unit AS unit,
+                p.digits <> '' AND {signs} <= 1 AND (p.open = '') = (p.close = '') AS sound
+            FROM (SELECT *, {_parts("value")} AS p FROM ({present}))"""
+        )
+        ((unit,),) = work.fetch(f"SELECT unit FROM {table} WHERE digits <> '' GROUP BY 1 ORDER BY -count(*), 1 LIMIT 1")
+        fits = {
+            mark: f"sound AND unit = {literal(unit)} AND regexp_full_match(digits, {literal(SPELLINGS[mark])})"
+            for mark in self.options.decimal or SPELLINGS
+        }
+        strays = {
+            mark: work.fetch(f"SELECT count(*), min(row), arg_min(value, row) FROM {table} WHERE NOT ({fit})")[0]
+            for mark, fit in fits.items()
+        }
+        marks = frozenset(mark for mark, (count, _, _) in strays.items() if not count)
+        if not marks:
+            self._refuse(column.name, *min(strays.values(), key=lambda stray: stray[0]))
+        if unit:
+            self.tell(f"Read {column.name!r} as numbers, without its unit {unit!r}.")
+        ((points, commas, whole),) = work.fetch(
+            "SELECT bool_or(contains(digits, '.')), bool_or(contains(digits, ',')), "
+            f"bool_and(regexp_full_match(digits, '[^a-zA-Z]{{1,18}}')) FROM {table}"
+        )
+        work.fetch(f"DROP TABLE {table}")
+        seen = "." * points + "," * commas
+
+        def read(mark: str) -> str:
+            p = _parts(self._tidy(column.sql))
+            grouping = literal("' " + ".,".replace(mark, ""))
+            digits = f"replace(translate({p}.digits, {grouping}, ''), ',', '.')"
+            minus = f"regexp_matches(concat({p}.open, {p}.sign, {p}.inner_sign, {p}.last_sign), '[-(]')"
+            kind = "BIGINT" if whole and mark not in seen else "DOUBLE"
+            return f"try_cast({digits} AS {kind}) * (1 - 2 * {minus}::INT)"
+
+        return _Numerals(marks, seen, read)
+
+    def _refuse(self, name: str, count: int, position: int, value: str) -> NoReturn:
+        row, value = position + 1, value[:40]
+        others = f" ({count:,} rows do not fit)" if count > 1 else ""
+        decimal = f" with `decimal={self.options.decimal!r}`" if self.options.decimal else ""
+        if not self.in_file:
+            remedy = "Correct it or make it null, or name the `columns` to examine."
+        elif value.casefold() == name.casefold():
+            remedy = "That row repeats the header: give each table a file of its own, and read them by a pattern."
+        else:
+            remedy = (
+                f"Correct it, pass `null_values={value!r}` if it means missing, or pass `text_columns={name!r}` if "
+                "the column holds labels."
+            )
+            remedy += " If that row is the header, pass `skip_rows`; if it gives units, delete it." * (row <= 10)
         raise InputError(
             f"Column {name!r} is mostly numbers, but data row {row:,} holds {value!r}, which cannot be read like the "
-            f"others{decimal}{others}. Correct it, pass --null-values {value!r} if it means missing, or pass "
-            f"--text-columns {name!r} if the column holds labels.{header}"
+            f"others{decimal}{others}. {remedy}"
         )
 
-    def _settle(self, name: str, found: _Numerals, settled: set[str]) -> str:
+    def _settle(self, column: Column, found: _Numerals, settled: set[str], query: str, work: Scratch) -> str:
+        if not found.seen or len(found.marks) == 1:
+            return max(found.marks)
         if len(settled) == 1:
             return min(settled)
-        if not settled and self.usual_decimal and self.usual_decimal in (found.example or ""):
-            return self.usual_decimal
+        if not settled and self.usual_decimal == found.seen:
+            return found.seen
+        ((example,),) = work.fetch(f"SELECT {column.sql} FROM ({query}) WHERE {column.sql} ~ '.*\\d[.,]\\d.*' LIMIT 1")
+        remedy = "Name the decimal mark: `decimal='.'` or `decimal=','`" if self.in_file else "Convert it to numbers."
         raise InputError(
-            f"In column {name!r}, the mark in {found.example!r} could separate decimals or thousands. "
-            "Name the decimal mark: --decimal . or --decimal ,"
+            f"In column {column.name!r}, the mark in {example!r} could separate decimals or thousands. {remedy}"
         )
 
-    def _labels(self, name: str, text: pd.Series) -> pd.Series:
-        """True and false become flags. Among a few labels, those that differ only in case or form become one."""
-        spellings = text.value_counts().index
-        if len(spellings) > _FEW_LABELS:
+    def _mask_sentinels(self, number: str) -> str:
+        """A null value such as -999 also means missing when written -999.0, or stored as a number."""
+        for value in self.options.null_values:
+            with suppress(ValueError):
+                number = f"nullif({number}, {_number_literal(float(value))})"
+        return number
+
+    def _labels(
+        self, columns: Sequence[Column], forms: dict[Column, _Form], query: str, work: Scratch
+    ) -> tuple[dict[Column, str], int]:
+        """Expressions for the columns that stay text, and the bytes of that text."""
+        texts = {}
+        for column in columns:
+            keeps_words = _keeps_missing_words(column, self.has_nulls)
+            texts[column] = self._tidy(column.sql, ("",) if keeps_words else MISSING)
+        for column, found in forms.items():
+            if column.role is Role.LABEL and found & _Form.MISSING_WORD and not self.has_nulls:
+                self.tell(
+                    f"Read words such as NA in {column.name!r} as missing. If they are labels, pass "
+                    f"`text_columns={column.name!r}`."
+                )
+        if not texts:
+            return {}, 0
+        size = ", ".join(f"coalesce(sum(strlen({column.sql})), 0)" for column in texts)
+        commonest = ", ".join(f"approx_top_k({text}, {FEW_LABELS + 1})" for text in texts.values())
+        ((total, *tops),) = work.fetch(f"SELECT list_sum([{size}]), {commonest} FROM ({query})")
+        for (column, text), spellings in zip(texts.items(), tops, strict=True):
+            if column.role is not Role.TEXT and spellings and len(spellings) <= FEW_LABELS:
+                texts[column] = self._merge_spellings(column, text, spellings, query, work)
+        return texts, total
+
+    def _merge_spellings(self, column: Column, text: str, spellings: list[str], query: str, work: Scratch) -> str:
+        """True and false become flags. Labels that differ only in case or form become the commonest of them."""
+        if set(map(str.lower, spellings)) <= {"true", "false"}:
+            return f"lower({text}) = 'true'"
+        if len(set(map(_folded, spellings))) == len(spellings):
             return text
-        keys = {label: unicodedata.normalize("NFKC", label).casefold() for label in spellings}
-        if keys and set(keys.values()) <= {"true", "false"}:
-            return text.map({label: key == "true" for label, key in keys.items()}).astype("boolean")
-        commonest = {key: label for label, key in reversed(keys.items())}
-        changes = {label: commonest[key] for label, key in keys.items() if commonest[key] != label}
-        for label, usual in changes.items():
-            self.tell(f"Read {label!r} as {usual!r} in {name!r}.")
-        return text.replace(changes)
+        labels = f"SELECT {text} AS label FROM ({query})"
+        commonest: dict[str, str] = {}
+        changes = ""
+        for (label,) in work.fetch(
+            f"SELECT label FROM ({labels}) WHERE label NOT NULL GROUP BY 1 ORDER BY -count(*), 1 DESC"
+        ):
+            if (usual := commonest.setdefault(_folded(label), label)) != label:
+                self.tell(f"Read {label!r} as {usual!r} in {column.name!r}.")
+                changes += f" WHEN {literal(label)} THEN {literal(usual)}"
+        return f"CASE {text}{changes} ELSE {text} END"
 
 
 def is_mostly_numbers(values: pd.Series) -> bool:
     """Whether a column of text, or a sample of one, holds numbers, though some values may not be readable as such."""
     present = values.dropna()
-    probe = present.iloc[:: max(1, len(present) // _PROBE_ROWS)].astype(str).astype("string[pyarrow]").str.strip()
-    probe = probe[~probe.str.lower().isin(_MISSING + _MISSING_NUMBER)].reset_index(drop=True)
-    if probe.empty or (_all_match(probe, r"\d+") and probe.str.fullmatch(r"0\d+").any()):
-        return False
-    # The distinct values give away a column in which one word for "missing" outnumbers the numbers.
-    distinct = probe.drop_duplicates()
-    return _half_are_numbers(probe) or (len(distinct) > _FEW_LABELS and _half_are_numbers(distinct))
+    probe = pd.Series(
+        [str(value).strip() for value in present.iloc[:: max(1, len(present) // PROBE_ROWS)]], dtype=object
+    )
+    probe = probe[~probe.str.lower().isin(MISSING + MISSING_NUMBER)]
+    are_codes = probe.str.fullmatch(r"\d+").all() and probe.str.fullmatch(r"0\d+|\d{20,}").any()
+    return not are_codes and look_like_numbers(probe)
 
 
 def numbers_in_text(name: str, values: pd.Series) -> pd.Series | None:
@@ -196,46 +370,54 @@ def numbers_in_text(name: str, values: pd.Series) -> pd.Series | None:
     """
     if not is_mostly_numbers(values):
         return None
-    frame = pd.DataFrame({name: values.astype("string[pyarrow]").array})
-    TextRules(None, ".", (), lambda note: None).convert(frame, (), (name,), ())
-    return frame[name].set_axis(values.index)
+    rules = TextRules(FileOptions(), ".", has_nulls=True, tell=lambda note: None, in_file=False)
+    with scratch() as work:
+        work.database.register("given", pa.table({"c": pa.array(values.astype("string[pyarrow]"))}))
+        (number,) = rules.read([Column(name, "c", "varchar", Role.MEASURE)], "FROM given", work).expressions
+        numbers = to_frame(work.database.sql(f"SELECT {number} FROM given"), [name])[name]
+    return numbers.set_axis(values.index) if numbers.dtype.kind in "if" else None
 
 
-def _known(numbers: pd.Series, example: str | None = None) -> _Numerals:
-    return _Numerals(frozenset("."), example, lambda _: numbers)
+def to_frame(rows: "duckdb.DuckDBPyRelation", names: Sequence[str]) -> pd.DataFrame:
+    """Integers and flags keep their type where there are nulls."""
+    table = pa.table(rows)
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    text = dict.fromkeys((pa.string(), pa.large_string(), pa.string_view()), pd.StringDtype("pyarrow"))
+    columns = [column.to_pandas(types_mapper=(text | nullable if column.null_count else text).get) for column in table]
+    return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(list(names), axis="columns")
 
 
-def _all_match(text: pd.Series, pattern: str) -> bool:
-    """Whether every value that is present matches. The first rows usually settle it."""
-    return all(part.dropna().str.fullmatch(pattern).all() for part in (text.iloc[:_PROBE_ROWS], text))
+def _exact(column: Column) -> Column:
+    """Labels that are stored as decimals would meet as floats, in which long identifiers are alike."""
+    if column.role is Role.TEXT or (column.role is Role.LABEL and column.type in ("decimal", "hugeint", "uhugeint")):
+        return replace(column, sql=f"CAST({column.sql} AS VARCHAR)", type="varchar")
+    return column
 
 
-def _plain_numbers(text: pd.Series) -> pd.Series | None:
-    """The column as a program would have written it, or None if any value is something else."""
-    values = pa.array(text)
-    try:
-        floats = pc.cast(values, pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    if text.notna().any() and _all_match(text, r"-?\d{1,18}"):
-        whole = pc.cast(values, pa.int64()).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-        return (whole if whole.hasnans else whole.astype("int64")).set_axis(text.index)
-    return floats.to_pandas().set_axis(text.index)
+def _keeps_missing_words(column: Column, has_nulls: bool) -> bool:
+    """Whether NA is a label, as Namibia's is."""
+    return column.role is Role.TEXT or (has_nulls and column.role is not Role.FLAG)
 
 
-def _half_are_numbers(present: pd.Series) -> bool:
-    parts = _split(present)
-    parts = parts[(parts["digits"] != "") & ~parts["unit"].isin(("st", "nd", "rd", "th"))]
-    readable = parts["digits"].str.fullmatch(f"(?:{_SPELLINGS['.']})|(?:{_SPELLINGS[',']})")
-    # Up to three units count, so that "5 kg" beside "300 g" is refused while "12 Main" stays text.
-    return bool(parts["unit"][readable].value_counts().iloc[:3].sum() >= len(present) / 2)
+def _stays_text(column: Column, forms: _Form, has_nulls: bool) -> bool:
+    """Whether a column is text, however many of its values are numbers."""
+    are_codes = forms & _Form.CODE and not forms & ~(_DIGITS | _Form.MISSING_WORD)
+    if column.role is Role.LABEL:
+        words = _TEXT | _Form.DASH | (_Form.MISSING_WORD if has_nulls else 0)
+        return bool(forms & (words | _Form.CODE | _Form.LONG))
+    if column.role is Role.FLAG:
+        return bool(are_codes or forms & (_TEXT | _Form.DASH))
+    return column.role is Role.TEXT or (column.role is Role.ANY and bool(are_codes))
 
 
-def _split(present: pd.Series) -> pd.DataFrame:
-    """The parts of `_PARTS` for each value; all empty for one that is no number. The currency joins the unit."""
-    normal = pc.utf8_normalize(pa.array(present), "NFKC")
-    for written, plain in (("\N{MINUS SIGN}", "-"), ("\N{EN DASH}", "-"), ("\N{RIGHT SINGLE QUOTATION MARK}", "'")):
-        normal = pc.replace_substring(normal, written, plain)
-    fields = pa.Table.from_struct_array(pc.extract_regex(normal, _PARTS))
-    parts = fields.to_pandas().astype("string[pyarrow]").fillna("").set_axis(present.index)
-    return parts.assign(unit=parts["currency"] + parts["unit"])
+def _parts(text: str) -> str:
+    plain = f"translate({text}, {literal(''.join(LOOKALIKES))}, {literal(''.join(LOOKALIKES.values()))})"
+    return f"regexp_extract({plain}, {literal(PARTS)}, {PART_NAMES})"
+
+
+def _number_literal(value: float) -> str:
+    return repr(value) if math.isfinite(value) else f"'{value}'::DOUBLE"
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold()

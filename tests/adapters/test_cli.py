@@ -12,6 +12,7 @@ from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants, cu
 import selbias_checks as sb
 from selbias_checks.cli import main, output
 from selbias_checks.selection import detect
+from selbias_checks.tables import files
 
 CLEAN = applicants(1500)
 CUT = cut(CLEAN)
@@ -124,6 +125,24 @@ def test_suggested_rules_are_read_back(selbias, folder):
     assert (code, rules) == (0, sb.suggest_known_boundaries(CUT, COLUMNS))
     (folder / "known.txt").write_text(out)
     assert selbias("check cut.csv --columns income,debt --known-boundaries @known.txt")[0] == 0
+
+
+def test_an_error_in_a_file_names_flags_that_can_be_pasted(selbias):
+    CUT.astype({"debt": object}).replace({"debt": {CUT["debt"].iloc[20]: "don't know"}}).to_csv("cut.csv", index=False)
+    code, _, err = selbias(f"check cut.csv {EXP}")
+    assert (code, "`" in err) == (2, False)
+    assert selbias(f"check cut.csv {EXP} {err[err.index('--null-values') : err.index(' if it means')]}")[0] == 1
+
+
+@pytest.mark.parametrize("name", ["cut.csv", "cut.parquet"])
+@pytest.mark.parametrize("command", [f"check {EXP} --group-by region --max-rows 200", f"failure-rate {LOG}"])
+def test_a_file_too_large_to_hold_gives_the_same_result(selbias, monkeypatch, name, command):
+    CUT.to_parquet("cut.parquet")
+    held = json.loads(selbias(f"{command} {name} --json")[1])
+    monkeypatch.setattr(files, "MOST_BYTES_HELD", 0)
+    monkeypatch.delattr(files, "to_frame")
+    in_place = json.loads(selbias(f"{command} {name} --json")[1])
+    assert [in_place[key] for key in ("reason", "rows")] == [held[key] for key in ("reason", "rows")]
 
 
 def test_html_is_written_beside_json(selbias, folder):

@@ -3,26 +3,14 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from file_tables import read_path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables.file_options import FileOptions
-from selbias_checks.tables.files import read_file
 
 CLEAN = pd.DataFrame({"city": ["Köln", "Oslo", "Oslo"], "income": [1234.5, -20.25, 7.0], "age": [31, 45, 28]})
 PLAIN = "city,income,age\nKöln,1234.5,31\nOslo,-20.25,45\nOslo,7,28\n"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="table.csv", measures=None, labels=(), notes=None, **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        tell = ([] if notes is None else notes).append
-        return read_file(path, FileOptions(**options), measures=measures, labels=labels, tell=tell)
-
-    return read
 
 
 def assert_clean(frame):
@@ -78,7 +66,7 @@ def test_a_file_name_is_not_a_pattern(read, name, content):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_is_refused_until_named(read, encoding):
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding"):
         read(PLAIN.encode(encoding))
     assert_clean(read(PLAIN.encode(encoding), encoding=encoding))
 
@@ -88,7 +76,7 @@ def test_another_encoding_is_refused_until_named(read, encoding):
     [("x;y\n1.234;1\n5;2\n", 1.234, 1234), ('x,y\n"1,234",1\n5,2\n', 1234, 1.234)],
 )
 def test_an_ambiguous_mark_is_refused_until_named(read, content, as_point, as_comma):
-    with pytest.raises(InputError, match=r"'x'.*1[.,]234.*--decimal"):
+    with pytest.raises(InputError, match=r"'x'.*1[.,]234.*`decimal"):
         read(content)
     assert read(content, decimal=".")["x"][0] == as_point
     assert read(content, decimal=",")["x"][0] == as_comma
@@ -103,7 +91,7 @@ def test_another_column_settles_the_mark(read):
 @pytest.mark.parametrize("stray", ["#DIV/0!", "about 3", "3 kg", "<5", "1.2.3"])
 def test_a_stray_among_numbers_is_named_with_the_flags_that_help(read, stray):
     content = "x,y\n" + "1.5,2\n" * 5000 + f"{stray},3\n"
-    with pytest.raises(InputError, match=r"'x'.*row 5,001.*--null-values.*--text-columns"):
+    with pytest.raises(InputError, match=r"'x'.*row 5,001.*`null_values.*`text_columns"):
         read(content)
     assert read(content, null_values=[stray])["x"].isna().sum() == 1
     assert read(content, text_columns=["x"])["x"].iloc[-1] == stray
@@ -113,7 +101,7 @@ def test_a_stray_among_numbers_is_named_with_the_flags_that_help(read, stray):
 
 def test_numbers_outnumbered_by_one_word_are_not_taken_for_text(read):
     content = "x,y\n" + "".join(f"{n}.5,1\nunknown,1\nunknown,1\n" for n in range(50))
-    with pytest.raises(InputError, match="--null-values 'unknown'"):
+    with pytest.raises(InputError, match="`null_values='unknown'"):
         read(content)
 
 
@@ -152,12 +140,12 @@ def test_each_liberty_is_told(read):
     [
         ("", "t.csv", "no header row"),
         ("1.5,2.5\n3.5,4.5\n", "t.csv", "should name the columns"),
-        ("Title\nx,y\n1,2\n3,4,5\n6,7\n8,9\n", "t.csv", r"Line: 4\b.*--delimiter"),
+        ("Title\nx,y\n1,2\n3,4,5\n6,7\n8,9\n", "t.csv", r"Line: 4\b.*`delimiter"),
         ("x,y\n1,2\n3,4\n5,6\n7\n", "t.csv", r"Line: 5\b"),
         ("x,y\nkg,cm\n1,2\n3,4\n", "t.csv", "gives units"),
         ('{"x": 1}\n{"x": \n', "t.jsonl", "one JSON object"),
         ("", "t.jsonl", "is empty"),
-        ("PK", "t.xlsx", "Save the table as CSV"),
+        ("PK", "t.zip", "Save the table as CSV"),
     ],
 )
 def test_a_refusal_names_its_cause(read, content, name, message):
@@ -167,7 +155,7 @@ def test_a_refusal_names_its_cause(read, content, name, message):
 
 def test_unreadable_sources(read, tmp_path):
     with pytest.raises(SourceError, match="No such file"):
-        read_file(tmp_path / "absent.csv", FileOptions())
+        read_path(tmp_path / "absent.csv")
     with pytest.raises(SourceError, match="Cannot read"):
         read(PLAIN, "t.parquet")
     with pytest.raises(InputError, match="Did you mean 'income'"):
@@ -187,4 +175,77 @@ def test_a_header_alone_is_an_empty_table(read):
 def test_floats_survive_exactly(tmp_path_factory, values, style):
     path = tmp_path_factory.mktemp("floats") / "t.csv"
     pd.DataFrame({"x": values, "y": 0.5}).to_csv(path, sep=style[0], decimal=style[1])
-    np.testing.assert_array_equal(read_file(path, FileOptions())["x"], values)
+    np.testing.assert_array_equal(read_path(path)["x"], values)
+
+
+def records(count, cell="plain"):
+    return [f"{n}.5,{cell},{n % 7}\n" for n in range(count)]
+
+
+@pytest.mark.parametrize("first_names", ["x,y", "a,b"])
+@pytest.mark.parametrize("rows", [2, 59])
+def test_an_earlier_narrower_export_is_not_dropped_as_titles(read, first_names, rows):
+    content = f"{first_names}\n" + "1.5,2\n" * rows + "x,y,z\n" + "1,2,3\n" * 400
+    with pytest.raises(InputError, match=rf"another table.*`skip_rows={rows + 1}`"):
+        read(content)
+    assert len(read(content, skip_rows=rows + 1)) == 400
+
+
+@pytest.mark.parametrize("first", ["x,name\n1,a\n2,b\n", "p,q\n" + "a,1\n" * 30])
+def test_nor_is_one_that_holds_text(read, first):
+    with pytest.raises(InputError, match="another table"):
+        read(first + "x,name,z\n" + "".join(records(400)))
+
+
+def test_a_block_of_settings_is_still_a_title(read):
+    assert_clean(read("Station,12\nLatitude,50.9\nLongitude,6.9\n" + PLAIN + "Oslo,1,2\n" * 9).head(3))
+
+
+def test_a_repeated_header_is_named_as_one(read):
+    with pytest.raises(InputError, match=r"row 4 holds 'income'.*repeats the header"):
+        read(PLAIN + PLAIN)
+
+
+@pytest.mark.parametrize(("opens", "closes"), [(10, 200), (250, 440), (300, 302)])
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(read, opens, closes):
+    rows = records(464)
+    rows[opens], rows[closes] = '1.5,"big,1\n', '2.5,12",1\n'
+    content = "x,note,y\n" + "".join(rows)
+    with pytest.raises(InputError, match=rf"row {opens + 1} .* {closes - opens} lines.*`quote=none`"):
+        read(content, measures=["x"])
+    assert len(read(content, quote="none")) == 464
+    assert len(read(content, quote="double")) == 464 - (closes - opens)
+
+
+def test_paragraphs_are_not_taken_for_swallowed_rows(read):
+    cells = ['"Dear all,\n\nthanks"'] * 5 + ['"a, b\nc, d, e\nf, g"']
+    assert len(read("x,note,y\n" + "".join(f"1.5,{cell},2\n" for cell in cells))) == 6
+
+
+@pytest.mark.parametrize("row", [0, 5, 300])
+@pytest.mark.parametrize("cell", ["w" * 200_000, '"' + 'w, ""w""\n' * 20_000 + '"'], ids=["word", "document"])
+def test_a_long_cell_is_read(read, row, cell):
+    rows = records(400)
+    rows[row] = f"1.5,{cell},1\n"
+    assert len(read("x,note,y\n" + "".join(rows), measures=["x"])) == 400
+
+
+@pytest.mark.parametrize("row", [0, 5, 300])
+def test_an_open_quote_gets_a_short_error(read, row):
+    rows = records(464)
+    rows[row] = '1.5,"big,1\n'
+    with pytest.raises(InputError, match=rf"Line: {row + 2}\b.*`quote=none`") as error:
+        read("x,note,y\n" + "".join(rows))
+    assert len(str(error.value)) < 500
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("title", ["", "\n\n", "Title\n\n\n", '"A title\nof two lines"\n', 'A 5" title\n', "\ufeff\n"])
+def test_no_row_is_skipped_with_the_titles(read, title, line_end):
+    assert_clean(read((title + PLAIN).replace("\n", line_end)))
+    assert len(read((title + PLAIN.replace("income", '"net\nincome"')).replace("\n", line_end))) == 3
+
+
+def test_a_cut_off_archive_is_refused(read):
+    with pytest.raises(SourceError, match="Cannot read"):
+        read(gzip.compress(("x,note,y\n" + "".join(records(5000))).encode())[:-2000], "t.csv.gz")

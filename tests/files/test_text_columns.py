@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pandas as pd
 import pytest
 
@@ -15,3 +17,73 @@ def test_a_frame_column_of_mostly_numbers_is_read_as_in_a_file():
 @pytest.mark.parametrize("values", [["a", "b", "1"], ["00501", "10001"], ["2024-01-02"], ["NA", None], []])
 def test_labels_and_codes_are_not_numbers(values):
     assert numbers_in_text("x", pd.Series(values, dtype=object)) is None
+
+
+LONG_IDS = ["12345678901234567890", "12345678901234567891"]
+
+
+@pytest.mark.parametrize(
+    "labels", [["1.10", "1.1"], ["1", "1.0"], ["1e3", "1000"], ["01", "1"], ["1.10", "1.20"], LONG_IDS]
+)
+def test_labels_that_are_one_number_stay_apart(read, labels):
+    frame = pd.DataFrame({"g": labels})
+    for content, name in (
+        (frame.to_csv(index=False, quoting=1), "t.csv"),
+        (frame.to_parquet(), "t.parquet"),
+        (frame.to_json(orient="records", lines=True), "t.jsonl"),
+    ):
+        assert read(content, name, labels=["g"], skip_rows=0)["g"].tolist() == labels
+
+
+def test_long_identifiers_stay_apart_however_they_are_stored(read):
+    decimals = pd.DataFrame({"g": list(map(Decimal, LONG_IDS))}).to_parquet()
+    assert read(decimals, "t.parquet", labels=["g"])["g"].tolist() == LONG_IDS
+    assert read("g\n" + "\n".join(LONG_IDS))["g"].tolist() == LONG_IDS
+    for ids in (LONG_IDS, [f"9{each}" for each in LONG_IDS]):
+        assert read("".join(f'{{"g": {each}}}\n' for each in ids), "t.jsonl", labels=["g"])["g"].tolist() == ids
+    near = [2**62, 2**62 + 1]
+    assert read(f"g,x\n{near[0]},1\n{near[1]},1\n,1\n")["g"].dropna().tolist() == near
+
+
+def test_labels_that_print_as_written_are_numbers(read):
+    frame = read("year,rate,x\n2024,0.5,1\n2023,2.0,1\n,,1\n", labels=["year", "rate"]).dropna()
+    assert frame[["year", "rate"]].to_dict("list") == {"year": [2024, 2023], "rate": [0.5, 2.0]}
+
+
+def test_the_spellings_of_an_outcome_are_one(read):
+    assert read("y;x\n1;1\n1,0;1\n0,0;1\nNA;1\n", flags=["y"])["y"].dropna().tolist() == [1, 1, 0]
+    stored = pd.DataFrame({"y": ["yes", "no", "NA"]}).to_parquet()
+    assert read(stored, "t.parquet", flags=["y"])["y"].isna().sum() == 1
+
+
+def test_na_is_a_label_where_the_format_has_nulls_or_the_column_is_named_as_text(read):
+    frame = pd.DataFrame({"g": ["NA", "EU", None], "x": 1})
+    for more in ({}, {"labels": ["g"]}, {"text_columns": ["g"]}):
+        assert read(frame.to_parquet(), "t.parquet", **more)["g"].tolist() == ["NA", "EU", pd.NA]
+    assert read(frame.to_csv(), text_columns=["g"])["g"].tolist() == ["NA", "EU", pd.NA]
+    notes = []
+    assert read(frame.to_csv(), labels=["g"], notes=notes)["g"].isna().sum() == 2
+    assert "`text_columns='g'`" in notes[0]
+
+
+def test_types_that_a_file_declares_are_kept(read):
+    frame = pd.DataFrame({"grade": pd.Categorical(["1", "2"]), "wait": pd.to_timedelta([1, 2], "s"), "a": 1, "A": 2})
+    found = read(frame.to_parquet(), "t.parquet")
+    assert found.drop(columns="wait").to_dict("list") == frame.drop(columns="wait").to_dict("list")
+    assert not pd.api.types.is_numeric_dtype(found["wait"])
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%d %b %Y", "%B %d, %Y", "%Y.%m.%d"]
+)
+def test_dates_are_read_in_any_spelling_that_leaves_no_doubt(read, spelling):
+    days = pd.Series(pd.date_range("2024-05-01", periods=40), name="day")
+    assert read(days.dt.strftime(spelling).to_csv())["day"].tolist() == days.tolist()
+
+
+def test_dates_that_could_be_read_two_ways_are_not_guessed(read):
+    content, notes = "day,x\n01/02/2024,1\n03/02/2024,2\n", []
+    assert read(content, notes=notes)["day"][0] == "01/02/2024"
+    assert "`date_format='%d/%m/%Y'`" in notes[0]
+    assert read(content, date_format="%d/%m/%Y")["day"][0] == pd.Timestamp("2024-02-01")
+    assert read(content, date_format="%m/%d/%Y")["day"][0] == pd.Timestamp("2024-01-02")

@@ -1,0 +1,93 @@
+"""The private DuckDB database through which files are read, and how names and text are written in its SQL."""
+
+import glob
+import os
+import tempfile
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+Tell = Callable[[str], None]
+"""Hears of each liberty that is taken with a file."""
+
+_MOST_THREADS = 4
+# What one thread needs to read and sort rows. DuckDB moves the rest of its work to the temporary folder.
+_MEGABYTES = 128
+_MEGABYTES_PER_COLUMN = 2
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows as a file holds them: a query whose columns are c0, c1, ..., and the file's names for those."""
+
+    query: str
+    names: list[str]
+    source: Path
+    """The first of the files that they come from."""
+    usual_decimal: str | None = "."
+    """What the format suggests when no value settles it."""
+    has_nulls: bool = True
+    """Whether the format can mark a value as missing, so that it needs no word such as NA to do so."""
+    categories: frozenset[str] = frozenset()
+    """Columns that the file itself declares to hold labels."""
+
+
+@dataclass(frozen=True)
+class Scratch:
+    database: duckdb.DuckDBPyConnection
+    folder: Path
+    threads: int
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def fetch(self, query: str) -> list[tuple[Any, ...]]:
+        return self.database.execute(query).fetchall()
+
+    def store(self, query: str) -> str:
+        """The name of a new table with the query's rows, in their order."""
+        name = f"stored_{next(self._numbers)}"
+        self.database.execute(f"CREATE TABLE {name} AS {query}")
+        return name
+
+    def new_file(self) -> Path:
+        return self.folder / f"copy_{next(self._numbers)}"
+
+    def limit_memory(self, columns: int) -> None:
+        megabytes = max(self.threads, 2) * (_MEGABYTES + _MEGABYTES_PER_COLUMN * columns)
+        self.database.execute(f"SET memory_limit = '{megabytes}MB'")
+
+
+@contextmanager
+def scratch() -> Iterator[Scratch]:
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with tempfile.TemporaryDirectory(prefix="selbias-") as folder:
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": folder, "threads": threads}
+        with duckdb.connect(config=config) as database:
+            database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            yield Scratch(database, Path(folder), threads)
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def literals(texts: Iterable[str]) -> str:
+    return ", ".join(map(literal, texts))
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def file_list(paths: Iterable[Path]) -> str:
+    """These very files, though DuckDB takes every name for a pattern."""
+    return f"[{literals(glob.escape(str(path.absolute())) for path in paths)}]"
+
+
+def tidy_names(names: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", name.strip()) or f"unnamed_{i}" for i, name in enumerate(names, 1)]

@@ -1,0 +1,12 @@
+import pytest
+from file_tables import read_path
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **more):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_path(path, **more)
+
+    return read
