@@ -1,10 +1,12 @@
-"""The two checks as the adapters see them. Nothing here loads the numerical stack before a check runs."""
+"""The checks as the adapters see them. Nothing here loads the numerical stack before a check runs."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from selbias_checks.baseline.options import BaselineOptions
+from selbias_checks.baseline.result import BaselineResult
 from selbias_checks.errors import InputError
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.result import FailureRateResult
@@ -46,6 +48,12 @@ def _run_selection(table: Any, options: SelectionOptions, progress: Progress | N
     return run_selection(table, options, progress)
 
 
+def _run_new_selection(table: Any, options: BaselineOptions, progress: Progress | None) -> Result:
+    from selbias_checks.baseline.detect import compare_with_options
+
+    return compare_with_options(table, None, options, progress)
+
+
 def _run_failure_rate(table: Any, options: FailureRateOptions, progress: Progress | None) -> Result:
     from selbias_checks.labels.estimate import estimate_with_options
 
@@ -53,4 +61,5 @@ def _run_failure_rate(table: Any, options: FailureRateOptions, progress: Progres
 
 
 SELECTION = Gate(SelectionOptions, SelectionResult, _run_selection)
+NEW_SELECTION = Gate(BaselineOptions, BaselineResult, _run_new_selection, also_required=("baseline",))
 FAILURE_RATE = Gate(FailureRateOptions, FailureRateResult, _run_failure_rate, also_required=("threshold",))

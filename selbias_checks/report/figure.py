@@ -45,10 +45,10 @@ class ReportFigure(Figure):
         return panels
 
 
-def caption(axes: Axes, title: str, x: str, y: str) -> None:
-    """Title and label a panel, and give it a legend below. The labels may be column names."""
-    axes.set_title(_drawable(title, 56), loc="left", fontsize=11, **_literal())
-    axes.set_xlabel(_drawable(x, 60), fontsize=10, **_literal())
+def caption(axes: Axes, title: str, x: str, y: str, narrow: bool = False) -> None:
+    """Title and label a panel, `narrow` if it is one of three, with a legend below. The labels may be column names."""
+    axes.set_title(_drawable(title, 34 if narrow else 56), loc="left", fontsize=11, **_literal())
+    axes.set_xlabel(_drawable(x, 38 if narrow else 60), fontsize=10, **_literal())
     axes.set_ylabel(_drawable(y, 42), fontsize=10, **_literal())
     if axes.get_legend_handles_labels()[0]:
         slanted = any(label.get_rotation() for label in axes.get_xticklabels())
@@ -56,7 +56,7 @@ def caption(axes: Axes, title: str, x: str, y: str) -> None:
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             borderaxespad=8.5 if slanted else 4.8,
-            ncols=3,
+            ncols=2 if narrow else 3,
             frameon=False,
             fontsize=9,
             columnspacing=1.2,

@@ -43,6 +43,8 @@ class Step:
 
     text: str
     options: dict[str, Any] = field(default_factory=dict)
+    query: str = ""
+    """SQL for the reader to run."""
 
     @property
     def as_keywords(self) -> str:

@@ -1,7 +1,8 @@
 """A result's evidence as a figure, drawn from its stored summaries alone."""
 
+from selbias_checks.baseline.result import BaselineResult
 from selbias_checks.labels.result import FailureRateResult
-from selbias_checks.report import failure_plots, selection_plots
+from selbias_checks.report import baseline_plots, failure_plots, selection_plots
 from selbias_checks.report.figure import GREY, ReportFigure
 from selbias_checks.results import Result
 from selbias_checks.selection.result import SelectionResult
@@ -12,6 +13,8 @@ def plot(result: Result) -> ReportFigure:
     figure = ReportFigure(figsize=(10.5, 4.8), layout="constrained", facecolor="white")
     if isinstance(result, SelectionResult):
         selection_plots.draw(result, figure)
+    elif isinstance(result, BaselineResult):
+        baseline_plots.draw(result, figure)
     elif isinstance(result, FailureRateResult):
         failure_plots.draw(result, figure)
     if not figure.axes:

@@ -1,6 +1,7 @@
 """A result as a short summary for a terminal."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 
 from rich import box
@@ -52,6 +53,8 @@ def print_summary(result: Result, console: Console) -> None:
         console.print(plain("\nNext", "bold"))
     for step in outline.steps:
         _print_pairs(console, [("-", plain(step.text))], gap=1)
+        if step.query:
+            console.print(plain(textwrap.indent(step.query, " " * 6), "cyan"), soft_wrap=True)
         if step.options:
             # Left unwrapped, so that it can be pasted.
             console.print(plain(f"      {step.as_flags}", "cyan"), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""A table against its earlier batches, or against the table that it was drawn from."""

@@ -1,0 +1,178 @@
+"""Regions are found one at a time, judged, and taken out of play, until none stands out from chance."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from selbias_checks.baseline import drift
+from selbias_checks.baseline.batch import Floats
+from selbias_checks.baseline.comparison import Comparison
+from selbias_checks.baseline.conditions import Span
+from selbias_checks.baseline.contrast import Contrast, p_value_of
+from selbias_checks.baseline.gaps import Gap, find_gaps
+from selbias_checks.baseline.options import BaselineOptions
+from selbias_checks.baseline.result import Change
+from selbias_checks.baseline.retention import shift_p_value
+from selbias_checks.baseline.rounding import rounded
+from selbias_checks.baseline.search import Candidate, Search
+
+MAX_REGIONS = 10
+_MAX_ROUNDS = 60
+
+_TESTS = 2
+"""The search for regions shares `alpha` with one more test: for gaps in dates, or else for gradual selection."""
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    candidate: Candidate
+    shares: Floats
+    """Of each earlier batch and then of the table, less the rows of regions that were found before."""
+    p_value: float
+    gap: Gap | None = None
+
+
+@dataclass
+class Findings:
+    """One run of the search, which changes as it goes."""
+
+    comparison: Comparison
+    start: Contrast
+    options: BaselineOptions
+    drifts: bool
+    losses: list[Found] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unexamined: dict[str, str] = field(default_factory=dict)
+    p_value: float = 1.0
+    finished: bool = False
+
+    def __post_init__(self) -> None:
+        self._search = Search(self.comparison.features, self.start, len(self.comparison.features))
+
+    @property
+    def detectable_fraction(self) -> float:
+        """A column has two tails, each with up to as many limits as there are rows."""
+        (m, n), search = self.start.sample_sizes, self._search
+        typical = max((Candidate((Span(f, high=0.0),)) for f in search.features), key=search.cost)
+        needed = search.cost(typical) - math.log(self.options.alpha / _TESTS)
+        return min(1.0, needed / (m * math.log1p(n / m))) if m and n else 1.0
+
+    def run(self) -> None:
+        rng = np.random.default_rng(self.options.seed)
+        candidate = None
+        for _ in range(_MAX_ROUNDS):
+            singles = self._search.singles()
+            # Drift in one column is cheap to find, and would crowd out everything else among the costly shapes.
+            if singles and self._stands_out(singles[0]) and self._explained(singles[0]):
+                continue
+            candidate = self._search.best(singles, rng)
+            if candidate is None or len(self.losses) == MAX_REGIONS or not self._judge(candidate):
+                self.finished = True
+                break
+        if self.drifts:
+            self._add_gaps()
+        elif not self.losses and candidate is not None:
+            self._add_gradual(rounded(candidate, self._search))
+
+    def _judge(self, candidate: Candidate) -> bool:
+        """Whether the search should go on."""
+        if not self._stands_out(candidate):
+            self.p_value = min(self.p_value, self._p_value(candidate))
+            return False
+        if not self._explained(candidate):
+            p_value = self._p_value(candidate)
+            self.p_value = min(self.p_value, p_value)
+            self._count(rounded(candidate, self._search), p_value)
+        return True
+
+    def _count(self, candidate: Candidate, p_value: float) -> None:
+        self.losses.append(Found(candidate, self._shares(candidate), p_value))
+        self._remove(candidate)
+
+    def _stands_out(self, candidate: Candidate) -> bool:
+        return self._p_value(candidate) < self.options.alpha and self._lost(candidate) >= self.options.min_lost_fraction
+
+    def _p_value(self, candidate: Candidate) -> float:
+        contrast = self._search.contrast
+        if not contrast.evidence_of(candidate.mask):
+            return 1.0
+        return p_value_of(
+            contrast.log_p_value(contrast.count(candidate.mask)) + self._search.cost(candidate) + math.log(_TESTS)
+        )
+
+    def _shares(self, candidate: Candidate) -> Floats:
+        return self.start.shares(self._search.contrast.count(candidate.mask))
+
+    def _lost(self, candidate: Candidate) -> float:
+        """The share of all rows that the region lacks, were it as small as in the batch that held least of it."""
+        contrast = self._search.contrast
+        *earlier, now = contrast.shares(contrast.count(candidate.mask))
+        in_play = contrast.sizes[:-1].sum() / self.start.sizes[:-1].sum()
+        return float(in_play * (min(earlier) - now) / max(1 - now, 1e-9))
+
+    def _explained(self, candidate: Candidate) -> bool:
+        """If something other than a loss explains the region, note that and take it out of play."""
+        search = self._search
+        expected, observed = map(float, search.contrast.expected_and_observed(search.contrast.count(candidate.mask)))
+        elsewhere = drift.turned_up(candidate, search.contrast)
+        usual = drift.usual_loss(candidate, search) if self.drifts else []
+        moved = elsewhere is not None and elsewhere.share >= 0.5 * (expected - observed)
+        drifted = bool(usual) and max(usual) >= 0.5 * expected
+        if not (moved or drifted):
+            return False
+        region = rounded(candidate, search).region()
+        if moved and elsewhere:
+            self.changes.append(
+                Change(
+                    "moved",
+                    candidate.columns,
+                    f"Rows with {region} are gone, but their share has turned up with {elsewhere.candidate.region()}.",
+                )
+            )
+        else:
+            self.notes.append(f"Rows with {region} are gone, but earlier batches differed as much in these columns.")
+        if expected > 0.5:
+            moving = (
+                candidate.parts[0].feature
+                if len(candidate.columns) == 1
+                else max(
+                    (f for f in search.features if f.quantity.columns[0] in candidate.columns),
+                    key=lambda f: len(f.distinct),
+                )
+            )
+            self.unexamined[moving.quantity.columns[0]] = "has changed in most rows"
+            self._search = replace(search, features=[f for f in search.features if f is not moving])
+        else:
+            self._remove(candidate)
+            if moved and elsewhere and not self.drifts:
+                self._remove(elsewhere.candidate)
+        return True
+
+    def _remove(self, candidate: Candidate) -> None:
+        self._search = replace(self._search, contrast=self._search.contrast.without(candidate.mask))
+
+    def _add_gaps(self) -> None:
+        """Other date columns would show the same missing rows, so only the one with the clearest gaps speaks."""
+        dates, contrast = self.comparison.moving_dates, self._search.contrast
+        gaps = min(
+            (find_gaps(feature, contrast) for feature in dates),
+            key=lambda found: sum(g.log_p_value for g in found),
+            default=[],
+        )
+        for gap in gaps:
+            p_value = p_value_of(gap.log_p_value + math.log(_TESTS * len(dates)))
+            candidate = Candidate((gap.span,))
+            self.p_value = min(self.p_value, p_value)
+            found = self._shares(candidate)[-1]
+            if p_value < self.options.alpha and gap.expected_share - found >= self.options.min_lost_fraction:
+                in_play = contrast.sizes[:-1] / self.start.sizes[:-1]
+                self.losses.append(Found(candidate, np.append(in_play * gap.expected_share, found), p_value, gap))
+
+    def _add_gradual(self, candidate: Candidate) -> None:
+        """Selection that is spread over many columns can be plain in all of them together, and in no one region."""
+        p_value = min(1.0, _TESTS * shift_p_value(self._search.features, self._search.contrast))
+        self.p_value = min(self.p_value, p_value)
+        if p_value < self.options.alpha and self._lost(candidate) >= self.options.min_lost_fraction:
+            self._count(candidate, p_value)
