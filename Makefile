@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints/dev.txt
+LOWEST := $(VENV)-lowest
 
 # With micromamba, the integration tests get their own CmdStan. Without it, those that need one are skipped.
 CMDSTAN_PREFIX ?= $(if $(shell command -v micromamba),$(CURDIR)/.tools/cmdstan)
@@ -14,13 +15,17 @@ export GX_ANALYTICS_ENABLED := false
 export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 
-.PHONY: demo test lint test-integration benchmarks setup setup-integration
+.PHONY: demo test test-lowest lint test-integration benchmarks setup setup-integration
 
 demo: $(VENV)/.core
 	$(BIN)/selbias demo
 
 test: setup
 	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+
+# Old libraries call what their newer dependencies deprecate. Other warnings stay errors.
+test-lowest: $(LOWEST)/.test
+	$(ONE_THREAD) $(LOWEST)/bin/python -m pytest --numprocesses 2 -W ignore::DeprecationWarning $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -56,4 +61,10 @@ $(VENV)/.dev: $(VENV)/.core
 
 $(VENV)/.drivers: $(VENV)/.dev
 	$(INSTALL) --editable '.[mysql,postgres,spark]'
+	@touch $@
+
+$(LOWEST)/.test: pyproject.toml constraints/lowest.txt
+	test -x $(LOWEST)/bin/pip || $(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet --no-compile --constraint constraints/lowest.txt torch
+	$(LOWEST)/bin/python -m pip install --quiet --no-compile --constraint constraints/lowest.txt --editable '.[test]'
 	@touch $@

@@ -36,8 +36,8 @@ _collectors: ContextVar[tuple[list[Result], ...]] = ContextVar("selbias_collecto
 def no_linear_selection_bias(columns: Any = None, **options: Any) -> Check:
     """A check that fails when rows are missing beyond a linear boundary in `columns`.
 
-    It takes the other options of `selbias_checks.detect_selection_bias`, and Pandera's `raise_warning`, `name`, `title`,
-    `description` and `error`. Give it to the schema, not to a column.
+    It takes the other options of `selbias_checks.detect_selection_bias`, and Pandera's `raise_warning`, `name`,
+    `title`, `description` and `error`. Give it to the schema, not to a column.
     """
     return _GateCheck(SELECTION, {"columns": columns, **options})
 

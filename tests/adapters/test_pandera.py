@@ -1,6 +1,5 @@
 import json
 import pickle
-import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -130,7 +129,8 @@ def test_the_narwhals_back_end(api, convert, narwhals_back_end):
     schema.validate(convert(CLEAN))
     with pytest.raises(SchemaErrors) as caught:
         schema.validate(convert(CUT), lazy=True)
-    assert re.search(READABLE, next(iter(caught.value.failure_cases["failure_case"])))
+    (case,) = caught.value.failure_cases["failure_case"]
+    assert "no_linear_selection_bias" in str(case)
     for dropping in (
         api.DataFrameSchema(checks=no_bias(), drop_invalid_rows=True),
         api.DataFrameSchema({"income": api.Column(float, no_bias(), drop_invalid_rows=True)}),

@@ -1,4 +1,4 @@
-"""examples/airflow_dag.py, run by `airflow dags test` in an environment of its own."""
+"""The example DAGs, run by `airflow dags test` in environments of their own."""
 
 import json
 import shutil
@@ -15,16 +15,27 @@ DAG = "train_on_checked_data"
 @pytest.fixture(scope="module")
 def airflow(wheel, tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp("airflow"), borrow="selbias-checks")
-    environment.install(f"{wheel}[airflow]", constraints="airflow.txt")
+    return set_up(environment.install(f"{wheel}[airflow]", constraints="airflow.txt"), "airflow_dag.py")
+
+
+@pytest.fixture(scope="module")
+def oldest_airflow(wheel, tmp_path_factory):
+    environment = Environment(tmp_path_factory.mktemp("airflow"), borrow="selbias-checks[gx]")
+    environment.install(f"{wheel}[airflow,gx]", "airflow-provider-great-expectations", constraints="airflow-lowest.txt")
+    return set_up(environment, "airflow_dag.py", "airflow_gx_dag.py")
+
+
+def set_up(environment, *dags):
     (environment.folder / "dags").mkdir()
-    shutil.copy(ROOT / "examples" / "airflow_dag.py", environment.folder / "dags")
+    for name in dags:
+        shutil.copy(ROOT / "examples" / name, environment.folder / "dags")
     done = call(environment, "airflow", "db", "migrate")
     assert done.returncode == 0, done.stdout
     return environment
 
 
-def call(environment, *command):
-    return environment.run(*command, AIRFLOW_HOME=environment.folder, AIRFLOW__CORE__LOAD_EXAMPLES="false")
+def call(environment, *command, **variables):
+    return environment.run(*command, AIRFLOW_HOME=environment.folder, AIRFLOW__CORE__LOAD_EXAMPLES="false", **variables)
 
 
 def run_dag(airflow, path, threshold):
@@ -49,9 +60,9 @@ def test_a_clean_table_reaches_training(airflow, tmp_path):
     )
 
 
-def test_failed_checks_block_training_and_still_reach_xcom(airflow, tmp_path):
+def test_failed_checks_block_training_and_still_reach_xcom(oldest_airflow, tmp_path):
     cut(applicants()).to_parquet(tmp_path / "rows.parquet")
-    assert run_dag(airflow, tmp_path / "rows.parquet", STRICT) == (
+    assert run_dag(oldest_airflow, tmp_path / "rows.parquet", STRICT) == (
         1,
         {"check_selection": "failed", "check_policy": "failed", "train": "upstream_failed"},
         {"check_selection": "fail", "check_policy": "fail"},
@@ -62,3 +73,14 @@ def test_parsing_the_dag_needs_no_data_and_loads_no_check(airflow):
     code = "import runpy, sys; runpy.run_path('dags/airflow_dag.py'); sys.exit('selbias_checks' in sys.modules)"
     done = call(airflow, "python", "-c", code)
     assert done.returncode == 0, done.stdout
+
+
+def test_the_gx_provider_fails_its_task_and_pushes_a_short_result(oldest_airflow, tmp_path):
+    path = tmp_path / "rows.parquet"
+    cut(applicants()).to_parquet(path)
+    done = call(oldest_airflow, "airflow", "dags", "test", "validate_applicants", APPLICANTS_PATH=path)
+    assert done.returncode == 1, done.stdout
+    with closing(sqlite3.connect(oldest_airflow.folder / "airflow.db")) as database:
+        ((pushed,),) = database.execute("select value from xcom where dag_id = 'validate_applicants'")
+    assert len(pushed) < 15_000
+    assert json.loads(pushed)["expectations"][0]["result"]["details"]["verdict"] == "fail"
