@@ -1,6 +1,6 @@
-// Included in the model block of both programs. rho is uniform.
-target += log_jacobian;
-target += normal_lpdf(coefficients | 0, prior_sd);
+// Included in the model block of every program.
+target += log_jacobian + rho_tilt * log1p(rho);
+target += normal_lpdf(fitted | prior_mean, prior_sd);
 target += normal_lpdf(spread | 0, spread_sd);
 target += normal_lpdf(offsets | 0, spread);
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from selbias_checks.labels.design import Design, prepend
+
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
@@ -14,7 +16,7 @@ Mask = NDArray[np.bool_]
 class Cases:
     """What the model is fitted to, one entry for each case."""
 
-    design: Array
+    design: Design
     maker: NDArray[np.intp]
     maker_count: int
     accepted: Mask
@@ -34,6 +36,6 @@ class Cases:
             self.failed[rows],
         )
 
-    def with_feature(self, values: Array) -> "Cases":
-        """The new feature comes first."""
-        return dataclasses.replace(self, design=np.column_stack([values - values.mean(), self.design]))
+    def with_columns(self, columns: Array) -> "Cases":
+        """The new columns come first."""
+        return dataclasses.replace(self, design=prepend(columns - columns.mean(axis=0), self.design))

@@ -1,20 +1,17 @@
 """Signs that the log cannot bear what the model asks of it."""
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
 from selbias_checks.labels.cases import Array, Cases, Mask
-from selbias_checks.labels.engines.laplace import PILOT_ROWS, Grid
-from selbias_checks.labels.engines.newton import Posterior
+from selbias_checks.labels.fitting import Member
 from selbias_checks.labels.models import base
-from selbias_checks.labels.models.base import Draws
 
 WEAK_F = 10
 BALANCE_ALPHA = 0.005
 UNSEEN_ACCEPTANCE = 0.05
 """A case is of an unseen kind when even the most lenient decision maker would accept it less often than this."""
 MAX_UNSEEN_SHARE = 0.1
-POLICY_Z = 3
 _OVERLAP = 0.01
 
 
@@ -63,19 +60,19 @@ def balance_p_value(cases: Cases, signal: Array) -> float | None:
     return float(min(min(p_values) * len(p_values), 1)) if p_values else None
 
 
-def extrapolates(cases: Cases, accepts: Array, draws: Draws) -> bool:
+def extrapolates(member: Member, accepts: Array) -> bool:
     """Whether much of what the policy needs imputed is of a kind that no decision maker accepts."""
-    centre = draws.mean()
+    cases, centre = member.cases, member.draws.mean()
     boldest = np.full(cases.maker_count, centre.offsets.max())
     eta, _ = base.indices(cases, centre.coefficients[:, 0], boldest)
     imputed = accepts * ~cases.labelled
-    return bool(imputed @ (ndtr(eta) < UNSEEN_ACCEPTANCE) > MAX_UNSEEN_SHARE * imputed.sum())
+    unseen = member.model.acceptance_probability(eta[:, None], centre)[:, 0] < UNSEEN_ACCEPTANCE
+    return bool(imputed @ unseen > MAX_UNSEEN_SHARE * imputed.sum())
 
 
-def separation(cases: Cases, draws: Draws) -> tuple[bool, bool]:
+def separation(member: Member) -> tuple[bool, bool]:
     """Whether the recorded columns all but settle the decisions, and the outcomes."""
-    centre = draws.mean()
-    eta, mu = base.indices(cases, centre.coefficients[:, 0], centre.offsets[:, 0])
+    cases, (eta, mu) = member.cases, member.central_indices()
     return _separates(eta, cases.accepted), _separates(mu[cases.labelled], cases.failed[cases.labelled])
 
 
@@ -83,13 +80,3 @@ def _separates(index: Array, event: Mask) -> bool:
     if event.all() or not event.any():
         return False
     return bool(np.quantile(index[event], _OVERLAP) > np.quantile(index[~event], 1 - _OVERLAP))
-
-
-def policy_knows_more(cases: Cases, signal: Array, pilot: Grid) -> bool:
-    """Whether the policy's signal, added to the features, clearly predicts outcomes."""
-    near, width = pilot.central_mode(), cases.design.shape[1]
-    posterior = Posterior(pilot.model, cases.take(slice(PILOT_ROWS)).with_feature(signal[:PILOT_ROWS]))
-    mode = posterior.mode(near.rho, near.spread, np.insert(near.coefficients, [0, width], 0), near.offsets)
-    first = np.eye(1, len(mode.coefficients))[0]
-    variance = mode.precision.solve(first, np.zeros(cases.maker_count))[0][0]
-    return bool(abs(mode.coefficients[0]) > POLICY_Z * np.sqrt(variance))

@@ -34,6 +34,7 @@ def estimate_failure_rate(
     require: str = FailureRateOptions.require,
     level: float = FailureRateOptions.level,
     engine: str = FailureRateOptions.engine,
+    model: str = FailureRateOptions.model,
     link: str = FailureRateOptions.link,
     group_by: str | Sequence[str] | None = None,
     max_rows: int = FailureRateOptions.max_rows,
@@ -90,7 +91,7 @@ def estimate_with_options(
     counted = count_table(source, options, log.risk) if sampled else count_log(log, policies.accepts)
     del rows
     labelled = log.cases.labelled
-    fit = fit_model(log.cases, policies.signal, options, progress) if labelled.any() and not labelled.all() else None
+    fit = fit_model(log.cases, [policies.signal], options, progress) if labelled.any() and not labelled.all() else None
     progress("Imputing outcomes")
     result = with_rates(unjudged, log, policies, counted, fit, options)
     return decide(with_diagnostics(result, log, policies, fit), {})

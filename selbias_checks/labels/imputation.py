@@ -1,11 +1,14 @@
 """Missing outcomes, and the posterior of how many of them are failures."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from selbias_checks.labels.cases import Array, Cases
-from selbias_checks.labels.models.base import MISFIT_SD, Draws, OutcomeModel
+from selbias_checks.labels.cases import Array
+from selbias_checks.labels.fitting import Member
+from selbias_checks.labels.models.base import MISFIT_SD
 
 _SAMPLED_CASES = 600
 _SAMPLED_SHARE = 0.005
@@ -14,35 +17,39 @@ _CHUNK = 16_000
 _REPLICATES = 4000
 
 
-def probabilities(model: OutcomeModel, cases: Cases, draws: Draws) -> Array:
-    """Each case's probability of failure at the posterior mean of the parameters."""
-    centre = draws.mean()
+def probabilities(members: Sequence[Member]) -> Array:
+    """Each case's probability of failure at the posterior mean of each model's parameters, averaged over the models."""
+    return np.average([_central(member) for member in members], axis=0, weights=[len(m.draws) for m in members])
+
+
+def _central(member: Member) -> Array:
+    cases, centre = member.cases, member.draws.mean()
     chunks = (cases.take(slice(start, start + _CHUNK)) for start in range(0, len(cases), _CHUNK))
-    return np.concatenate([np.empty(0), *(model.failure_probability(chunk, centre)[:, 0] for chunk in chunks)])
+    return np.concatenate([np.empty(0), *(member.model.failure_probability(chunk, centre)[:, 0] for chunk in chunks)])
 
 
-def drift(
-    model: OutcomeModel, cases: Cases, draws: Draws, strata: NDArray[np.intp], count: int, weights: Array | None = None
-) -> Array:
-    """For each stratum and draw: how far the mean probability of failure lies from that at the posterior mean.
+def drift(members: Sequence[Member], parts: NDArray[np.intp], count: int, weights: Array | None = None) -> Array:
+    """For each part of the cases and each draw: how far the mean probability of failure lies from `probabilities`.
 
-    Cases move together from draw to draw, so the first few of each stratum tell the move of all.
+    Cases move together from draw to draw, so the first few of each part tell the move of all.
     """
-    sizes = np.bincount(strata, minlength=count)
-    share = max(_SAMPLED_CASES / max(len(cases), 1), _SAMPLED_SHARE)
-    by_stratum = np.argsort(strata.astype(np.int16), kind="stable")
-    rank = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    rows = by_stratum[rank < np.repeat(np.maximum(share * sizes, _SAMPLED_PER_STRATUM), sizes)]
+    sizes = np.bincount(parts, minlength=count)
+    share = max(_SAMPLED_CASES / max(len(parts), 1), _SAMPLED_SHARE)
+    by_part = np.argsort(parts.astype(np.int16), kind="stable")
+    rank = np.arange(len(parts)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    rows = by_part[rank < np.repeat(np.maximum(share * sizes, _SAMPLED_PER_STRATUM), sizes)]
     if not len(rows):
-        return np.zeros((count, len(draws)))
+        return np.zeros((count, sum(len(member.draws) for member in members)))
     weight = np.ones(len(rows)) if weights is None else weights[rows]
-    weight = weight / np.bincount(strata[rows], weight)[strata[rows]]
-    average = sparse.csr_array((weight, (strata[rows], np.arange(len(rows)))), shape=(count, len(rows)))
-    sample, step = cases.take(rows), max(_CHUNK // len(rows), 1)
+    weight = weight / np.bincount(parts[rows], weight)[parts[rows]]
+    average = sparse.csr_array((weight, (parts[rows], np.arange(len(rows)))), shape=(count, len(rows)))
+    samples, step = [member.take(rows) for member in members], max(_CHUNK // len(rows), 1)
     means = [
-        average @ model.failure_probability(sample, draws.take(slice(i, i + step))) for i in range(0, len(draws), step)
+        average @ sample.model.failure_probability(sample.cases, sample.draws.take(slice(i, i + step)))
+        for sample in samples
+        for i in range(0, len(sample.draws), step)
     ]
-    return np.hstack(means) - (average @ probabilities(model, sample, draws))[:, None]
+    return np.hstack(means) - (average @ probabilities(samples))[:, None]
 
 
 def posterior_means(central: Array, strata: NDArray[np.intp], moves: Array) -> Array:

@@ -68,8 +68,15 @@ class FailureRateOptions(o.Options):
         f"auto takes stan for up to {AUTO_STAN_ROWS:,} rows and the much faster laplace above that.",
         "auto",
     )
+    model: str = o.option(
+        o.OneOf(("flexible", "bell")),
+        "flexible allows a skewed or rare hidden factor and curved effects; bell allows neither, and is faster.",
+        "flexible",
+    )
     link: str = o.option(
-        o.OneOf(("probit", "logit")), "logit is the paper's model; it is slower and runs in Stan only.", "probit"
+        o.OneOf(("probit", "logit")),
+        "logit is the paper's bell-shaped model; it is slower and runs in Stan only.",
+        "probit",
     )
     group_by: tuple[str, ...] = o.group_by_option("Columns whose values split the table into segments, each reported.")
     max_rows: int = o.option(
@@ -99,5 +106,7 @@ class FailureRateOptions(o.Options):
             raise InputError("risk_score and acceptance_rate go together: give both, or policy alone.")
         if self.policy is None and self.policy_accept_value is not None:
             raise InputError("policy_accept_value needs policy.")
+        if self.link == "logit":
+            object.__setattr__(self, "model", "bell")
         if self.link == "logit" and self.engine == "laplace":
             raise InputError('link="logit" runs in Stan only. Use engine="stan", or link="probit".')

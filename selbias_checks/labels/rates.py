@@ -43,9 +43,9 @@ class RateCalculator:
         bands = policies.shares.shape[1]
         self._band_moves = np.zeros((bands, 1))
         if fit is not None:
-            cases, band = fit.cases.take(np.flatnonzero(self._missing)), policies.band[self._missing]
-            drift = imputation.drift(fit.model, cases, fit.draws, band, bands)
-            central = imputation.probabilities(fit.model, cases, fit.draws)
+            members, band = [m.take(np.flatnonzero(self._missing)) for m in fit.members], policies.band[self._missing]
+            drift = imputation.drift(members, band, bands)
+            central = imputation.probabilities(members)
             self.outcomes[self._missing] = imputation.posterior_means(central, band, drift)
             self._band_moves = _centred(drift) * np.bincount(band, minlength=bands)[:, None]
         self._imputed = np.where(self._missing, np.nan_to_num(self.outcomes), 0)
@@ -93,9 +93,7 @@ class RateCalculator:
         moves = np.zeros((count, 1))
         if self._fit is not None:
             rows = np.flatnonzero(accepts * self._missing)
-            drift = imputation.drift(
-                self._fit.model, self._fit.cases.take(rows), self._fit.draws, log.group[rows], count, accepts[rows]
-            )
+            drift = imputation.drift([m.take(rows) for m in self._fit.members], log.group[rows], count, accepts[rows])
             moves = _centred(drift) * sums[0][:, None]
         places = {name: i for i, name in enumerate(log.group_names)}
         groups = []

@@ -130,6 +130,17 @@ class CaseCounts:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ModelWeight:
+    """One of the models that were averaged."""
+
+    hidden_factor: str
+    """What it takes the hidden factor to be."""
+    curves: bool
+    """Whether it has curves or interactions in the features."""
+    weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class FitReport:
     engine: Literal["stan", "laplace"]
     runtime: Literal["cmdstanpy", "stanli"] | None = None
@@ -140,6 +151,8 @@ class FitReport:
     effective_sample_size: float | None = None
     """The smallest bulk effective sample size over the parameters."""
     divergences: int | None = None
+    models: tuple[ModelWeight, ...] = ()
+    """The heaviest first."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

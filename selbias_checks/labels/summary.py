@@ -49,14 +49,16 @@ def with_rates(
     )
     if fit is None or rates.estimate is None:
         return result
-    rho = fit.draws.rho
+    rho = fit.rho
     low, high = np.quantile(rho, [(1 - options.level) / 2, (1 + options.level) / 2]).tolist()
     return dataclasses.replace(
         result,
         fit=fit.report,
         hidden_selection=float(rho.mean()),
         hidden_selection_interval=(low, high),
-        sensitivity=sensitivity(fit.cases, policies.accepts, fit.pilot, rho, whole, rates.estimate, options.level),
+        sensitivity=sensitivity(
+            fit.members[0].cases, policies.accepts, fit.survey, rho, whole, rates.estimate, options.level
+        ),
     )
 
 
@@ -89,11 +91,11 @@ def with_diagnostics(
     imputes = counts.policy_unlabelled > 0
     sorted_cases = balance is not None and balance < diagnostics.BALANCE_ALPHA
     apart = interval is not None and lenient is not None and (interval[1] < lenient[0] or lenient[1] < interval[0])
-    decisions_settled, outcomes_settled = diagnostics.separation(fit.cases, fit.draws) if fit else (False, False)
+    decisions_settled, outcomes_settled = diagnostics.separation(fit.members[0]) if fit else (False, False)
     raised = {
         "weak_identification": counts.rejected > 0 and (leniency_f or 0) < diagnostics.WEAK_F,
         "nonrandom_assignment": sorted_cases,
-        "extrapolation": fit is not None and diagnostics.extrapolates(fit.cases, policies.accepts, fit.draws),
+        "extrapolation": fit is not None and diagnostics.extrapolates(fit.members[0], policies.accepts),
         "not_converged": fit is not None and not fit.report.converged,
         "no_failures": counts.failures == 0 and counts.accepted > counts.pending,
         "separation": outcomes_settled,

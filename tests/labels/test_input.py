@@ -99,7 +99,9 @@ def test_a_categorical_feature_carries_what_a_number_would():
 
 
 def test_decision_makers_with_one_case_or_no_name_are_kept():
-    found = estimate(LOG.assign(officer=LOG.officer.mask(LOG.index < 5, LOG.index + 100).mask(LOG.index >= 990)))
+    found = estimate(
+        LOG.assign(officer=LOG.officer.mask(LOG.index < 5, LOG.index.to_numpy() + 100).mask(LOG.index >= 990))
+    )
     assert (found.rows.used, found.decision_maker_count) == (1000, 18)
     assert noted(found, "much like the rest: 5.")
     assert noted(found, "one more: 10.")

@@ -46,7 +46,7 @@ def test_newton_finds_the_mode_and_curvature_that_a_general_optimiser_finds():
         failure = bivariate_normal.joint(eta, mu, -rho)
         known = np.where(cases.failed, failure, ndtr(eta) - failure)
         likelihood = np.where(cases.labelled, known, ndtr(np.where(cases.accepted, eta, -eta)))
-        scales = np.append(base.prior_sd(2), np.full(4, spread))
+        scales = np.append(Probit().prior(2)[1], np.full(4, spread))
         return -np.log(likelihood).sum() - stats.norm.logpdf(theta, 0, scales).sum()
 
     mode = Posterior(Probit(), cases).mode(rho, spread, np.zeros(4), np.zeros(4))

@@ -4,6 +4,7 @@ One Laplace fit of all parameters is far too sure of `rho` when the data says li
 """
 
 import bisect
+import dataclasses
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -14,7 +15,6 @@ from selbias_checks.labels.models.base import MAX_RHO, DifferentiableModel, Draw
 
 PILOT_ROWS = 20_000
 """The whole range of `rho` is surveyed on at most this many cases; all cases are fitted only where it is plausible."""
-DRAWS = 360
 
 _LIMIT = float(np.arctanh(MAX_RHO))
 _SURVEY = np.linspace(0, _LIMIT, 7)[1:]
@@ -65,13 +65,23 @@ class Grid:
 
     def quantiles(self, probabilities: Array) -> Array:
         """Of the posterior of atanh(rho)."""
+        fine, mass, _ = self._integral()
+        return np.interp(probabilities, mass / mass[-1], fine)
+
+    @property
+    def log_evidence(self) -> float:
+        """Of the model, with `rho` integrated out."""
+        _, mass, log_scale = self._integral()
+        return float(np.log(mass[-1]) + log_scale)
+
+    def _integral(self) -> tuple[Array, Array, float]:
+        """Fine places, the mass below each, and the log of its unit."""
         places = self.places
         evidence = CubicSpline(places, [mode.log_evidence for mode in self.modes])
         fine = np.interp(np.linspace(0, len(places) - 1, 100 * len(places)), np.arange(len(places)), places)
-        log_density = evidence(fine) - 2 * np.log(np.cosh(fine))  # The prior is uniform in rho.
+        log_density = evidence(fine) - 2 * np.log(np.cosh(fine))  # From rho to its place.
         density = np.exp(log_density - log_density.max())
-        mass = np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(fine)))
-        return np.interp(probabilities, mass / mass[-1], fine)
+        return fine, np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(fine))), log_density.max()
 
     def path(self, places: Array) -> tuple[Array, Array]:
         """The coefficients and offsets at other places, on straight lines in `rho` through the nearest two modes."""
@@ -91,9 +101,9 @@ class Grid:
     def central_mode(self) -> Mode:
         return self.modes[np.abs(self.places - self.quantiles(np.array([0.5]))).argmin()]
 
-    def draws(self, rng: np.random.Generator) -> Draws:
-        """`rho` at evenly spaced quantiles and the rest in mirrored pairs, which leaves little Monte Carlo error."""
-        places = self.quantiles((np.arange(DRAWS) + 0.5) / DRAWS)
+    def draws(self, count: int, rng: np.random.Generator) -> Draws:
+        """`rho` at evenly spaced quantiles and the rest in mirrored pairs, so `count` must be even."""
+        places = self.quantiles((np.arange(count) + 0.5) / count)
         coefficients, offsets = self.path(places)
         nearest = np.abs(places[::2, None] - self.places).argmin(axis=1)
         for i in np.unique(nearest):
@@ -102,7 +112,8 @@ class Grid:
             for values, deviation in zip((coefficients, offsets), deviations, strict=True):
                 values[:, pairs] += deviation
                 values[:, pairs + 1] -= deviation
-        return Draws(coefficients, offsets, np.tanh(places), np.empty((0, DRAWS)))
+        shape, coefficients = np.split(coefficients, [self.model.shape_size])
+        return Draws(coefficients, offsets, np.tanh(places), shape)
 
 
 def survey(model: DifferentiableModel, cases: Cases) -> Grid:
@@ -115,13 +126,26 @@ def survey(model: DifferentiableModel, cases: Cases) -> Grid:
     return grid
 
 
+def explore(model: DifferentiableModel, cases: Cases, surveyed: Grid) -> Grid:
+    """A grid for a richer model on the cases of a survey, started from the survey's fit and the model's prior."""
+    near, posterior = surveyed.central_mode(), Posterior(model, cases.take(slice(PILOT_ROWS)))
+    low, centre, high = surveyed.quantiles(np.array([0.02, 0.5, 0.98]))
+    start = np.append(model.shape_mean, near.coefficients)
+    first = posterior.first_mode(float(np.tanh(centre)), dataclasses.replace(near, coefficients=start))
+    return _around(Grid(posterior, first), low, high)
+
+
 def complete(cases: Cases, pilot: Grid) -> Grid:
-    """The grid for all cases, started where the survey found `rho` plausible."""
+    """The grid for all cases, started where the pilot found `rho` plausible."""
     if len(cases) <= PILOT_ROWS:
         return pilot
     low, centre, high = pilot.quantiles(np.array([0.02, 0.5, 0.98]))
     posterior = Posterior(pilot.model, cases)
-    grid = Grid(posterior, posterior.first_mode(float(np.tanh(centre)), pilot.central_mode()))
+    first = posterior.first_mode(float(np.tanh(centre)), pilot.central_mode())
+    return _around(Grid(posterior, first), low, high)
+
+
+def _around(grid: Grid, low: float, high: float) -> Grid:
     grid.add(low)
     grid.add(high)
     grid.refine()

@@ -7,6 +7,7 @@ import numpy as np
 
 from selbias_checks.errors import InputError
 from selbias_checks.labels.cases import Cases
+from selbias_checks.labels.design import dense
 from selbias_checks.labels.engines import runtimes
 from selbias_checks.labels.engines.laplace import Grid
 from selbias_checks.labels.engines.newton import maker_information
@@ -72,6 +73,7 @@ def stan_data(model: OutcomeModel, cases: Cases, grid: Grid) -> dict[str, Any]:
     unbounded = np.arctanh(np.clip(rho / base.MAX_RHO, -0.9999, 0.9999))
     powers = np.vander((rho - rho.mean()) / rho.std(), 3, increasing=True)
     mode = grid.central_mode()
+    prior_mean, prior_sd = grid.model.prior(cases.design.shape[1])
     information = maker_information(mode)
     inverse_root = np.linalg.inv(mode.precision.root)
     return {
@@ -79,12 +81,15 @@ def stan_data(model: OutcomeModel, cases: Cases, grid: Grid) -> dict[str, Any]:
         "L": labelled,
         "K": cases.design.shape[1],
         "J": cases.maker_count,
-        "design": cases.design,
+        "M": grid.model.shape_size,
+        "design": dense(cases.design),
         "maker": cases.maker + 1,
         "decision": np.where(cases.accepted, 1.0, -1.0),
         "outcome": np.where(cases.failed[:labelled], 1.0, -1.0),
-        "prior_sd": base.prior_sd(cases.design.shape[1]),
+        "prior_mean": prior_mean,
+        "prior_sd": prior_sd,
         "spread_sd": base.SPREAD_SD,
+        "rho_tilt": grid.model.rho_tilt,
         "max_rho": base.MAX_RHO,
         "likelihood_floor": base.FLOOR,
         "atanh_rho_guess": [unbounded.mean(), unbounded.std()],

@@ -1,4 +1,4 @@
-"""A model's posterior mode at one value of `rho`, by Newton's method with the exact Hessian.
+"""A model's posterior mode at one value of `rho`, by Newton's method.
 
 Each case has one decision maker, so the Hessian's block for their intercepts is diagonal. It is eliminated first, which
 keeps every step linear in the number of decision makers.
@@ -11,11 +11,12 @@ import numpy as np
 from scipy import linalg, sparse
 
 from selbias_checks.labels.cases import Array, Cases
+from selbias_checks.labels.design import dense, scale_rows, sums_by
 from selbias_checks.labels.models import base
 from selbias_checks.labels.models.base import DifferentiableModel
 
 _BLOCK_ROWS = 16_384
-_MAX_STEPS = 40
+_MAX_STEPS = 60
 _TOLERANCE = 0.02
 """On the gain in log density that one more step promises. That step is still taken, without a new evaluation."""
 _SPREADS = np.geomspace(0.003, 5, 80)
@@ -57,11 +58,17 @@ class Mode:
     spread: float
     """The standard deviation of the decision makers' intercepts, held fixed."""
     coefficients: Array
+    """The model's shape, then the coefficients of `mu`, then those of `eta`."""
     offsets: Array
     precision: Precision
     log_evidence: float
-    """Laplace's approximation of log p(data | rho), up to a constant."""
+    """Laplace's approximation of log p(data, rho), up to a constant that is the same for every model and design."""
     converged: bool
+
+    def widened(self, count: int, shape_size: int) -> Array:
+        """The coefficients, with zeros for `count` new columns at the front of the design."""
+        starts = [shape_size, (len(self.coefficients) + shape_size) // 2]
+        return np.insert(self.coefficients, np.repeat(starts, count), 0)
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ class _Block:
 
 
 @dataclass
-class _Expansion:
+class Expansion:
     """The log posterior to second order. The curvatures are negative second derivatives."""
 
     value: float
@@ -94,19 +101,19 @@ class Posterior:
     def __init__(self, model: DifferentiableModel, cases: Cases) -> None:
         self.model = model
         self._width, self._makers = cases.design.shape[1], cases.maker_count
-        self._prior = base.prior_sd(self._width) ** -2
+        self._centre, sd = model.prior(self._width)
+        self._prior = sd**-2
         self._blocks = []
         kind = cases.accepted.astype(np.int8) + cases.labelled + cases.failed
         for rows in (np.flatnonzero(kind == value) for value in range(4)):
             for start in range(0, len(rows), _BLOCK_ROWS):
                 block = cases.take(rows[start : start + _BLOCK_ROWS])
-                entries = (np.ones(len(block)), block.maker, np.arange(len(block) + 1))
-                self._blocks.append(_Block(block, sparse.csc_array(entries, shape=(self._makers, len(block)))))
+                self._blocks.append(_Block(block, sums_by(block.maker, self._makers)))
 
     def first_mode(self, rho: float, near: Mode | None = None) -> Mode:
         """The mode, with the spread of the decision makers fitted in turn with it."""
         if near is None:
-            mode = self.mode(rho, 0.5, np.zeros(2 * self._width), np.zeros(self._makers))
+            mode = self.mode(rho, 0.5, self._centre, np.zeros(self._makers))
         else:
             mode = self.mode(rho, near.spread, near.coefficients, near.offsets)
         for _ in range(5):
@@ -118,15 +125,17 @@ class Posterior:
 
     def mode(self, rho: float, spread: float, coefficients: Array, offsets: Array) -> Mode:
         """Climb from the given coefficients and offsets."""
-        here = self._expand(rho, spread, coefficients, offsets)
+        here = self.expand(rho, spread, coefficients, offsets)
         for _ in range(_MAX_STEPS):
             try:
                 precision = here.precision()
             except linalg.LinAlgError:  # Stray cases make the density convex in places, away from the mode.
-                precision = self._expand(rho, spread, coefficients, offsets, concave=True).precision()
+                precision = self.expand(rho, spread, coefficients, offsets, concave=True).precision()
             step, offset_step = precision.solve(here.gradient, here.offset_gradient)
             gain = float(step @ here.gradient + offset_step @ here.offset_gradient) / 2
-            evidence = here.value - precision.log_determinant / 2
+            evidence = here.value + (np.log(self._prior).sum() - precision.log_determinant) / 2
+            evidence += (1 - self._makers) * np.log(spread) - (spread / base.SPREAD_SD) ** 2 / 2
+            evidence += self.model.log_tilt(rho)
             reached = Mode(rho, spread, coefficients, offsets, precision, evidence, converged=False)
             # Quadrature errors grow with the log density, and below them a line search cannot see its way.
             slack = 1e-6 * abs(here.value)
@@ -138,9 +147,11 @@ class Posterior:
                     log_evidence=evidence + gain,
                     converged=True,
                 )
-            for length in 0.4 ** np.arange(12):
+            # A long step in the shape can land on a far worse mode.
+            reach = np.abs(step[: self.model.shape_size] / self.model.shape_sd).max(initial=1)
+            for length in 0.4 ** np.arange(12) / reach:
                 trial = coefficients + length * step, offsets + length * offset_step
-                there = self._expand(rho, spread, *trial)
+                there = self.expand(rho, spread, *trial)
                 if there.value > here.value - slack:
                     break
             else:
@@ -148,38 +159,45 @@ class Posterior:
             here, (coefficients, offsets) = there, trial
         return reached
 
-    def _expand(
+    def expand(
         self, rho: float, spread: float, coefficients: Array, offsets: Array, concave: bool = False
-    ) -> _Expansion:
-        total = _Expansion(
-            value=-float(self._prior @ coefficients**2 + offsets @ offsets / spread**2) / 2,
-            gradient=-self._prior * coefficients,
+    ) -> Expansion:
+        total = Expansion(
+            value=-float(self._prior @ (coefficients - self._centre) ** 2 + offsets @ offsets / spread**2) / 2,
+            gradient=-self._prior * (coefficients - self._centre),
             offset_gradient=-offsets / spread**2,
             curvature=np.diag(self._prior),
             cross_curvature=np.zeros((self._makers, len(coefficients))),
             offset_curvature=np.full(self._makers, spread**-2),
         )
-        outcome, decision = slice(self._width), slice(self._width, None)
+        own = self.model.shape_size
+        shape, outcome, decision = slice(own), slice(own, own + self._width), slice(own + self._width, None)
         for block in self._blocks:
             cases, design = block.cases, block.cases.design
             eta, mu = base.indices(cases, coefficients, offsets)
-            terms = self.model.derivatives(cases, eta, mu, rho, concave)
+            terms = self.model.derivatives(cases, eta, mu, rho, coefficients[shape], concave)
             if terms.mu is not None and terms.mu_mu is not None and terms.eta_mu is not None:
-                weighted = design * terms.eta_mu[:, None]
-                mixed = weighted.T @ design
+                weighted = scale_rows(design, terms.eta_mu)
                 total.gradient[outcome] += terms.mu @ design
-                total.curvature[outcome, outcome] += (design * terms.mu_mu[:, None]).T @ design
-                total.curvature[outcome, decision] += mixed
-                total.curvature[decision, outcome] += mixed
-                total.cross_curvature[:, outcome] += block.by_maker @ weighted
-            weighted = design * terms.eta_eta[:, None]
-            by_maker = block.by_maker @ weighted
+                total.curvature[outcome, outcome] += dense(scale_rows(design, terms.mu_mu).T @ design)
+                total.curvature[decision, outcome] += dense(weighted.T @ design)
+                total.cross_curvature[:, outcome] += dense(block.by_maker @ weighted)
+            if terms.shape is not None:
+                total.gradient[shape] += terms.shape.slope
+                total.curvature[shape, shape] += terms.shape.curvature
+                total.curvature[outcome, shape] += design.T @ terms.shape.mu.T
+                total.curvature[decision, shape] += design.T @ terms.shape.eta.T
+                total.cross_curvature[:, shape] += block.by_maker @ terms.shape.eta.T
+            weighted = scale_rows(design, terms.eta_eta)
+            by_maker = dense(block.by_maker @ weighted)
             total.value += terms.value
             total.gradient[decision] += terms.eta @ design
             total.offset_gradient += block.by_maker @ terms.eta
-            total.curvature[decision, decision] += weighted.T @ design
+            total.curvature[decision, decision] += dense(weighted.T @ design)
             total.cross_curvature[:, decision] += by_maker
             total.offset_curvature += by_maker[:, -1]
+        total.curvature[outcome, decision] = total.curvature[decision, outcome].T
+        total.curvature[shape] = total.curvature[:, shape].T.copy()
         return total
 
 

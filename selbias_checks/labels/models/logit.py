@@ -19,6 +19,7 @@ _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 class Logit(OutcomeModel):
     """Its shape is the hidden factor's coefficients in the decision and in the outcome."""
 
+    name = "bell-shaped, with the logit link"
     program = "logit"
     shape_size = 2
 

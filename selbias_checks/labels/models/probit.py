@@ -11,6 +11,7 @@ from selbias_checks.labels.models.bivariate_normal import STRAY_SHARE, density, 
 
 
 class Probit(DifferentiableModel):
+    name = "bell-shaped"
     program = "probit"
 
     def failure_probability(self, cases: Cases, draws: Draws) -> Array:
@@ -18,7 +19,7 @@ class Probit(DifferentiableModel):
         side, h = decision_side(cases, eta)
         return np.minimum(joint(h, mu, -side * draws.rho) / ndtr(h), 1)
 
-    def derivatives(self, cases: Cases, eta: Array, mu: Array, rho: float, concave: bool) -> Derivatives:
+    def derivatives(self, cases: Cases, eta: Array, mu: Array, rho: float, shape: Array, concave: bool) -> Derivatives:
         if cases.labelled[0]:
             return _of_decision_and_outcome(eta, mu, rho, cases.failed[0], concave)
         return _of_decision(eta, cases.accepted[0], concave)
