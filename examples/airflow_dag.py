@@ -1,4 +1,4 @@
-"""An Airflow 3 DAG in which a failed check blocks training. Copy it to your DAGs folder."""
+"""Two Airflow 3 DAGs in which a failed check blocks what follows. Copy the file to your DAGs folder."""
 
 from typing import Any
 
@@ -46,6 +46,31 @@ def train_on_checked_data() -> None:
     [check_selection(), check_policy()] >> train()
 
 
+# One run at a time, so that two runs cannot both add to the same baseline and lose one batch.
+@dag(schedule=None, max_active_runs=1, params={"path": "applicants.parquet", "baseline": "applicants.selbias"})
+def check_each_batch() -> None:
+    @task
+    def compare(params: Any = None, ti: Any = None) -> None:
+        import pandas as pd
+
+        import selbias_checks as sb
+
+        gate(sb.detect_new_selection_bias(pd.read_parquet(params["path"]), params["baseline"]), ti)
+
+    @task
+    def roll_baseline_forward(params: Any = None, dag_run: Any = None) -> None:
+        import pandas as pd
+
+        import selbias_checks as sb
+
+        baseline, name = sb.Baseline.load(params["baseline"]), f"{dag_run.run_after:%Y-%m-%d %H:%M:%S}"
+        # A task that is retried or cleared must not add its batch twice.
+        if name not in (batch.name for batch in baseline.batches):
+            baseline.add(pd.read_parquet(params["path"]), keep=12, name=name).save(params["baseline"])
+
+    compare() >> roll_baseline_forward()
+
+
 def gate(result: Any, ti: Any) -> None:
     # A task that fails returns nothing, so the result is pushed first.
     ti.xcom_push(key="result", value=result.to_dict())
@@ -55,3 +80,4 @@ def gate(result: Any, ti: Any) -> None:
 
 
 train_on_checked_data()
+check_each_batch()

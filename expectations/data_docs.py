@@ -87,7 +87,12 @@ class RenderedExpectation(BatchExpectation, ABC):
         if (stored := cls._reopen(result)) is None:
             return ["PASS" if result.success else "NOT PASSED"]
         outline = describe(stored)
-        return [outline.verdict.upper(), *outline.figures]
+        return [outline.verdict.upper(), *cls._rules_found(stored), *outline.figures]
+
+    @classmethod
+    def _rules_found(cls, result: Any) -> list[str]:
+        """Those that the report's figures do not give."""
+        return []
 
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_TABLE)

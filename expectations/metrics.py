@@ -14,7 +14,7 @@ from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 
 from selbias_checks.errors import SelbiasError
-from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
+from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION, Gate
 from selbias_checks.results import Result
 from selbias_checks.stored_options import options_to_run
 
@@ -60,6 +60,11 @@ class GateMetric(TableMetricProvider):
 class LinearSelectionBias(GateMetric):
     metric_name = "table.linear_selection_bias"
     gate = SELECTION
+
+
+class NewSelectionBias(GateMetric):
+    metric_name = "table.new_selection_bias"
+    gate = NEW_SELECTION
 
 
 class DecisionFailureRate(GateMetric):

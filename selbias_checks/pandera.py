@@ -1,6 +1,7 @@
 """The checks for Pandera. Importing this module also makes their names known to models and to stored schemas."""
 
 import json
+import os
 import sys
 import traceback
 import warnings
@@ -14,7 +15,7 @@ import narwhals as nw
 import pandas as pd
 
 from selbias_checks.errors import MissingDependencyError, SelbiasError
-from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
+from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION, Gate
 from selbias_checks.report.words import one_line
 from selbias_checks.results import Result
 from selbias_checks.stored_options import options_to_run, stored_options
@@ -26,7 +27,7 @@ try:
 except ImportError:
     raise MissingDependencyError.for_extra("Pandera", "pandera") from None
 
-__all__ = ["collect_results", "decision_failure_rate_below", "no_linear_selection_bias"]
+__all__ = ["collect_results", "decision_failure_rate_below", "no_linear_selection_bias", "no_new_selection_bias"]
 
 _PANDERA_KEYWORDS = ("raise_warning", "name", "title", "description", "error")
 
@@ -40,6 +41,15 @@ def no_linear_selection_bias(columns: Any = None, **options: Any) -> Check:
     `title`, `description` and `error`. Give it to the schema, not to a column.
     """
     return _GateCheck(SELECTION, {"columns": columns, **options})
+
+
+def no_new_selection_bias(baseline: str | os.PathLike[str] | None = None, **options: Any) -> Check:
+    """A check that fails when a kind of row is missing that the file at `baseline` holds. Each validation reads it.
+
+    It takes the other options of `selbias_checks.detect_new_selection_bias`, and Pandera's `raise_warning`, `name`,
+    `title`, `description` and `error`. Give it to the schema, not to a column.
+    """
+    return _GateCheck(NEW_SELECTION, {"baseline": baseline, **options})
 
 
 def decision_failure_rate_below(threshold: float | None = None, **options: Any) -> Check:
@@ -158,5 +168,5 @@ def _outcome(check_obj: Any, passed: bool) -> CheckResult:
 
 # What `register_check_method` does, except that options are then validated when a model or a stored schema is read.
 Check.REGISTERED_CUSTOM_CHECKS.update(
-    {check.__name__: check for check in (no_linear_selection_bias, decision_failure_rate_below)}
+    {check.__name__: check for check in (no_linear_selection_bias, no_new_selection_bias, decision_failure_rate_below)}
 )

@@ -1,10 +1,10 @@
-"""The failure-rate expectation on a batch that is not in memory."""
+"""Expectations on a batch that is not in memory."""
 
 import great_expectations as gx
 import pytest
 from great_expectations.expectations.row_conditions import Column
-from pipeline_tables import DECISION_LOG, LOOSE, STRICT
-from selbias_expectations import ExpectDecisionFailureRateBelow
+from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants
+from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoNewSelectionBias
 
 import selbias_checks as sb
 
@@ -21,3 +21,19 @@ def assert_failure_rate_gate(batch, rows):
     assert details["counts"] == whole.to_dict()["counts"]
     assert details["worst_case"] == pytest.approx(whole.worst_case)
     assert details["estimate"] == pytest.approx(whole.estimate, abs=0.03)
+
+
+def assert_baseline_gate(batch, rows, folder):
+    """The whole table passes against a baseline of rows like its own, and one region of it lacks the other."""
+    path = folder / "baseline.selbias"
+    sb.learn_baseline([applicants(1500, seed) for seed in (1, 2, 3)], [*COLUMNS, "region"]).save(path)
+    gates = [
+        ExpectNoNewSelectionBias(baseline=path, max_rows=1000, row_condition=c)
+        for c in (None, Column("region") == "north")
+    ]
+    results = batch.validate(gx.ExpectationSuite("gates", gates)).results
+    assert [result.success for result in results] == [True, False], results
+    details = results[1].result["details"]
+    assert (details["rows"]["seen"], details["rows"]["used"]) == ((rows["region"] == "north").sum(), 1000)
+    (region,) = sb.BaselineResult.from_dict(details).regions
+    assert (region.contains(rows) == (rows["region"] == "south")).all()

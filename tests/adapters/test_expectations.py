@@ -13,7 +13,12 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 from great_expectations.expectations.row_conditions import Column
 from gx_projects import checkpoint, frame_batches
 from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants, cut
-from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoLinearSelectionBias, install_store_hook
+from selbias_expectations import (
+    ExpectDecisionFailureRateBelow,
+    ExpectNoLinearSelectionBias,
+    ExpectNoNewSelectionBias,
+    install_store_hook,
+)
 
 import selbias_checks as sb
 from selbias_checks.labels import estimate
@@ -152,11 +157,14 @@ def test_with_the_store_hook_a_fresh_process_needs_no_import(tmp_path):
     context = gx.get_context(mode="file", project_root_dir=tmp_path)
     install_store_hook(context)
     install_store_hook(context)
-    checkpoint(context, [no_bias(row_condition=Column("region") == "north")], with_docs=False)
+    sb.learn_baseline(CLEAN, ["region"], drift=False).save(tmp_path / "upstream.selbias")
+    north = {"row_condition": Column("region") == "north"}
+    expectations = [no_bias(**north), ExpectNoNewSelectionBias(baseline=tmp_path / "upstream.selbias", **north)]
+    checkpoint(context, expectations, with_docs=False)
     CUT.to_parquet(tmp_path / "cut.parquet")
     environment = {**os.environ, "GX_ANALYTICS_ENABLED": "false"}
     command = [sys.executable, "-c", RUN_WITHOUT_IMPORT, str(tmp_path)]
-    assert subprocess.run(command, capture_output=True, text=True, env=environment).stdout == "False ['fail']\n"
+    assert subprocess.run(command, capture_output=True, text=True, env=environment).stdout == "False ['fail', 'fail']\n"
 
 
 def test_the_store_hook_leaves_other_stores_alone(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from environments import ROOT, Environment
 from pipeline_tables import LOOSE, STRICT, applicants, cut
 
-DAG = "train_on_checked_data"
+import selbias_checks as sb
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +38,9 @@ def call(environment, *command, **variables):
     return environment.run(*command, AIRFLOW_HOME=environment.folder, AIRFLOW__CORE__LOAD_EXAMPLES="false", **variables)
 
 
-def run_dag(airflow, path, threshold):
+def run_dag(airflow, dag, **parameters):
     """The exit code, each task's state, and the verdicts that reached XCom."""
-    done = call(
-        airflow, "airflow", "dags", "test", DAG, "--conf", json.dumps({"path": str(path), "threshold": threshold})
-    )
+    done = call(airflow, "airflow", "dags", "test", dag, "--conf", json.dumps(parameters, default=str))
     print(done.stdout)
     latest = "run_id = (select run_id from dag_run order by id desc limit 1)"
     with closing(sqlite3.connect(airflow.folder / "airflow.db")) as database:
@@ -53,7 +51,7 @@ def run_dag(airflow, path, threshold):
 
 def test_a_clean_table_reaches_training(airflow, tmp_path):
     applicants().to_parquet(tmp_path / "rows.parquet")
-    assert run_dag(airflow, tmp_path / "rows.parquet", LOOSE) == (
+    assert run_dag(airflow, "train_on_checked_data", path=tmp_path / "rows.parquet", threshold=LOOSE) == (
         0,
         {"check_selection": "success", "check_policy": "success", "train": "success"},
         {"check_selection": "pass", "check_policy": "pass"},
@@ -62,11 +60,32 @@ def test_a_clean_table_reaches_training(airflow, tmp_path):
 
 def test_failed_checks_block_training_and_still_reach_xcom(oldest_airflow, tmp_path):
     cut(applicants()).to_parquet(tmp_path / "rows.parquet")
-    assert run_dag(oldest_airflow, tmp_path / "rows.parquet", STRICT) == (
+    assert run_dag(oldest_airflow, "train_on_checked_data", path=tmp_path / "rows.parquet", threshold=STRICT) == (
         1,
         {"check_selection": "failed", "check_policy": "failed", "train": "upstream_failed"},
         {"check_selection": "fail", "check_policy": "fail"},
     )
+
+
+def test_the_baseline_rolls_forward_only_after_a_pass(airflow, oldest_airflow, tmp_path):
+    files = {"path": tmp_path / "rows.parquet", "baseline": tmp_path / "applicants.selbias"}
+    sb.learn_baseline([applicants(1500, seed) for seed in (1, 2, 3)]).save(files["baseline"])
+    applicants().to_parquet(files["path"])
+    assert run_dag(oldest_airflow, "check_each_batch", **files) == (
+        0,
+        {"compare": "success", "roll_baseline_forward": "success"},
+        {"compare": "pass"},
+    )
+    rolled = sb.Baseline.load(files["baseline"])
+    assert [batch.rows_seen for batch in rolled.batches] == [1500, 1500, 1500, 4000]
+
+    applicants(seed=4).query("region == 'north'").to_parquet(files["path"])
+    assert run_dag(airflow, "check_each_batch", **files) == (
+        1,
+        {"compare": "failed", "roll_baseline_forward": "upstream_failed"},
+        {"compare": "fail"},
+    )
+    assert sb.Baseline.load(files["baseline"]).digest == rolled.digest
 
 
 def test_parsing_the_dag_needs_no_data_and_loads_no_check(airflow):
