@@ -5,6 +5,7 @@ forms each column's values take. That settles whatever a program wrote; only the
 """
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     import duckdb
 
 _SPACE = " \t\r\n\f\v\0\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{IDEOGRAPHIC SPACE}"
+_NOT_JUST_WORDS = rf"^(?i:{'|'.join(map(re.escape, (*MISSING, 'none', 'inf', 'infinity')))})$|^[A-Za-z]+ \d|[^!-~]$"
+"""What, though it starts with a letter, may be missing, a number or a date, or may end in a space."""
 _NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
 """How the names of numeric types end."""
 
@@ -84,6 +87,8 @@ class _Form(IntFlag):
     NUMBER_LIKE = auto()
     DATE_LIKE = auto()
     WORDS = auto()
+    UNTIDY = auto()
+    """Blank, or perhaps with spaces around it."""
 
 
 _DIGITS = _Form.WHOLE | _Form.CODE | _Form.LONG
@@ -152,13 +157,16 @@ class TextRules:
             return f"regexp_full_match({text}, {literal(rf' *(?:{pattern}) *')})"
 
         def marked(mark: str, alone: _Form, either: _Form) -> str:
-            return (
-                f"CASE WHEN {matches(rf'[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}')} THEN {either:d} ELSE {alone:d} END"
-            )
+            grouped = matches(f"[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
+            # The first test only saves time.
+            short = f"strlen({text}) - strpos({text}, '{mark}') = 3 OR suffix({text}, ' ')"
+            return f"CASE WHEN NOT ({short}) THEN {alone:d} WHEN {grouped} THEN {either:d} ELSE {alone:d} END"
 
         given = f" OR trim({text}) IN ({literals(self.options.null_values)})" if self.options.null_values else ""
         return f"""CASE
             WHEN {text} IS NULL{given} THEN 0
+            WHEN ascii({text}) >= ascii('A') AND ascii({text}) <= ascii('z')
+                AND NOT regexp_matches({text}, {literal(_NOT_JUST_WORDS)}) THEN {_Form.WORDS:d}
             WHEN contains({text}, '.') AND try_cast({text} AS DOUBLE) NOT NULL AND NOT contains({text}, '_')
                 THEN {marked(".", _Form.POINT, _Form.POINT_OR_THOUSANDS)}
             WHEN {matches("[-+]?(?:0|[1-9][0-9]{0,14})")} THEN {_Form.WHOLE:d}
@@ -169,13 +177,13 @@ class TextRules:
                 WHEN {matches("[-+]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?")}
                     THEN {marked(",", _Form.COMMA, _Form.COMMA_OR_THOUSANDS)}
                 WHEN {matches("[-+]?(?:[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))")} THEN {_Form.EXPONENT:d}
-                WHEN {matches("[0-9]{4}-[0-9][0-9]-[0-9][0-9].*")} THEN {_Form.WORDS:d}
+                WHEN regexp_full_match({text}, '[0-9]{{4}}-[0-9][0-9]-[0-9][0-9](.*[0-9Z])?') THEN {_Form.WORDS:d}
                 WHEN {matches(date_spellings.SHAPE)} THEN {_Form.DATE_LIKE | _Form.NUMBER_LIKE:d}
                 WHEN regexp_matches({text}, '^\\PL{{0,8}}\\pN') THEN {_Form.NUMBER_LIKE:d}
-                WHEN {matches("")} THEN 0
+                WHEN {matches("")} THEN {_Form.UNTIDY:d}
                 WHEN {self._tidy(text)} IS NULL THEN {_Form.MISSING_WORD:d}
                 WHEN lower(trim({text})) IN ({literals(MISSING_NUMBER)}) THEN {_Form.DASH:d}
-                ELSE {_Form.WORDS:d} END
+                ELSE {_Form.WORDS | _Form.UNTIDY:d} END
             END"""
 
     def _plain(self, column: Column, forms: _Form) -> _Numerals | str | None:
@@ -316,7 +324,8 @@ class TextRules:
         texts = {}
         for column in columns:
             keeps_words = _keeps_missing_words(column, self.has_nulls)
-            texts[column] = self._tidy(column.sql, ("",) if keeps_words else MISSING)
+            is_tidy = forms[column] == _Form.WORDS and not self.options.null_values
+            texts[column] = column.sql if is_tidy else self._tidy(column.sql, ("",) if keeps_words else MISSING)
         for column, found in forms.items():
             if column.role is Role.LABEL and found & _Form.MISSING_WORD and not self.has_nulls:
                 self.tell(
@@ -401,7 +410,7 @@ def _keeps_missing_words(column: Column, has_nulls: bool) -> bool:
 
 def _stays_text(column: Column, forms: _Form, has_nulls: bool) -> bool:
     """Whether a column is text, however many of its values are numbers."""
-    are_codes = forms & _Form.CODE and not forms & ~(_DIGITS | _Form.MISSING_WORD)
+    are_codes = forms & _Form.CODE and not forms & ~(_DIGITS | _Form.MISSING_WORD | _Form.UNTIDY)
     if column.role is Role.LABEL:
         words = _TEXT | _Form.DASH | (_Form.MISSING_WORD if has_nulls else 0)
         return bool(forms & (words | _Form.CODE | _Form.LONG))

@@ -30,8 +30,9 @@ def csv_rows(path: Path, options: FileOptions, work: Scratch, tell: Tell) -> Row
         layout = find_layout(head, options.delimiter, options.skip_rows, options.quote)
         if options.skip_rows is None and layout.header_line > 1:
             tell(f"Took line {layout.header_line} as the header. If that is wrong, pass `skip_rows`.")
-        # DuckDB counts the rows that it skips, which are not lines if quotes hold a line break.
-        countable = not any(layout.quote and layout.quote in line for line in head[: layout.header_line - 1])
+        # DuckDB counts the rows that it skips. Quotes may hold a line break, and some releases pass over blank lines.
+        titles = head[: layout.header_line - 1]
+        countable = all(line.strip() and not set(layout.quote) & set(line) for line in titles)
         if countable and path.is_file() and options.encoding == "utf-8" and path.suffix.lower() not in COMPRESSED:
             # It also refuses mixed line ends and lines of spaces, which the copy is rid of.
             with suppress(duckdb.InvalidInputException):

@@ -91,7 +91,7 @@ def test_json_is_the_core_result(selbias):
         ("check cut.csv --html absent/report.html", "folder that exists"),
         ("check cut.csv --html cut.csv", "overwrite"),
         ("check cut.csv --verdict-table verdicts", "needs --url"),
-        ("failure-rate cut.csv", "--decision"),
+        ("failure-rate cut.csv", "Missing option"),
         (f"failure-rate cut.csv {LOG} --decision region", "--accept-value"),
     ],
 )
