@@ -1,10 +1,10 @@
 """Reading files as the command line does."""
 
 from selbias_checks.tables.file_options import FileOptions, Needs
-from selbias_checks.tables.files import open_file
+from selbias_checks.tables.files import open_files
 
 
 def read_path(path, measures=None, labels=(), flags=(), notes=None, **options):
-    needs = Needs(measures or (), labels, flags, others=measures is None)
-    with open_file(path, FileOptions(**options), needs, ([] if notes is None else notes).append) as frame:
+    needs = Needs(measures or (), labels, flags, others=None if measures is None else ())
+    with open_files([path], FileOptions(**options), needs, ([] if notes is None else notes).append) as frame:
         return frame

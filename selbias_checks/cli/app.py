@@ -1,41 +1,25 @@
 """The commands. Whatever is slow to import is imported inside them, so that help comes at once."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from selbias_checks import __version__
+from selbias_checks.baseline.options import BaselineOptions
 from selbias_checks.cli import output
-from selbias_checks.cli.flags import option_flags, with_flag_names
-from selbias_checks.cli.process import BAD_INPUT, FAILED, INCONCLUSIVE, PASSED
-from selbias_checks.cli.source import Source, needs_of
+from selbias_checks.cli.baselines import Learning, Upstream, compare_source, write_baseline
+from selbias_checks.cli.delivery import Delivery, Json
+from selbias_checks.cli.flags import OUTPUT, flag, with_flag_names, with_flags
+from selbias_checks.cli.process import BAD_INPUT, PASSED
+from selbias_checks.cli.source import FORMATS, Source, needs_of
 from selbias_checks.errors import InputError, SelbiasError
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
+from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.rules_file import write_rules
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.tables.file_options import FileOptions
 
-_CHECK, _FILE, _DATABASE, _OUTPUT = "The check", "Reading a file", "Reading a database", "Output"
 _EXIT_CODES = "Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive, 4 unexpected error."
-
-
-def _flag(help: str, panel: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
-
-
-File = Annotated[
-    str | None,
-    typer.Argument(help="CSV, JSON Lines, Parquet, Delta or Excel; or a pattern, in quotes.", metavar="FILE"),
-]
-Url = Annotated[str | None, _flag("A SQLAlchemy URL.", _DATABASE, envvar="SELBIAS_URL")]
-Table = Annotated[str | None, _flag("A table or view, as name or schema.name.", _DATABASE)]
-Query = Annotated[str | None, _flag("A SELECT statement, instead of --table.", _DATABASE)]
-Json = Annotated[bool, _flag("Print JSON instead of text.", _OUTPUT, "--json")]
-Html = Annotated[Path | None, _flag("Also write a self-contained report here.", _OUTPUT)]
-VerdictTable = Annotated[str | None, _flag("Append the verdict to this table, in the database at --url.", _OUTPUT)]
-Subject = Annotated[str | None, _flag("What the verdict's row says was checked. By default, --table.", _OUTPUT)]
-RunId = Annotated[str | None, _flag("Stored in the verdict's row.", _OUTPUT, envvar="SELBIAS_RUN_ID")]
 
 app = typer.Typer(
     add_completion=False,
@@ -57,7 +41,10 @@ def run(arguments: list[str]) -> int:
         if not hasattr(error, "format_message"):
             raise
         path = getattr(getattr(error, "ctx", None), "command_path", "selbias")
-        raise InputError(f"{error.format_message()}\nSee `{path} --help`.") from None
+        message = error.format_message()
+        if "extra argument" in message:
+            message += ". To read several files as one table, put their pattern in quotes."
+        raise InputError(f"{message}\nSee `{path} --help`.") from None
     return code if arguments else BAD_INPUT
 
 
@@ -73,63 +60,55 @@ def _before(
 ) -> None: ...
 
 
-def _add_gate(name: str, gate: Gate, help: str) -> None:
-    """The two checks differ only in their options."""
-
-    @app.command(name, help=help, epilog=_EXIT_CODES)
-    @option_flags(options=(gate.options_type, _CHECK), reading=(FileOptions, _FILE))
-    def command(
-        options: Any,
-        reading: FileOptions,
-        file: File = None,
-        url: Url = None,
-        table: Table = None,
-        query: Query = None,
-        as_json: Json = False,
-        html: Html = None,
-        verdict_table: VerdictTable = None,
-        subject: Subject = None,
-        run_id: RunId = None,
-    ) -> int:
-        source = Source(file, reading, url, table, query)
-        subject = subject or table
-        if verdict_table and not (url and subject):
-            raise InputError("--verdict-table needs --url, and --subject unless there is a --table.")
-        if html:
-            output.check_destination(html, file)
-        with output.progress() as progress, source.open(needs_of(options), output.remark) as rows:
-            progress("Starting the check")
-            result = gate.run(rows, options, progress)
-        if as_json:
-            output.write_json(result.to_dict())
-        else:
-            output.write_summary(result)
-        if verdict_table:
-            from selbias_checks.tables.database import append_verdict
-
-            append_verdict(str(url), verdict_table, result, subject=str(subject), run_id=run_id)
-        if html:
-            output.write_html(result, html)
-        return PASSED if result.passed else FAILED if result.verdict == "fail" else INCONCLUSIVE
+def _judge(gate: Gate, options: SelectionOptions | FailureRateOptions, source: Source, delivery: Delivery) -> int:
+    delivery.check(source)
+    with output.progress() as progress, source.open(needs_of(options), output.remark) as rows:
+        progress("Starting the check")
+        result = gate.run(rows, options, progress)
+    return delivery.deliver(result, source)
 
 
-_add_gate("check", SELECTION, "Test whether rows are missing beyond a linear boundary.")
-_add_gate("failure-rate", FAILURE_RATE, "Estimate a policy's failure rate when only accepted cases have outcomes.")
+@app.command(epilog=_EXIT_CODES)
+@with_flags()
+def check(options: SelectionOptions, source: Source, delivery: Delivery) -> int:
+    """Test whether rows are missing from one table, by its shape alone."""
+    return _judge(SELECTION, options, source, delivery)
 
 
 @app.command()
-@option_flags(options=(SelectionOptions, _CHECK), reading=(FileOptions, _FILE), omit=("on_inconclusive",))
-def suggest(
-    options: SelectionOptions,
-    reading: FileOptions,
-    file: File = None,
-    url: Url = None,
-    table: Table = None,
-    query: Query = None,
-    as_json: Json = False,
+@with_flags(omit=("file",))
+def baseline(
+    learning: Learning,
+    source: Source,
+    out: Annotated[Path, flag("The baseline file to write.", OUTPUT)],
+    files: Annotated[
+        list[str] | None, typer.Argument(help=f"One for each batch, oldest first. {FORMATS}", metavar="FILE...")
+    ] = None,
 ) -> int:
+    """Learn from earlier batches what kinds of row a table should hold, for `selbias compare`."""
+    write_baseline(files or [], source, learning, out)
+    return PASSED
+
+
+@app.command(epilog=_EXIT_CODES)
+@with_flags()
+def compare(options: BaselineOptions, upstream: Upstream, source: Source, delivery: Delivery) -> int:
+    """Name the kinds of row that a baseline or the upstream table held, and this table lacks."""
+    delivery.check(source, options.baseline, upstream.upstream)
+    return delivery.deliver(compare_source(source, upstream, options), source)
+
+
+@app.command(epilog=_EXIT_CODES)
+@with_flags()
+def failure_rate(options: FailureRateOptions, source: Source, delivery: Delivery) -> int:
+    """Estimate a policy's failure rate when only accepted cases have outcomes."""
+    return _judge(FAILURE_RATE, options, source, delivery)
+
+
+@app.command()
+@with_flags(omit=("on_inconclusive",))
+def suggest(options: SelectionOptions, source: Source, as_json: Json = False) -> int:
     """Propose boundaries to accept, as text to review and save for --known-boundaries @FILE."""
-    source = Source(file, reading, url, table, query)
     with output.progress() as progress, source.open(needs_of(options), output.remark) as rows:
         from selbias_checks.selection.suggest import suggest_findings
 
@@ -146,7 +125,7 @@ def suggest(
 
 @app.command()
 def demo() -> int:
-    """Run both checks on real data that comes with scikit-learn."""
+    """Run all three checks on real data that comes with scikit-learn."""
     from selbias_checks.cli.demo import run_demo
 
     run_demo()

@@ -1,4 +1,4 @@
-"""Both checks on the diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), which scikit-learn ships."""
+"""The checks on the diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), which scikit-learn ships."""
 
 import textwrap
 
@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
+from selbias_checks.baseline.detect import detect_new_selection_bias
+from selbias_checks.baseline.stored import learn_baseline
 from selbias_checks.cli import output
 from selbias_checks.labels.estimate import estimate_failure_rate
 from selbias_checks.report.outline import percent
@@ -18,6 +20,7 @@ def run_demo() -> None:
     )
     _say(f"The data: {len(patients)} real diabetes patients (Efron et al., 2004), as shipped with scikit-learn.")
     _show_selection(patients)
+    _show_comparison(patients)
     _show_failure_rate(patients)
     _say("Now try a table of your own: selbias check FILE --html report.html")
 
@@ -40,10 +43,21 @@ def _show_selection(patients: pd.DataFrame) -> None:
     output.write_summary(cut)
 
 
+def _show_comparison(patients: pd.DataFrame) -> None:
+    _say(
+        "3. A table against the one that it was built from. This demo drops the patients with sex = 2 and age >= 55, "
+        "and the check is given both tables, with all their columns. `selbias compare` can do the same against "
+        "earlier batches.",
+        heading=True,
+    )
+    kept = patients[~((patients["sex"] == 2) & (patients["age"] >= 55))]
+    output.write_summary(detect_new_selection_bias(kept, learn_baseline(patients, drift=False)))
+
+
 def _show_failure_rate(patients: pd.DataFrame) -> None:
     log, worsened = _simulate_log(patients)
     _say(
-        "3. Failure rate under selective labels. The patients and their outcomes are real; the decisions are "
+        "4. Failure rate under selective labels. The patients and their outcomes are real; the decisions are "
         "simulated. Six clinicians, strict to lenient, send patients to home care, and only then is a bad year "
         "(progression above 180) recorded. They saw signs that the log lacks. A new rule would send the 90% with the "
         "lowest bmi. Would fewer than 15% of all patients then be sent home and have a bad year?",

@@ -10,9 +10,10 @@ from selbias_checks.labels.engines.runtimes import stan_runtimes
 _EXTRAS = {
     "gx": "great_expectations",
     "pandera": "pandera",
-    "sql": "sqlalchemy",
     "postgres": "psycopg",
-    "duckdb": "duckdb-engine",
+    "mysql": "pymysql",
+    "delta": "deltalake",
+    "excel": "python-calamine",
     "polars": "polars",
     "spark": "pyspark",
     "dbt": "dbt-duckdb",

@@ -7,25 +7,28 @@ import inspect
 import re
 import shlex
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
 import typer
 
-from selbias_checks.gates import FAILURE_RATE, SELECTION
+from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION
 from selbias_checks.options import OneOf, Options
 from selbias_checks.report.outline import flag_name
 from selbias_checks.rules_file import RULE_OPTIONS, expand_rules
 from selbias_checks.tables.file_options import FileOptions
+
+CHECK, FILE, DATABASE, OUTPUT = "The check", "Reading a file", "Reading a database", "Output"
+"""The headings of the help."""
 
 _ONE_PER_FLAG = (*RULE_OPTIONS, "null_values")
 """Lists whose items may hold commas. The others are split at them."""
 
 _FLAGGED = {
     name
-    for options_type in (SELECTION.options_type, FAILURE_RATE.options_type, FileOptions)
+    for options_type in (SELECTION.options_type, NEW_SELECTION.options_type, FAILURE_RATE.options_type, FileOptions)
     for name in options_type.__dataclass_fields__
-}
+} | {"batch_by", "keep"}
 
 _QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 """Users' text as `repr` writes it."""
@@ -33,30 +36,52 @@ _QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 _Command = Callable[..., int]
 
 
-def option_flags(omit: tuple[str, ...] = (), **groups: tuple[type[Options], str]) -> Callable[[_Command], _Command]:
-    """Replace each parameter in `groups` with the flags of its options, which help shows under the given heading."""
+def flag(help: str, panel: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
+
+
+def with_flags(omit: tuple[str, ...] = ()) -> Callable[[_Command], _Command]:
+    """Give a command a flag for each field of its parameters that are `Options` or other dataclasses."""
 
     def decorate(command: _Command) -> _Command:
-        parameters = []
-        for name, parameter in inspect.signature(command).parameters.items():
-            if name in groups:
-                options_type, heading = groups[name]
-                parameters += [
-                    _flag(field, heading) for field in dataclasses.fields(options_type) if field.name not in omit
-                ]
-            else:
-                parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
-
         @functools.wraps(command)
-        def with_flags(**given: Any) -> int:
-            built = {name: _build(options_type, given) for name, (options_type, _) in groups.items()}
-            return command(**built, **given)
+        def flat(**given: Any) -> int:
+            return int(_call(command, given))
 
-        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return with_flags
+        parameters = [parameter for parameter in _parameters(command) if parameter.name not in omit]
+        flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return flat
 
     return decorate
+
+
+def _parameters(group: Any) -> Iterator[inspect.Parameter]:
+    if isinstance(group, type) and issubclass(group, Options):
+        yield from (_flag(field, FILE if group is FileOptions else CHECK) for field in dataclasses.fields(group))
+        return
+    for parameter in inspect.signature(group).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            yield from _parameters(parameter.annotation)
+        else:
+            yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+
+
+def _call(group: Any, given: dict[str, Any]) -> Any:
+    if isinstance(group, type) and issubclass(group, Options):
+        return _build(group, given)
+    values = {}
+    for name, parameter in inspect.signature(group).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            values[name] = _call(parameter.annotation, given)
+        elif name in given:
+            values[name] = given[name]
+    return group(**values)
+
+
+def split_names(given: Sequence[str]) -> list[str]:
+    """The items of a list of columns, from each use of its flag."""
+    return [cell.strip() for row in csv.reader(given, skipinitialspace=True) for cell in row if cell]
 
 
 def as_flags(message: str) -> str:
@@ -102,21 +127,21 @@ def _flag(field: dataclasses.Field[Any], panel: str) -> inspect.Parameter:
         help += " @FILE reads a file of rules." if field.name in RULE_OPTIONS else ""
         metavar = "TEXT" if field.name in _ONE_PER_FLAG else "A,B"
     required = field.default is dataclasses.MISSING
-    flag = typer.Option(flag_name(field.name), help=help, metavar=metavar, rich_help_panel=panel)
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if required else None if is_list else field.default,
-        annotation=Annotated[list[str] if is_list else scalar, flag],
+        annotation=Annotated[
+            list[str] if is_list else scalar, flag(help, panel, flag_name(field.name), metavar=metavar)
+        ],
     )
 
 
 def _build(options_type: type[Options], given: dict[str, Any]) -> Options:
-    """Take this class's values out of `given`."""
-    values = {name: given.pop(name, None) for name in options_type.__dataclass_fields__}
+    values = {name: given.get(name) for name in options_type.__dataclass_fields__}
     for name, value in values.items():
         if value and name in RULE_OPTIONS:
             values[name] = expand_rules(value)
         elif isinstance(value, list) and name not in _ONE_PER_FLAG:
-            values[name] = [cell.strip() for row in csv.reader(value, skipinitialspace=True) for cell in row if cell]
+            values[name] = split_names(value)
     return options_type.create({name: value for name, value in values.items() if value is not None})

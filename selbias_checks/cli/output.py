@@ -1,16 +1,17 @@
 """Results go to standard output; progress and remarks go to standard error."""
 
+import glob
 import json
+import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from selbias_checks.atomic import write_atomically
 from selbias_checks.cli.flags import as_flags
 from selbias_checks.cli.process import emit
 from selbias_checks.errors import InputError
@@ -28,6 +29,11 @@ def write(text: str) -> None:
         raise InputError(f"Cannot write to standard output: {error.strerror}.")
 
 
+def write_plain(*lines: str) -> None:
+    """Print lines that hold users' text."""
+    write("\n".join(str(plain(line)) for line in lines))
+
+
 def write_json(value: Any) -> None:
     write(json.dumps(value, indent=2, allow_nan=False))
 
@@ -40,17 +46,15 @@ def write_summary(result: Result) -> None:
     write("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-def check_destination(path: Path, source: str | None) -> None:
-    """Refuse a report's path before the work starts."""
+def check_destination(flag: str, path: Path, inputs: Iterable[str | None]) -> None:
+    """Refuse a path to write to before the work starts."""
     if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"--html must name a file in a folder that exists; got {str(path)!r}.")
-    if source and path.exists() and Path(source).exists() and path.samefile(source):
-        raise InputError("--html names the table itself, which it would overwrite.")
-
-
-def write_html(result: Result, path: Path) -> None:
-    write_atomically(path, result.to_html())
-    remark(f"Wrote {path}.")
+        raise InputError(f"{flag} must name a file in a folder that exists; got {str(path)!r}.")
+    for given in filter(None, inputs):
+        if path.exists() and any(
+            map(path.samefile, filter(os.path.exists, [given, *glob.glob(given, recursive=True)]))
+        ):
+            raise InputError(f"{flag} names {str(path)!r}, which is read, and which it would overwrite.")
 
 
 def remark(text: str) -> None:
@@ -60,6 +64,19 @@ def remark(text: str) -> None:
         console.print(plain(as_flags(text), "dim"), soft_wrap=True)
     else:
         emit(f"{plain(as_flags(text))}\n", sys.stderr)
+
+
+def remarks_on(subject: str) -> Callable[[str], None]:
+    return lambda text: remark(f"{subject}: {text}")
+
+
+@contextmanager
+def naming(file: Path | str | None) -> Iterator[None]:
+    """Have an error say which of several tables it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise error if file is None or str(file) in str(error) else InputError(f"{file}: {error}") from None
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +68,7 @@ class Needs:
     """They name groups, so that two spellings of one number stay apart."""
     flags: Collection[str] = ()
     """They are compared with a value, as a decision or an outcome is."""
-    others: bool = True
-    """Whether all the remaining columns are needed too."""
-    but: Collection[str] = ()
-    """Those of the others that are not."""
+    others: Collection[str] | None = None
+    """More columns, typed by their values. None for all that remain."""
+    is_text: Callable[[str], bool] = lambda name: False
+    """Whether one of the others, if it is stored as text, stays text though its values are numbers."""

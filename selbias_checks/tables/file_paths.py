@@ -3,6 +3,7 @@
 import errno
 import glob
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from selbias_checks.errors import InputError, SourceError
@@ -10,6 +11,7 @@ from selbias_checks.errors import InputError, SourceError
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 _FORMATS = {
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
@@ -38,16 +40,16 @@ def matches(path: Path) -> list[Path]:
     raise SourceError(f"No file matches {path}.")
 
 
-def find_files(path: Path, format: str | None) -> tuple[list[Path], str]:
+def find_files(paths: Sequence[Path], format: str | None) -> tuple[list[Path], str]:
     """The files of one table, and their format. A Delta table is its folder."""
-    found = matches(path)
+    found = [match for path in paths for match in matches(path)]
     if len(found) == 1 and _table_format(found[0]) == _DELTA:
         return found, "delta"
     files = list(dict.fromkeys(file for each in found for file in (_files_in(each) if each.is_dir() else [each])))
-    if path.is_dir() or not path.exists():
+    if any(path.is_dir() or not path.exists() for path in paths):
         _refuse_table_formats([*found, *files])
     if not files:
-        raise SourceError(f"{path} holds no Parquet table.")
+        raise SourceError(f"{paths[0]} holds no Parquet table.")
     named = set(found)
     formats = {format or _format(file, "csv" if file in named else "parquet"): file for file in files}
     if len(formats) > 1:
@@ -85,10 +87,18 @@ def _refuse_table_formats(paths: list[Path]) -> None:
             )
 
 
+def is_named_as_table(path: Path) -> bool:
+    return _suffix(path) in _FORMATS
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).suffix.lower()
+
+
 def _format(path: Path, otherwise: str) -> str:
-    suffix = Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).suffix.lower()
+    suffix = _suffix(path)
     if suffix in _UNREADABLE:
         raise InputError(
             f"{suffix} files are not read. Save the table as CSV or Parquet; for a database, give its URL."
         )
-    return "csv" if suffix in (".csv", ".tsv") else _FORMATS.get(suffix, otherwise)
+    return _FORMATS.get(suffix, otherwise)

@@ -24,11 +24,16 @@ MOST_BYTES_HELD = 64_000_000
 
 
 @contextmanager
-def open_file(path: Path, options: FileOptions, needs: Needs, tell: Tell) -> Iterator[pd.DataFrame | Table]:
-    """The needed columns of a file, a folder, or the files that match a pattern, typed. No file is changed."""
+def open_files(
+    paths: Sequence[Path], options: FileOptions, needs: Needs, tell: Tell, tables_open: int = 1
+) -> Iterator[pd.DataFrame | Table]:
+    """The needed columns of one table, typed. Each path is a file, a folder or a pattern. No file is changed.
+
+    `tables_open` says among how many tables the memory is shared.
+    """
     with scratch() as work:
-        with _reading(path, options):
-            parts = _parts(path, options, needs, work, tell)
+        with _reading(", ".join(map(str, paths)), options):
+            parts = _parts(paths, options, needs, work, tell)
             rows = _unite(parts, options, needs, tell)
             columns = _columns(rows, options, needs, work)
             work.limit_memory(len(columns))
@@ -36,7 +41,7 @@ def open_file(path: Path, options: FileOptions, needs: Needs, tell: Tell) -> Ite
             names = [column.name for column in columns]
             query = f"SELECT {', '.join(typed.expressions)} FROM ({rows.query})"
             # DuckDB cannot tell apart names that differ only in letter case.
-            held = typed.size <= MOST_BYTES_HELD or len({name.lower() for name in names}) < len(names)
+            held = typed.size * tables_open <= MOST_BYTES_HELD or len({name.lower() for name in names}) < len(names)
             frame = to_frame(work.database.sql(query), names) if held else None
         yield _in_place(query, names, work) if frame is None else frame
 
@@ -53,17 +58,17 @@ def _in_place(query: str, names: Sequence[str], work: Scratch) -> Table:
     return SqlTable(sa.table("file"), engine.connect)
 
 
-def _parts(path: Path, options: FileOptions, needs: Needs, work: Scratch, tell: Tell) -> list[Rows]:
-    files, format = find_files(path, options.format)
+def _parts(paths: Sequence[Path], options: FileOptions, needs: Needs, work: Scratch, tell: Tell) -> list[Rows]:
+    files, format = find_files(paths, options.format)
     if options.sheet is not None and format != "excel":
-        raise InputError(f"`sheet` is for workbooks, and {path} is not one.")
+        raise InputError(f"`sheet` is for workbooks, and {files[0]} is not one.")
     work.limit_memory(0)
     if format in ("parquet", "delta"):
         from selbias_checks.tables.parquet_files import delta_rows, parquet_rows
 
         if format == "delta":
             return [delta_rows(files[0], lambda name: _is_needed(name, options, needs), work)]
-        return list(parquet_rows(files, path))
+        return list(parquet_rows(files, paths))
     parts = []
     for file in files:
         which = f"{file}: " if len(files) > 1 else ""
@@ -89,8 +94,8 @@ def _text_rows(file: Path, format: str, options: FileOptions, needs: Needs, work
 
 
 def _is_needed(name: str, options: FileOptions, needs: Needs) -> bool:
-    named = [*needs.measures, *needs.labels, *needs.flags, *options.text_columns]
-    return needs.others or name.casefold() in map(str.casefold, named)
+    named = [*needs.measures, *needs.labels, *needs.flags, *(needs.others or ()), *options.text_columns]
+    return needs.others is None or name.casefold() in map(str.casefold, named)
 
 
 def _unite(parts: Sequence[Rows], options: FileOptions, needs: Needs, tell: Tell) -> Rows:
@@ -136,18 +141,18 @@ def _columns(rows: Rows, options: FileOptions, needs: Needs, work: Scratch) -> l
     roles = {header.resolve(name): role for role, names in named.items() for name in names}
     # A column that is both measured and used as a label must be numbers.
     roles |= {name: Role.MEASURE for name in map(header.resolve, needs.measures) if roles[name] is not Role.TEXT}
+    for name in rows.names if needs.others is None else map(header.resolve, needs.others):
+        roles.setdefault(name, Role.WORDS if needs.is_text(name) else Role.ANY)
     types = work.database.sql(rows.query).types
-    left_out = {name.casefold() for name in needs.but}
     return [
-        Column(name, f"c{i}", types[i].id, Role.TEXT if name in rows.categories else roles.get(name, Role.ANY))
+        Column(name, f"c{i}", types[i].id, Role.TEXT if name in rows.categories else roles[name])
         for i, name in enumerate(rows.names)
-        if name in roles or needs.others
-        if name in roles or name.casefold() not in left_out
+        if name in roles
     ]
 
 
 @contextmanager
-def _reading(path: Path, options: FileOptions, which: str = "") -> Iterator[None]:
+def _reading(path: Path | str, options: FileOptions, which: str = "") -> Iterator[None]:
     """Turn the readers' errors into ours. `which` names the file, where there are several."""
     try:
         yield

@@ -9,14 +9,16 @@ import pyarrow.parquet
 from selbias_checks.errors import MissingDependencyError, SourceError
 from selbias_checks.tables.scratch import Rows, Scratch, file_list, identifier
 
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _MICROSECONDS = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}
 
 
-def parquet_rows(files: Sequence[Path], root: Path) -> Iterator[Rows]:
-    """One query for each schema among the files. Folders below `root` that are named key=value add columns."""
+def parquet_rows(files: Sequence[Path], roots: Sequence[Path]) -> Iterator[Rows]:
+    """One query for each schema among the files. Folders below `roots` that are named key=value add columns."""
     alike: dict[tuple[pa.Schema, tuple[str, ...]], list[Path]] = {}
+    above = set.intersection(*(set(root.parts) for root in roots))
     for file in files:
-        keys = tuple(part.partition("=")[0] for part in file.parts[:-1] if "=" in part and part not in root.parts)
+        keys = tuple(part.partition("=")[0] for part in file.parts[:-1] if "=" in part and part not in above)
         try:
             alike.setdefault((pyarrow.parquet.read_schema(file).remove_metadata(), keys), []).append(file)
         except (OSError, pa.ArrowException) as error:
@@ -27,7 +29,10 @@ def parquet_rows(files: Sequence[Path], root: Path) -> Iterator[Rows]:
         # By position, since DuckDB renames a column that differs from another only in letter case.
         added = [key for key in dict.fromkeys(keys) if key.lower() not in map(str.lower, schema.names)]
         names = [*schema.names, *added]
-        columns = [*(f"#{i + 1}" for i in range(len(schema))), *map(identifier, added)]
+        columns = [
+            *(f"#{i + 1}" for i in range(len(schema))),
+            *(f"nullif({identifier(key)}, '{_NULL_KEY}')" for key in added),
+        ]
         for i, field in enumerate(schema):
             if pa.types.is_duration(field.type):  # Stored as a bare integer.
                 columns[i] = f"to_microseconds({columns[i]} {_MICROSECONDS[field.type.unit]})"

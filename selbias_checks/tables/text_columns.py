@@ -51,7 +51,10 @@ class Role(Enum):
     """Numbers if every value is one."""
     LABEL = auto()
     """Numbers only if each label prints as it was written."""
+    WORDS = auto()
+    """Never numbers."""
     TEXT = auto()
+    """Never numbers, and its labels are neither merged nor taken for missing."""
 
 
 @dataclass(frozen=True)
@@ -344,7 +347,7 @@ class TextRules:
 
     def _merge_spellings(self, column: Column, text: str, spellings: list[str], query: str, work: Scratch) -> str:
         """True and false become flags. Labels that differ only in case or form become the commonest of them."""
-        if set(map(str.lower, spellings)) <= {"true", "false"}:
+        if column.role is not Role.WORDS and set(map(str.lower, spellings)) <= {"true", "false"}:
             return f"lower({text}) = 'true'"
         if len(set(map(_folded, spellings))) == len(spellings):
             return text
@@ -416,7 +419,7 @@ def _stays_text(column: Column, forms: _Form, has_nulls: bool) -> bool:
         return bool(forms & (words | _Form.CODE | _Form.LONG))
     if column.role is Role.FLAG:
         return bool(are_codes or forms & (_TEXT | _Form.DASH))
-    return column.role is Role.TEXT or (column.role is Role.ANY and bool(are_codes))
+    return column.role in (Role.WORDS, Role.TEXT) or (column.role is Role.ANY and bool(are_codes))
 
 
 def _parts(text: str) -> str:

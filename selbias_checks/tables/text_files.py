@@ -18,7 +18,7 @@ from selbias_checks.tables.file_paths import COMPRESSED
 from selbias_checks.tables.scratch import Rows, Scratch, Tell, file_list, literal, tidy_names
 
 _LONGEST_ROW = 2_000_000
-"""Bytes. DuckDB's buffers are a multiple of it."""
+"""Bytes. DuckDB keeps a larger buffer for each file that it has open."""
 _PLAIN_JSON = ("BOOLEAN", "BIGINT", "DOUBLE")
 
 
@@ -49,7 +49,7 @@ def _checked_rows(path: Path, layout: Layout, options: FileOptions, work: Scratc
         f"read_csv({file_list([path])}, auto_detect = false, header = false, skip = {layout.header_line}, "
         f"delim = {literal(layout.delimiter)}, quote = {literal(layout.quote)}, escape = {literal(layout.quote)}, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}, max_line_size = {_LONGEST_ROW}, compression = 'none', "
-        "hive_partitioning = false)"
+        f"buffer_size = {2 * _LONGEST_ROW}, hive_partitioning = false)"
     )
     line = f"concat({f', {literal(layout.delimiter)}, '.join(cells)})"
     filler = f"[\\s\\x{{{ord(layout.delimiter):x}}}]*"

@@ -185,11 +185,12 @@ def test_help_loads_nothing_heavy_and_shows_no_url():
     assert "s3cret" not in out
 
 
-def test_the_demo_shows_both_checks_catching_what_it_did(selbias):
+def test_the_demo_shows_each_check_catching_what_it_did(selbias):
     code, out, _ = selbias("demo")
     assert code == 0
     assert [line.split()[0] for line in out.splitlines() if line.startswith(("PASS", "FAIL"))] == [
         "PASS",
+        "FAIL",
         "FAIL",
         "FAIL",
     ]
