@@ -6,14 +6,17 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from selbias_checks.cli.process import BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED, Stopped, emit, stopping_on_signals
+from selbias_checks.cli import process
+from selbias_checks.cli.process import BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED, Stopped, emit
 from selbias_checks.errors import SelbiasError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code. Only a verdict gives 1, which is also Python's code for a crash."""
+    if arguments is None:
+        process.spare_the_collector()
     try:
-        with stopping_on_signals():
+        with process.stopping_on_signals():
             from selbias_checks.cli.app import run
 
             return run(sys.argv[1:] if arguments is None else list(arguments))

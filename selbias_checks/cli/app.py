@@ -82,10 +82,10 @@ def baseline(
     source: Source,
     out: Annotated[Path, flag("The baseline file to write.", OUTPUT)],
     files: Annotated[
-        list[str] | None, typer.Argument(help=f"One for each batch, oldest first. {FORMATS}", metavar="FILE...")
+        list[str] | None, typer.Argument(help=f"One for each batch, oldest first. {FORMATS}", metavar="FILE")
     ] = None,
 ) -> int:
-    """Learn from earlier batches what kinds of row a table should hold, for `selbias compare`."""
+    """Learn from earlier batches what kinds of row a table should hold, for the compare command."""
     write_baseline(files or [], source, learning, out)
     return PASSED
 

@@ -1,6 +1,8 @@
 """Keeping the exit code true, and the temporary folder clean, when streams fail or signals arrive."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import threading
@@ -16,6 +18,15 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 
 class Stopped(BaseException):
     """A signal asked the command to end."""
+
+
+def spare_the_collector() -> None:
+    """For a process that is ours. Loading the numerical libraries makes a million objects and next to no garbage.
+
+    Python would go through them all many times as they load, and several more as it exits.
+    """
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def emit(text: str, stream: TextIO | None) -> OSError | None:
