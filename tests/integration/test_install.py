@@ -11,7 +11,7 @@ from pipeline_tables import applicants, cut
 PACKAGES = {"selbias_checks": "selbias_checks", "expectations": "selbias_expectations", "stan": "selbias_stan"}
 
 
-def run_both_checks(environment, adapter):
+def run_the_checks(environment, adapter):
     applicants().to_parquet(environment.folder / "clean.parquet")
     cut(applicants()).to_parquet(environment.folder / "cut.parquet")
     script = shutil.copy(Path(__file__).with_name("installed_checks.py"), environment.folder)
@@ -32,10 +32,10 @@ def test_the_wheel_holds_every_file_of_the_packages_and_no_other(wheel, reposito
 
 
 @pytest.mark.parametrize("extra", ["gx", "pandera", ""], ids=["gx", "pandera", "neither"])
-def test_the_wheel_runs_both_checks(wheel, tmp_path, extra):
+def test_the_wheel_runs_the_checks(wheel, tmp_path, extra):
     extras = f"[{extra}]" if extra else ""
     environment = Environment(tmp_path, borrow=f"selbias-checks{extras}")
-    run_both_checks(environment.install(f"{wheel}{extras}", constraints="dev.txt"), extra or "core")
+    run_the_checks(environment.install(f"{wheel}{extras}", constraints="dev.txt"), extra or "core")
 
 
 def test_an_install_from_a_git_url_runs_the_command_line(repository, tmp_path):
