@@ -16,6 +16,7 @@ def spark_session():
         settings = {
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
+            "spark.sql.session.timeZone": "America/Los_Angeles",  # No answer may depend on it.
             "spark.sql.shuffle.partitions": "4",
             "spark.sql.warehouse.dir": folder,
             "spark.ui.enabled": "false",

@@ -1,5 +1,6 @@
 """Put test rows into a database, and what every SQL dialect must do with them."""
 
+import datetime
 import uuid
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
-from table_contract import MESSY, TableContract, by_key
+from sqlalchemy.dialects import mysql
+from table_contract import MESSY, CollationContract, TableContract, by_key
 
 from selbias_checks.errors import SourceError
 from selbias_checks.tables.database import open_table
@@ -15,21 +17,22 @@ from selbias_checks.tables.frames import FrameTable
 from selbias_checks.tables.sql import SqlTable
 
 TYPES = {
-    pa.types.is_floating: sa.Double,
+    pa.types.is_floating: sa.Double(asdecimal=False),
     pa.types.is_integer: sa.BigInteger,
-    pa.types.is_decimal: sa.Numeric(20, 6),
+    pa.types.is_decimal: sa.Numeric(30, 6),
+    lambda type_: pa.types.is_timestamp(type_) and type_.tz: sa.DateTime(timezone=True),
+    pa.types.is_timestamp: sa.DateTime,
     pa.types.is_boolean: sa.Boolean,
     pa.types.is_date: sa.Date,
-    lambda _: True: sa.Text,
 }
 
 
-def write(engine, rows, name=None):
+def write(engine, rows, name=None, collation=None):
     """Create a table from an Arrow table or a pandas frame, and return its name."""
     rows = pa.Table.from_pandas(rows, preserve_index=False) if isinstance(rows, pd.DataFrame) else rows
     keys = [f"c{i}" for i in range(rows.num_columns)]
     columns = [
-        sa.Column(field.name, next(sql for fits, sql in TYPES.items() if fits(field.type)), key=key, quote=True)
+        sa.Column(field.name, _sql_type(field.type, engine, collation), key=key, quote=True)
         for field, key in zip(rows.schema, keys, strict=True)
     ]
     table = sa.Table(name or f"t_{uuid.uuid4().hex}", sa.MetaData(), *columns)
@@ -38,16 +41,34 @@ def write(engine, rows, name=None):
         if engine.name == "duckdb":  # Its INSERT takes a millisecond a row.
             connection.connection.driver_connection.from_arrow(rows).insert_into(table.name)
         elif len(rows):
-            connection.execute(table.insert(), rows.rename_columns(keys).to_pylist())
+            records = rows.rename_columns(keys).to_pylist()
+            connection.execute(table.insert(), [{k: _storable(v, engine) for k, v in row.items()} for row in records])
     return table.name
+
+
+def _sql_type(type_, engine, collation):
+    if engine.name == "mysql" and pa.types.is_timestamp(type_):
+        return mysql.DATETIME(fsp=6)
+    return next((sql for fits, sql in TYPES.items() if fits(type_)), sa.Text(collation=collation))
+
+
+def _storable(value, engine):
+    """MariaDB has no NaN or infinity, and neither it nor SQLite has time zones."""
+    if engine.name == "mysql" and isinstance(value, float) and not np.isfinite(value):
+        return None
+    return value.astimezone(datetime.UTC) if getattr(value, "tzinfo", None) else value
 
 
 def url_of(engine):
     return engine.url.render_as_string(hide_password=False)
 
 
-class SqlContract(TableContract):
-    """Needs the fixture `engine`."""
+class SqlContract(TableContract, CollationContract):
+    """Needs the fixture `engine`, and `caseless`, the name of a collation that ignores letter case."""
+
+    @pytest.fixture
+    def load_caseless(self, engine):
+        return lambda rows: SqlTable(sa.table(write(engine, rows, collation=self.caseless)), engine.connect)
 
     @pytest.fixture
     def load(self, engine):
@@ -57,8 +78,20 @@ class SqlContract(TableContract):
         rng = np.random.default_rng(1)
         x = np.where(rng.random(5000) < 0.1, np.nan, rng.normal(size=5000).round(1))
         rows = pa.table({"x": x, "y": rng.normal(size=5000), "g": rng.choice(["a", "b"], 5000)})
-        ours, theirs = (by_key(table, ["x", "y"], ["g"], 300, 7) for table in (load(rows), FrameTable(rows)))
-        assert {key: s.values.tolist() for key, s in ours.items()} == {k: s.values.tolist() for k, s in theirs.items()}
+        tables = load(rows), FrameTable(rows)
+        for complete in (True, False):
+            ours, theirs = (by_key(table, ["x", "y"], ["g"], 300, 7, complete) for table in tables)
+            np.testing.assert_equal(*({key: s.values for key, s in found.items()} for found in (ours, theirs)))
+
+    def test_the_types_of_a_wide_table_take_few_statements(self, engine, load):
+        columns = {f"x{i}": [1.0] * 100 for i in range(100)} | {
+            "late": [None] * 99 + ["a"],
+            "none": pa.nulls(100, "str"),
+        }
+        table, sent = load(pa.table(columns)), []
+        sa.event.listen(engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
+        assert list(table.kinds.values()) == ["number"] * 100 + ["text", "number"]
+        assert len(sent) < 15
 
     def test_only_selects_of_the_needed_columns_are_sent(self, engine, load):
         table, sent = load(MESSY), []

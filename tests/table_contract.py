@@ -1,5 +1,6 @@
 """What every `Table` must do. A back end's tests subclass `TableContract` and supply the fixture `load`."""
 
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -8,7 +9,21 @@ import pytest
 from scipy import stats
 
 from selbias_checks.errors import InputError
-from selbias_checks.tables.base import MAX_GROUPS, RowFilter, SegmentRequest
+from selbias_checks.tables.base import SegmentRequest
+from selbias_checks.tables.filters import (
+    AllOf,
+    Compare,
+    Hour,
+    IsFinite,
+    IsNull,
+    Moment,
+    Not,
+    OneOf,
+    Quotient,
+    Sum,
+    any_of,
+)
+from selbias_checks.tables.groups import MAX_GROUPS
 
 NAN, INF = float("nan"), float("inf")
 
@@ -23,15 +38,35 @@ MESSY = pa.table(
     }
 )
 
+TIMES = [datetime(2024, 3, 10, 2, 30), datetime(2024, 3, 10, 23, 59, 59, 500000), datetime(1969, 12, 31, 6), None]
+DATED = pa.table(
+    {
+        "day": [time and time.date() for time in TIMES],
+        "local": TIMES,
+        "zoned": pa.array([time and time.replace(tzinfo=UTC) for time in TIMES], pa.timestamp("us", "Asia/Tokyo")),
+        "written": ["2024/03/10 02:30", " 2024-03-10T23:59:59.500 ", "1969-12-31 06:00:00", "n/a"],
+        "offsets": ["2024-03-10T08:00:00+05:30", "2024-03-10T23:59:59.5Z", "1969-12-30 22:00:00-08", None],
+    }
+)
+
 ODD_NAMES = ["Mixed Case", "select", 'say "hi"', "a.b", "50%", "x:y", "back`tick", "größe", "x'; drop table t; --"]
 
 
-def by_key(table, columns, group_by=(), max_rows=100, seed=0):
-    return {s.key: s for s in table.segments(SegmentRequest(tuple(columns), tuple(group_by), max_rows, seed))}
+def by_key(table, columns, group_by=(), max_rows=100, seed=0, complete=True):
+    request = SegmentRequest(tuple(columns), tuple(group_by), max_rows, seed, complete)
+    return {segment.key: segment for segment in table.segments(request)}
+
+
+def assert_counts(table, expected):
+    counts = table.count([where for where, _ in expected])
+    assert [(where, count) for (where, _), count in zip(expected, counts, strict=True)] == expected
 
 
 class TableContract:
     """`load` turns an Arrow table into a `Table`."""
+
+    has_infinity = has_decimals = True
+    width = 460
 
     def test_kinds(self, load):
         kinds = load(MESSY).kinds
@@ -64,33 +99,129 @@ class TableContract:
         }
 
     def test_count(self, load):
+        x, in_a = Sum({"x": 1.0}), OneOf("team", ("a",))
         expected = [
-            (RowFilter(), 8),
-            (RowFilter(finite=("x",)), 4),
-            (RowFilter(equal={"team": "it's"}), 1),
-            (RowFilter(equal={"team": None}), 2),
-            (RowFilter(equal={"level": None}), 2),
-            (RowFilter(equal={"flag": True}), 5),
-            (RowFilter(equal={"flag": 0}), 2),
-            (RowFilter(equal={"n": True}), 1),
-            (RowFilter(equal={"n": "5"}), 0),
-            (RowFilter(equal={"team": 1}), 0),
-            (RowFilter(equal={"price": 1.25}), 7),
-            (RowFilter(coefficients={"x": -1.0}, intercept=2.0), 3),
-            (RowFilter(finite=("x", "n"), coefficients={"x": 1.0, "n": -0.5}), 1),
-            (RowFilter(("x",), {"team": "a"}, {"x": 1.0}, -2.5), 2),
+            (AllOf(), 8),
+            (Not(AllOf()), 0),
+            (IsFinite("x"), 4),
+            (OneOf("team", ("it's", "b", "nobody")), 3),
+            (OneOf("team", ()), 0),
+            (Not(in_a), 5),
+            (IsNull("team"), 2),
+            (IsNull("level"), 2),
+            (OneOf("level", (0, 7.5)), 2),
+            (OneOf("flag", (True,)), 5),
+            (OneOf("flag", (0,)), 2),
+            (OneOf("n", (True, 2.0, 2.5, -1)), 3),
+            (OneOf("n", ("5",)), 0),
+            (OneOf("team", (1,)), 0),
+            (OneOf("price", (1.25,)), 7),
+            (Compare(x, ">", 2), 2 + self.has_infinity),
+            (Compare(x, ">=", 2), 3 + self.has_infinity),
+            (Compare(x, "<=", 2), 2 + self.has_infinity),
+            (Not(Compare(x, "<", 2)), 7 - self.has_infinity),
+            (AllOf((IsFinite("x"), Compare(Sum({"x": 1.0, "n": -0.5}), "<", 0))), 1),
+            (AllOf((in_a, Compare(x, "<", 2.5))), 2),
+            (any_of(in_a, IsNull("n")), 4),
+            (Compare(Quotient("price", "n"), ">", 0.5), 2),
+            (Not(Compare(Quotient("n", "level"), "<", 9)), 6),
         ]
-        assert load(MESSY).count([where for where, _ in expected]) == [count for _, count in expected]
+        assert_counts(load(MESSY), expected)
+
+    def test_totals(self, load):
+        table, filters = load(MESSY), [AllOf(), OneOf("flag", (True,))]
+        assert table.totals(filters, ["team"]) == {("a",): [3, 2], ("b",): [2, 1], ("it's",): [1, 0], (None,): [2, 2]}
+        assert table.totals(filters, weight="n") == {(): [14, 8]}
+        assert table.totals([Not(OneOf("team", ("a",))), Not(AllOf())], weight="x") == {(): [3, 0]}
+        assert load(MESSY.slice(0, 0)).totals(filters) == {}
+
+    @pytest.mark.parametrize("name", ["local", "zoned", "written", "offsets"])
+    def test_times_read_alike_in_every_form(self, load, name):
+        stored = load(DATED)
+        expected = [
+            (Compare(Moment(name), ">=", TIMES[0]), 2),
+            (Compare(Moment(name), ">", TIMES[0]), 1),
+            (Compare(Moment(name), "<", datetime(2024, 3, 10, 23, 59, 59, 500001)), 3),
+            (Compare(Hour(name), "<=", 2), 1),
+            (Compare(Hour(name), ">", 6), 1),
+            (Not(Compare(Hour(name), ">=", 6)), 2),
+        ]
+        assert_counts(stored, expected)
+        table = stored.parse_text([name])
+        assert table.kinds[name] == "date"
+        assert table.tally([name]) == {(time,): 1 for time in TIMES}
+        assert_counts(table, [(OneOf(name, (TIMES[1],)), 1), (IsNull(name), 1)])
+        sample = table.sample_rows([name], 10, 0)[name].to_numpy()
+        np.testing.assert_array_equal(np.sort(sample), np.sort(np.array(TIMES, "datetime64[us]")), strict=True)
+
+    def test_a_date_is_measured_in_days(self, load):
+        table = load(DATED).parse_text(["day", "local"])
+        days = (date(2024, 3, 10) - date(1970, 1, 1)).days
+        expected = [[-1, -0.75], [days, days + 2.5 / 24], [days, days + 1 - 0.5 / 86400]]
+        np.testing.assert_allclose(sorted(by_key(table, ["day", "local"])[()].values.tolist()), expected, rtol=1e-14)
+        assert by_key(table, ["local"], ["day"])[(datetime(2024, 3, 10),)].rows_seen == 2
+        assert table.count([Compare(Sum({"day": 1.0}), ">=", days)]) == [2]
+
+    def test_text_that_is_mostly_numbers_is_read_as_numbers_or_refused(self, load):
+        digits = [str(n) for n in range(1, 8)]
+        columns = {
+            "income": [" 1.5", "-2e3", "3", "4", "n/a", "", "?", None],
+            "typo": [*digits, "12O"],
+            "zip": [f"0{n}" for n in range(8)],
+            "team": list("abcdefg1"),
+        }
+        stored = load(pa.table(columns))
+        table = stored.parse_text(["income", "zip", "team"])
+        assert list(table.kinds.values()) == ["number", "text", "text", "text"]
+        assert stored.kinds["income"] == "text"
+        assert sorted(by_key(table, ["income"])[()].values[:, 0]) == [-2000, 1.5, 3, 4]
+        assert_counts(table, [(IsNull("income"), 4), (OneOf("income", (3,)), 1)])
+        with pytest.raises(InputError, match=r"'typo' is mostly numbers.*'12O'"):
+            stored.parse_text(["typo"])
+
+    def test_incomplete_rows_can_be_kept(self, load):
+        table = load(pa.table({"x": [1.0, None, NAN, INF, 5.0], "y": [2.0, 3.0, None, 4.0, -INF]}))
+        (segment,) = by_key(table, ["x", "y"], complete=False).values()
+        assert (segment.rows_seen, segment.rows_usable, segment.is_whole) == (5, 4, True)
+        assert sorted(np.nan_to_num(segment.values, nan=0).tolist()) == [[0, 3], [0, 4], [1, 2], [5, 0]]
+        assert not by_key(table, ["x", "y"], max_rows=3, complete=False)[()].is_whole
+
+    def test_long_whole_numbers_stay_apart(self, load):
+        ids = [Decimal(10**19 + n % 2) for n in range(4)]
+        near = [2**62 + n for n in range(4)]
+        table = load(pa.table({"near": near, "same": [2**62] * 4, "id": pa.array(ids, pa.decimal128(20, 0))}))
+        assert table.tally(["near"]) == {(n,): 1 for n in near}
+        assert table.count([OneOf("near", (2**62 + 1, 0.5))]) == [1]
+        if self.has_decimals:
+            assert table.tally(["id"]) == {(10**19,): 2, (10**19 + 1,): 2}
+            assert table.count([OneOf("id", (10**19 + 1,))]) == [2]
+        table.check_resolution("same", np.full(4, 2.0**62))
+        with pytest.raises(InputError, match=r"'near' holds whole numbers near 4\.61e\+18"):
+            table.check_resolution("near", np.full(4, 2.0**62))
+
+    def test_a_sample_can_be_confined_to_a_filter(self, load):
+        rows = load(MESSY).sample_rows(["n"], 2, 0, OneOf("team", ("a",)))
+        assert len(rows) == 2
+        assert set(rows["n"]) < {5, 4, -1}
+
+    def test_a_wide_table_is_sampled(self, load):
+        values = np.arange(30.0)
+        numbers = {f"x{i}": values + i for i in range(self.width)}
+        table = load(pa.table(numbers | {f"t{i}": [f"{value}!" for value in values] for i in range(40)}))
+        rows = table.sample_rows(list(table.kinds), 10, 0)
+        assert rows.shape == (10, self.width + 40)
+        assert rows["t39"].tolist() == [f"{value}!" for value in rows["x7"] - 7]
+        assert by_key(table, numbers, max_rows=10, complete=False)[()].values.shape == (10, self.width)
 
     def test_tally_takes_nan_for_null_and_has_one_zero(self, load):
         table = load(MESSY)
         assert table.tally(["level"]) == {(0.5,): 4, (None,): 2, (0.0,): 2}
-        assert table.tally(["team", "flag"], RowFilter(finite=("x",))) == {
+        assert table.tally(["team", "flag"], IsFinite("x")) == {
             ("a", True): 2,
             ("a", False): 1,
             (None, True): 1,
         }
-        assert table.tally([], RowFilter(finite=("x",))) == {(): 4}
+        assert table.tally([], IsFinite("x")) == {(): 4}
 
     def test_sample_rows_keeps_nulls(self, load):
         rows = load(MESSY).sample_rows(["n", "price", "team", "flag"], 100, 0)
@@ -103,7 +234,7 @@ class TableContract:
         (segment,) = by_key(table, ["x", "n"]).values()
         assert (segment.rows_seen, segment.values.shape) == (0, (0, 2))
         assert by_key(table, ["x"], ["team"]) == {}
-        assert (table.count([RowFilter()]), table.tally(["team"]), table.tally([])) == ([0], {}, {})
+        assert (table.count([AllOf()]), table.tally(["team"]), table.tally([])) == ([0], {}, {})
         assert table.sample_rows(["x", "team"], 10, 0).shape == (0, 2)
 
     def test_any_column_name_works(self, load):
@@ -145,3 +276,16 @@ class TableContract:
         first = by_key(table, ["x", "y"])[()].values
         assert np.array_equal(first, by_key(shuffled, ["x", "y"])[()].values)
         assert not np.array_equal(first, by_key(table, ["x", "y"], seed=1)[()].values)
+
+
+class CollationContract:
+    """`load_caseless` is `load` for a table whose text columns compare without regard to letter case."""
+
+    def test_labels_are_kept_apart_letter_for_letter(self, load_caseless):
+        sizes = {"north": 60, "North": 3, "north ": 2, "nörth": 1, "south": 40}
+        region = np.repeat(list(sizes), list(sizes.values()))
+        table = load_caseless(pa.table({"region": region, "x": np.arange(len(region)) % 2.0}))
+        assert table.tally(["region"]) == {(label,): size for label, size in sizes.items()}
+        assert table.count([OneOf("region", (label,)) for label in sizes]) == list(sizes.values())
+        segments = by_key(table, ["x"], ["region"], max_rows=50)
+        assert {label: len(s.values) for (label,), s in segments.items()} == sizes | {"north": 50}

@@ -12,7 +12,8 @@ from selbias_checks.labels.cases import Cases
 from selbias_checks.labels.features import categories, design_matrix, label_text, read_feature
 from selbias_checks.labels.flags import factorize, incomplete, read_flags
 from selbias_checks.labels.options import FailureRateOptions
-from selbias_checks.tables.base import Key, Table, check_group_count
+from selbias_checks.tables.base import Table
+from selbias_checks.tables.groups import Key, check_group_count
 from selbias_checks.tables.sampling import sample_positions
 
 MAX_DECISION_MAKERS = 50_000

@@ -13,19 +13,18 @@ from numpy.typing import NDArray
 from selbias_checks.errors import InputError
 from selbias_checks.options import suggestion
 from selbias_checks.tables.dates import YEAR_FIRST, as_dates
-from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, IsNull, OneOf, Sum
+from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, IsNull, Not, OneOf, Sum, any_of
+from selbias_checks.tables.groups import EXACT_FLOATS, Key, plain_number
 
-MAX_GROUPS = 1000
+MICROS_AN_HOUR = 3_600_000_000
+MICROS_A_DAY = 24 * MICROS_AN_HOUR
+
+_STEPS_NEEDED = 1000
+"""A range that spans this many floats places a limit to three digits."""
 
 ColumnKind = Literal["number", "boolean", "text", "date", "other"]
-"""`number` covers integers, floats and decimals, and a column of nulls that has no type. `text` covers categoricals, and
-dates that are written as text. `date` covers dates with or without a time of day."""
-
-Key = tuple[Any, ...]
-"""One value for each grouping column, as plain Python values; None stands for null and NaN.
-
-A date is a `datetime` without a zone, in UTC if it had one.
-"""
+"""`number` covers integers, floats and decimals, and a column of nulls that has no type. `text` covers categoricals,
+and dates that are written as text. `date` covers dates with or without a time of day."""
 
 T = TypeVar("T")
 
@@ -68,11 +67,18 @@ def as_filter(where: "Filter | RowFilter | None") -> Filter:
 @dataclass(frozen=True)
 class SegmentRequest:
     columns: tuple[str, ...]
-    """At least one, all numeric."""
+    """At least one, all numbers or dates. A date is read as days since 1970, with a fraction for its time."""
     group_by: tuple[str, ...]
     max_rows: int
     """For each segment."""
     seed: int
+    complete: bool = True
+    """Whether a usable row needs a finite value in every column. If not, one is enough, and the others are NaN."""
+
+    @property
+    def usable(self) -> Filter:
+        finite = tuple(map(IsFinite, self.columns))
+        return AllOf(finite) if self.complete else any_of(*finite)
 
 
 @dataclass(frozen=True)
@@ -82,9 +88,14 @@ class Segment:
     key: Key
     rows_seen: int
     rows_usable: int
-    """Rows that are finite in every requested column."""
+    """See `SegmentRequest.complete`."""
     values: NDArray[np.float64]
     """A uniform sample of the usable rows, in no promised order; all of them if `max_rows` allows."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether `values` holds every usable row."""
+        return len(self.values) == self.rows_usable
 
 
 class Table(ABC):
@@ -92,6 +103,9 @@ class Table(ABC):
 
     in_memory: bool = False
     """Whether all rows are at hand, so that asking for every one of them is cheap."""
+
+    source: str | None = None
+    """The file or database table, for the record. It never holds credentials."""
 
     @property
     @abstractmethod
@@ -115,12 +129,45 @@ class Table(ABC):
         """
 
     @abstractmethod
+    def totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
+    ) -> dict[Key, list[float]]:
+        """For every group of the whole table, how many rows meet each filter, or the sum of their finite `weight`.
+
+        An empty table has no group. More than `MAX_GROUPS` of them is an error.
+        """
+
     def count(self, filters: Sequence[Filter | RowFilter]) -> list[int]:
         """How many rows of the whole table meet each filter."""
+        found = self.totals(list(map(as_filter, filters))) if filters else {}
+        return list(map(int, found.get((), [0] * len(filters))))
 
     @abstractmethod
     def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
         """Rows of the whole table for each combination of values. More than `MAX_GROUPS` of them is an error."""
+
+    @abstractmethod
+    def parse_text(self, names: Iterable[str]) -> "Table":
+        """This table, but with those of `names` that are numbers or year-first dates written as text read as such.
+
+        Words such as "n/a" become null. Labels, categoricals and columns that are not text stay as they are.
+
+        Raises:
+            InputError: If a column is mostly numbers and some value cannot be read as one.
+        """
+
+    def check_resolution(self, name: str, sampled: NDArray[np.float64]) -> None:
+        """Refuse a column of whole numbers that are so large, for their spread, that floats merge most of them."""
+        finite = sampled[np.isfinite(sampled)]
+        size = np.abs(finite).max(initial=0)
+        if not EXACT_FLOATS < size <= 2.0**64 or np.ptp(finite) > _STEPS_NEEDED * np.spacing(size):
+            return
+        exact = self.sample_rows([name], len(finite), 0, Not(IsNull(name)))[name]
+        if exact.nunique() > exact.astype(np.float64).nunique():
+            raise InputError(
+                f"Column {name!r} holds whole numbers near {finite[0]:.3g} that differ by too little to be measured. "
+                "Subtract a constant from it, or leave it out."
+            )
 
     def map_segments(self, request: SegmentRequest, fit: Callable[[Segment], T]) -> list[T]:
         """Apply `fit` to each segment. A distributed table runs it where the rows are, so it must pickle."""
@@ -164,14 +211,6 @@ class LazyKinds(Mapping[str, ColumnKind]):
         return len(self._kinds)
 
 
-def check_group_count(count: int, columns: Sequence[str]) -> None:
-    if count > MAX_GROUPS:
-        raise InputError(
-            f"{', '.join(map(repr, columns))} splits the table into more than {MAX_GROUPS:,} groups, "
-            "which is the limit."
-        )
-
-
 def check_unique(name: str, names: Sequence[str]) -> None:
     if names.count(name) > 1:
         raise InputError(f"The table has more than one column named {name!r}. Rename or drop the copies.")
@@ -179,16 +218,6 @@ def check_unique(name: str, names: Sequence[str]) -> None:
 
 def wrong_kind(name: str, kind: ColumnKind, wanted: ColumnKind) -> InputError:
     return InputError(f"Column {name!r} holds {_HOLDS[kind]}, not {_HOLDS[wanted]}. Convert it or leave it out.")
-
-
-def nested_values(name: str) -> InputError:
-    return InputError(f"Column {name!r} holds nested values, which cannot be compared. Flatten it or leave it out.")
-
-
-def frame_of_rows(rows: Sequence[Sequence[Any]], columns: Sequence[str], table: Table) -> pd.DataFrame:
-    """Rows that came back from a database, typed as `Table.sample_rows` promises."""
-    frame = pd.DataFrame(map(tuple, rows), columns=list(columns))
-    return pd.DataFrame({name: typed(frame[name], table.kinds[name]) for name in columns})
 
 
 def typed(values: pd.Series, kind: ColumnKind) -> Any:
@@ -229,5 +258,7 @@ def comparable(values: Iterable[Any], kind: ColumnKind) -> list[Any]:
     if kind == "boolean":
         return [bool(value) for value in plain if value in (0, 1)]
     if kind == "number":
-        return [int(v) if isinstance(v, int) else float(v) for v in plain if isinstance(v, int | float | Decimal)]
+        numbers = [plain_number(v) if isinstance(v, Decimal) else v for v in plain]
+        # Beside one float, all would be compared as floats, which merges large integers.
+        return [int(v) if abs(v) < 2**63 and v % 1 == 0 else v for v in numbers if isinstance(v, int | float)]
     return [value for value in plain if kind != "text" or isinstance(value, str | bytes)]

@@ -1,5 +1,6 @@
 """The columns of a pandas, Polars or Arrow frame: their kinds, and their values in NumPy's or pandas' types."""
 
+import copy
 import functools
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -12,7 +13,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables.base import ColumnKind, LazyKinds, as_floats, check_unique, read_dates, wrong_kind
+from selbias_checks.tables.base import (
+    MICROS_A_DAY,
+    ColumnKind,
+    LazyKinds,
+    as_floats,
+    check_unique,
+    read_dates,
+    wrong_kind,
+)
+from selbias_checks.tables.dates import YEAR_FIRST, as_dates
+from selbias_checks.tables.groups import EXACT_FLOATS, label_codes, label_text, plain_number
+from selbias_checks.tables.text_columns import MISSING_AMONG_NUMBERS, numbers_in_text
 
 _PANDAS_KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(("floating", "integer", "mixed-integer-float", "integer-na", "decimal", "empty"), "number"),
@@ -20,6 +32,7 @@ _PANDAS_KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(("datetime64", "datetime", "date"), "date"),
     "boolean": "boolean",
 }
+_DATE_PROBE = 2000
 
 
 class FrameColumns:
@@ -32,6 +45,21 @@ class FrameColumns:
         self.lazy = isinstance(self._frame, nw.LazyFrame)
         self._series: dict[str, pd.Series] = {}
         self._arrays: dict[tuple[str, ColumnKind], NDArray[Any]] = {}
+        self._parsed: dict[str, ColumnKind] = {}
+        self.mixed: set[str] = set()
+        """The loaded columns that held text beside other values, all of which are read as text."""
+
+    def parse_text(self, names: Iterable[str]) -> "FrameColumns":
+        """See `Table.parse_text`."""
+        texts = [name for name in names if self.kinds[name] == "text"]
+        self.load(texts)
+        found = {name: values for name in texts if (values := _parse(name, self._series[name])) is not None}
+        other = copy.copy(self)
+        other._series, other.mixed = self._series | found, self.mixed - found.keys()
+        other._arrays = {key: values for key, values in self._arrays.items() if key[0] not in found}
+        other._parsed = self._parsed | {name: _pandas_kind(values) for name, values in found.items()}
+        other.kinds = LazyKinds(self._names, lambda name: other._parsed.get(name) or self.kinds[name])
+        return other
 
     def load(self, names: Iterable[str]) -> bool:
         """Have these columns at hand, with their rows lined up. True if the rows may have changed places."""
@@ -44,7 +72,13 @@ class FrameColumns:
             frame = self._collect(needed)
         for name in missing:
             check_unique(name, self._names)
-            self._series[name] = self._read(frame, name)
+            series = self._read(frame, name)
+            if name in self._parsed:
+                series = series if (parsed := _parse(name, series)) is None else parsed
+            elif series.dtype == object and (text := _mixed_as_text(name, series)) is not None:
+                series = text
+                self.mixed.add(name)
+            self._series[name] = series
         return rerun
 
     @property
@@ -55,11 +89,15 @@ class FrameColumns:
         return self._series[name]
 
     def numbers(self, name: str) -> NDArray[np.float64]:
-        """With NaN for nulls. It may be a view of the caller's data."""
+        """With NaN for nulls, and dates as days since 1970. It may be a view of the caller's data."""
         if (name, "number") not in self._arrays:
-            if self.kinds[name] != "number":
+            if self.kinds[name] == "date":
+                micros = self.dates(name) - np.datetime64(0, "us")
+                self._arrays[name, "number"] = micros / np.timedelta64(MICROS_A_DAY, "us")
+            elif self.kinds[name] == "number":
+                self._arrays[name, "number"] = as_floats(self._series[name])
+            else:
                 raise wrong_kind(name, self.kinds[name], "number")
-            self._arrays[name, "number"] = as_floats(self._series[name])
         return self._arrays[name, "number"]
 
     def dates(self, name: str) -> NDArray[np.datetime64]:
@@ -71,10 +109,13 @@ class FrameColumns:
         return self._arrays[name, "date"]
 
     def values(self, name: str) -> Any:
-        """A column as keys see it: integers exact, other numbers as floats, in which NaN and null are one."""
+        """A column as keys see it: whole numbers exact, others as floats, in which NaN and null are one."""
         series, kind = self._series[name], self.kinds[name]
         if kind == "number" and not pd.api.types.is_integer_dtype(series.dtype):
-            return self.numbers(name)
+            numbers = self.numbers(name)
+            if not pd.api.types.is_float_dtype(series.dtype) and (np.abs(numbers) > EXACT_FLOATS).any():
+                return np.array([None if pd.isna(v) else plain_number(Decimal(str(v))) for v in series], dtype=object)
+            return numbers
         if kind == "date":
             return self.dates(name)
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
@@ -122,10 +163,34 @@ def _unreadable(error: Exception) -> SourceError:
 
 def _to_pandas(column: "nw.Series[Any]") -> pd.Series:
     if column.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        return column.cast(nw.Float64).to_pandas()
+        floats = column.cast(nw.Float64).to_pandas()
+        return pd.Series(column.to_list(), dtype=object) if (floats.abs() > EXACT_FLOATS).any() else floats
     if column.dtype.is_integer() and column.null_count():
         return pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow()))
     return column.to_pandas()
+
+
+def _parse(name: str, text: pd.Series) -> pd.Series | None:
+    if isinstance(text.dtype, pd.CategoricalDtype) or pd.api.types.infer_dtype(text) != "string":
+        return None
+    if (numbers := numbers_in_text(name, text)) is not None:
+        return numbers
+    if not text.dropna().iloc[:_DATE_PROBE].str.match(YEAR_FIRST).any():
+        return None
+    dates = as_dates(text.mask(text.str.strip().str.lower().isin(MISSING_AMONG_NUMBERS)))
+    return None if dates is None else pd.Series(dates, text.index, name=name)
+
+
+def _mixed_as_text(name: str, series: pd.Series) -> pd.Series | None:
+    """So that 1 and "1" are one label, as they would be in a file. None unless there is text beside other scalars."""
+    if pd.api.types.infer_dtype(series) not in ("mixed", "mixed-integer"):
+        return None
+    present = series.dropna()
+    if not any(isinstance(value, str) for value in present) or not all(map(pd.api.types.is_hashable, present)):
+        return None
+    codes, labels = label_codes(name, series)
+    text = pd.array([None, *map(label_text, labels[1:])], dtype="string[pyarrow]")
+    return pd.Series(text[codes], series.index, name=name)
 
 
 def _pandas_kind(series: pd.Series) -> ColumnKind:

@@ -1,6 +1,8 @@
 """Tables held in memory: pandas, Polars and Arrow."""
 
+import copy
 import functools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,22 +13,21 @@ from numpy.typing import NDArray
 
 from selbias_checks.tables.base import (
     ColumnKind,
-    Key,
     RowFilter,
     Segment,
     SegmentRequest,
     Table,
     as_filter,
-    check_group_count,
-    nested_values,
     typed,
 )
 from selbias_checks.tables.filters import AllOf, Filter, IsNull, OneOf
 from selbias_checks.tables.frame_columns import FrameColumns
+from selbias_checks.tables.groups import Key, group_rows, label_codes
 from selbias_checks.tables.masks import Rows, mask_of
 from selbias_checks.tables.sampling import Positions, SortKey, sample_positions
 
 _ALL = slice(None)
+_MEASURED = ("number", "date")
 
 
 class FrameTable(Table):
@@ -45,12 +46,16 @@ class FrameTable(Table):
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         self._load([*request.columns, *request.group_by])
         columns = [self._columns.numbers(name) for name in request.columns]
-        usable = functools.reduce(np.logical_and, map(np.isfinite, columns))
+        finite = map(np.isfinite, columns)
+        usable = functools.reduce(operator.iand if request.complete else operator.ior, finite)
+        if not request.complete:
+            columns = [np.where(np.isinf(c), np.nan, c) if np.isinf(c).any() else c for c in columns]
         for key, rows in self._groups(request.group_by).items():
             keep = usable[rows]
-            among = _narrow(np.flatnonzero(keep)) if isinstance(rows, slice) else rows[keep]
+            among = (None if keep.all() else _narrow(np.flatnonzero(keep))) if isinstance(rows, slice) else rows[keep]
             chosen = sample_positions(columns, request.max_rows, request.seed, among)
-            yield Segment(key, len(keep), len(among), np.column_stack([column[chosen] for column in columns]))
+            values = np.column_stack([column[chosen] for column in columns])
+            yield Segment(key, len(keep), len(keep if among is None else among), values)
 
     def sample_rows(
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
@@ -71,6 +76,25 @@ class FrameTable(Table):
         masks = (mask_of(where, self._columns, self._candidates(where)) for where in map(as_filter, filters))
         return [int(np.count_nonzero(mask)) for mask in masks]
 
+    def totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
+    ) -> dict[Key, list[float]]:
+        self._load([*group_by, *AllOf(tuple(filters)).columns, *([] if weight is None else [weight])])
+        groups = self._groups(group_by) if len(self._columns.index) else {}
+        amounts = None if weight is None else np.nan_to_num(self._columns.numbers(weight), posinf=0, neginf=0)
+        totals: dict[Key, list[float]] = {key: [] for key in groups}
+        for mask in map(self.mask, filters):
+            met = mask if amounts is None else mask * amounts
+            for key, rows in groups.items():
+                totals[key].append(met[rows].sum().item())
+        return totals
+
+    def parse_text(self, names: Iterable[str]) -> "FrameTable":
+        table = copy.copy(self)
+        table._columns = self._columns.parse_text(names)
+        table._grouping, self._grouping = {}, {}
+        return table
+
     def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
         where = as_filter(where)
         self._load([*columns, *where.columns])
@@ -84,9 +108,9 @@ class FrameTable(Table):
         return mask_of(where, self._columns, _ALL)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
-        """A numeric column as float64, with NaN for nulls. It may be a view of the caller's data."""
+        """A column as float64, with NaN for nulls and dates as days since 1970. It may be the caller's own data."""
         # Columns that are asked for one by one must line up, so those of a lazy frame come from a single run.
-        self._load([name, *(other for other in self.kinds if self._columns.lazy and self.kinds[other] == "number")])
+        self._load([name, *(other for other in self.kinds if self._columns.lazy and self.kinds[other] in _MEASURED)])
         return self._columns.numbers(name)
 
     def _load(self, names: Iterable[str]) -> None:
@@ -119,13 +143,7 @@ class FrameTable(Table):
             return {(): rows}
         if among is None and tuple(columns) in self._grouping:
             return self._grouping[tuple(columns)]
-        keys: list[Key] = [()]
-        group: Any = 0
-        for name in columns:
-            codes, labels = _codes(name, self._columns.values(name)[rows])
-            group, pairs = pd.factorize(group * len(labels) + codes)
-            check_group_count(len(pairs), columns)
-            keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]
+        group, keys = group_rows(columns, [self._columns.values(name)[rows] for name in columns])
         order = _narrow(np.argsort(group.astype(np.int16), kind="stable"))
         members = np.split(order if among is None else among[order], np.cumsum(np.bincount(group))[:-1])
         groups: dict[Key, Rows] = dict(zip(keys, members, strict=False))
@@ -145,18 +163,8 @@ class _LabelRanks:
         return len(self.values)
 
     def __getitem__(self, rows: Positions) -> NDArray[Any]:
-        codes, labels = _codes(self.name, self.values[rows])
+        codes, labels = label_codes(self.name, self.values[rows])
         return np.argsort(pd.array([repr(label) for label in labels], dtype="string[pyarrow]").argsort())[codes]
-
-
-def _codes(name: str, values: Any) -> tuple[NDArray[np.intp], list[Any]]:
-    """For each value, where it stands in the list of distinct values, which starts with None."""
-    try:
-        codes, labels = pd.factorize(values)
-    except (TypeError, NotImplementedError):
-        raise nested_values(name) from None
-    codes += 1
-    return codes, [None, *labels.tolist()]
 
 
 def _fixed_values(where: Filter) -> Iterator[tuple[str, Any]]:

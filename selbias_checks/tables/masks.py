@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from selbias_checks.tables.base import comparable, nested_values
+from selbias_checks.tables.base import comparable
 from selbias_checks.tables.filters import (
     RELATIONS,
     AllOf,
@@ -26,6 +26,7 @@ from selbias_checks.tables.filters import (
     Sum,
 )
 from selbias_checks.tables.frame_columns import FrameColumns
+from selbias_checks.tables.groups import label_text, nested_values
 
 Rows = slice | NDArray[np.integer]
 """All rows, or some positions."""
@@ -56,9 +57,10 @@ def _one_of(name: str, wanted: tuple[Any, ...], columns: FrameColumns, rows: Row
     values, kind = columns.values(name)[rows], columns.kinds[name]
     # The labels of a categorical, or of a column of objects, may be of any type.
     any_type = (kind == "text" and not pd.api.types.is_string_dtype(values.dtype)) or values.dtype == object
-    matching = comparable(wanted, "other" if any_type else kind)
+    matching = comparable(wanted, "other" if any_type and kind != "number" else kind)
+    if name in columns.mixed:
+        matching = list(map(label_text, comparable(wanted, "other")))
     if kind == "number" and pd.api.types.is_integer_dtype(values.dtype):
-        # Beside one float, all would be compared as floats, which merges large integers.
         matching = [int(value) for value in matching if value % 1 == 0]
     try:
         return pd.Series(values, dtype=values.dtype, copy=False).isin(matching).to_numpy(dtype=bool, na_value=False)

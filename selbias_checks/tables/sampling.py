@@ -5,8 +5,9 @@ different ranks, so they are drawn independently. Tickets take only integer arit
 same rows as NumPy does.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,6 +30,8 @@ TICKETS = 2**31 - 1
 
 _DEGREE = 5
 _BLOCK = 1 << 16
+_LANES = 1 << 14
+_SLOT_BITS = 20
 
 
 def ticket(rank: Any, seed: int, constant: Callable[[int], Any] = int) -> Any:
@@ -63,9 +66,40 @@ def sample_positions(columns: Sequence[SortKey], size: int, seed: int, among: Po
 def _winning_ranks(count: int, size: int, seed: int) -> NDArray[np.int64]:
     """Ranks count from 1, as in SQL."""
     bar = shortlist_size(size) * TICKETS // count
-    blocks = (np.arange(start + 1, min(start + _BLOCK, count) + 1, dtype=np.int64) for start in range(0, count, _BLOCK))
-    shortlist = np.concatenate([ranks[ticket(ranks, seed) <= bar] for ranks in blocks])
+    found = [start + np.flatnonzero(tickets <= min(bar, TICKETS)) for start, tickets in _all_tickets(count, seed)]
+    shortlist = np.concatenate(found)
     return shortlist[np.argsort(ticket(shortlist, seed), kind="stable")[:size]]
+
+
+def _all_tickets(count: int, seed: int) -> Iterator[tuple[int, NDArray[np.uint32]]]:
+    """The tickets of ranks 1 to `count`, a block at a time, each with its first rank.
+
+    A polynomial's differences from block to block take only additions, which is several times faster than `ticket`.
+    """
+    known = ticket(np.arange(1, min(count, (_DEGREE + 1) * _LANES) + 1, dtype=np.int64), seed)
+    if len(known) == count:
+        yield 1, known.astype(np.uint32)
+        return
+    blocks = known.reshape(-1, _LANES)
+    steps = [(np.diff(blocks, order, axis=0)[0] % TICKETS).astype(np.uint32) for order in range(_DEGREE + 1)]
+    for start in range(0, count, _LANES):
+        yield start + 1, steps[0][: count - start]
+        for lower, higher in itertools.pairwise(steps):
+            lower += higher
+            np.minimum(lower, lower - np.uint32(TICKETS), out=lower)  # Below zero, it wraps round to more.
+
+
+def _near(wanted: NDArray[Any], values: NDArray[Any]) -> NDArray[np.bool_]:
+    """True for each of `values` that is wanted and for a few that are not, alike for equal values."""
+
+    def slots(numbers: NDArray[Any]) -> NDArray[np.int64]:
+        floats = numbers + 0.0
+        floats[np.isnan(floats)] = np.inf
+        return (floats.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
+
+    taken = np.zeros(1 << _SLOT_BITS, dtype=bool)
+    taken[slots(wanted)] = True
+    return np.concatenate([taken[slots(values[i : i + _BLOCK])] for i in range(0, len(values), _BLOCK)])
 
 
 def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKey]) -> Positions:
@@ -75,6 +109,15 @@ def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKe
     """
     first, *later = columns
     values = first[rows]
+    if len(rows) > max(_BLOCK, 8 * len(ranks)):
+        # Sorting values is several times faster than sorting rows by them, and shows which few rows matter.
+        ordered = np.sort(values)
+        wanted = ordered[ranks]
+        within_run = ranks - np.searchsorted(ordered, wanted)
+        del ordered
+        keep = np.flatnonzero(_near(wanted, values))
+        rows, values = rows[keep], values[keep]
+        ranks = np.searchsorted(np.sort(values), wanted) + within_run
     rows[:] = rows[np.argsort(values)]
     chosen = rows[ranks]
     if not later:

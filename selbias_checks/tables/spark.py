@@ -1,42 +1,39 @@
 """Spark data frames. Sampling, counting and the fits of segments run on the executors."""
 
-import functools
-import operator
+import copy
+import dataclasses
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from py4j.protocol import Py4JError
+import pyarrow as pa
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, Window, types
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as f
 
 from selbias_checks.errors import InputError, SelbiasError, SourceError
-from selbias_checks.tables.base import (
-    MAX_GROUPS,
-    ColumnKind,
-    Key,
-    RowFilter,
-    Segment,
-    SegmentRequest,
-    T,
-    Table,
-    check_group_count,
-    check_unique,
-    comparable,
-    frame_of_rows,
-    nested_values,
+from selbias_checks.tables.base import ColumnKind, RowFilter, Segment, SegmentRequest, T, Table, as_filter
+from selbias_checks.tables.filters import AllOf, Filter
+from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
+from selbias_checks.tables.remote import (
+    PROBE_ROWS,
+    plain_key,
+    sample_column,
+    stray_text,
+    totals_in_batches,
+    written_kind,
 )
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
+from selbias_checks.tables.spark_columns import SparkColumns
 
 Counts = Mapping[int, tuple[Key, int, int]]
 """For each segment: its key, rows seen and rows usable."""
 
-_LARGEST = sys.float_info.max
+_COUNTS_PER_JOB = 500
 
 
 class SparkTable(Table):
@@ -44,19 +41,23 @@ class SparkTable(Table):
         if frame.isStreaming:
             raise InputError("A streaming data frame has no fixed rows. Check each batch inside foreachBatch.")
         with _reading():
-            self._names = frame.columns
-            self._types = {field.name: field.dataType for field in frame.schema}
+            self._columns = SparkColumns(frame.columns, {field.name: field.dataType for field in frame.schema})
             # Known by position, a column may have dots or backticks in its name, or a twin in another letter case.
-            self._frame = frame.toDF(*(f"c{i}" for i in range(len(self._names))))
+            self._frame = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
 
-    @functools.cached_property
+    @property
     def kinds(self) -> Mapping[str, ColumnKind]:
-        return {name: _kind_of(data_type) for name, data_type in self._types.items()}
+        return self._columns.kinds
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         with _reading():
             counts, samples = self._samples(request)
-            rows = samples.collect()
+            fetched = samples.toArrow()
+        # Arrow keeps a wide sample as one block of doubles, where rows would make an object of each.
+        rows = [
+            (name.as_py(), values.values.flatten().to_numpy(zero_copy_only=False).copy())
+            for name, values in zip(*fetched.columns, strict=True)
+        ]
         return iter([_segment(row, counts, request) for row in rows] + _unsampled(rows, counts, request))
 
     def map_segments(self, request: SegmentRequest, fit: Callable[[Segment], T]) -> list[T]:
@@ -81,34 +82,67 @@ class SparkTable(Table):
                 raise outcome
         return fitted + [fit(segment) for segment in _unsampled(rows, counts, request)]
 
-    def sample_rows(self, columns: Sequence[str], max_rows: int | None, seed: int) -> pd.DataFrame:
+    def sample_rows(
+        self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
+    ) -> pd.DataFrame:
         with _reading():
-            rows = self._frame.select(*self._keys(columns))
+            rows = self._frame.where(self._columns.condition(where or AllOf())).select(*self._keys(columns))
             if max_rows is not None:
                 rows = _with_tickets(rows, seed).orderBy("ticket", *rows.columns).limit(max_rows).drop("ticket")
-            return frame_of_rows(rows.collect(), columns, self)
+            fetched = rows.toArrow().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        return pd.DataFrame({name: sample_column(fetched[f"k{i}"], self.kinds[name]) for i, name in enumerate(columns)})
 
-    def count(self, filters: Sequence[RowFilter]) -> list[int]:
-        if not filters:
-            return []
-        with _reading():
-            return list(self._frame.agg(*(f.count_if(self._condition(where)) for where in filters)).collect()[0])
+    def totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
+    ) -> dict[Key, list[float]]:
+        return self._totals(filters, group_by, weight, AllOf())
 
-    def tally(self, columns: Sequence[str], where: RowFilter | None = None) -> dict[Key, int]:
+    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
+        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
+
+    def parse_text(self, names: Iterable[str]) -> "SparkTable":
+        columns = self._columns
+        derived: dict[str, tuple[ColumnKind, Column]] = {}
         with _reading():
-            rows = self._grouped(self._frame.where(self._condition(where or RowFilter())), columns, f.count("*"))
-        return {tuple(row[:-1]): row[-1] for row in rows if row[-1]}
+            for name in (name for name in names if self.kinds[name] == "text"):
+                written = self._frame.where(columns.says_something(name))
+                kind = written_kind([row[0] for row in written.select(columns.value(name)).take(PROBE_ROWS)])
+                if kind == "date":
+                    derived[name] = kind, columns.micros(name)
+                elif kind == "number":
+                    derived[name] = kind, columns.text_number(name)
+                    for (stray,) in written.where(derived[name][1].isNull()).select(columns.value(name)).take(1):
+                        raise stray_text(name, stray)
+        table = copy.copy(self)
+        table._columns = dataclasses.replace(columns, derived={**columns.derived, **derived})
+        return table
+
+    def _totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str], weight: str | None, where: Filter
+    ) -> dict[Key, list[float]]:
+        columns = self._columns
+
+        def total(part: Filter) -> Column:
+            met = columns.condition(part)
+            return f.count_if(met) if weight is None else f.sum(f.when(met, columns.finite(weight)))
+
+        def fetch(batch: Sequence[Filter]) -> Sequence[Any]:
+            kept = self._frame.where(columns.condition(where))
+            return self._grouped(kept, group_by, f.count("*"), *map(total, batch))
+
+        with _reading():
+            return totals_in_batches(group_by, [self.kinds[name] for name in group_by], filters, _COUNTS_PER_JOB, fetch)
 
     def _samples(self, request: SegmentRequest) -> tuple[Counts, DataFrame]:
         """The counts, and a frame of (segment, sampled values), a row for each."""
-        usable = self._condition(RowFilter(request.columns))
+        usable, kinds = self._columns.condition(request.usable), [self.kinds[name] for name in request.group_by]
         # A hash names each segment, so that no key has to travel back from Python to Spark.
-        segment = _hash(0, [self._value(name) for name in request.group_by])
+        segment = _hash(0, list(map(self._columns.value, request.group_by)))
         rows = self._grouped(self._frame, request.group_by, f.min(segment), f.count("*"), f.count_if(usable))
-        counts = {row[-3] or 0: (tuple(row[:-3]), row[-2], row[-1]) for row in rows}
+        counts = {row[-3] or 0: (plain_key(row[:-3], kinds), row[-2], row[-1]) for row in rows}
         bars = {name: shortlist_size(request.max_rows) * TICKETS / max(size, 1) for name, (*_, size) in counts.items()}
         bar = f.map_from_arrays(f.lit(list(bars) or [0]).cast("array<long>"), f.lit(list(bars.values()) or [0.0]))
-        numbers = [self._number(name).alias(f"v{i}") for i, name in enumerate(request.columns)]
+        numbers = [self._columns.finite(name).alias(f"v{i}") for i, name in enumerate(request.columns)]
         drawn = _with_tickets(self._frame.where(usable).select(segment.alias("segment"), *numbers), request.seed)
         entry = f.struct("ticket", f.array(*drawn.columns[1:-1]).alias("row"))
         return counts, (
@@ -122,36 +156,8 @@ class SparkTable(Table):
         check_group_count(len(rows), columns)
         return rows
 
-    def _condition(self, where: RowFilter) -> Column:
-        parts = [self._number(name).between(-_LARGEST, _LARGEST) for name in where.finite]
-        for name, value in where.equal.items():
-            if value is None:
-                parts.append(self._value(name).isNull())
-            else:
-                wanted = next(iter(comparable([value], self.kinds[name])), None)
-                parts.append(f.lit(False) if wanted is None else self._value(name) == f.lit(wanted))
-        if where.coefficients:
-            first, *rest = (self._number(name) * float(c) for name, c in where.coefficients.items())
-            parts.append(sum(rest, first) < -float(where.intercept))
-        return functools.reduce(operator.and_, parts, f.lit(True))
-
     def _keys(self, names: Sequence[str]) -> list[Column]:
-        return [self._value(name).alias(f"k{i}") for i, name in enumerate(names)]
-
-    def _value(self, name: str) -> Column:
-        """A column as it is, but with fractions as doubles, NaN as null and one zero."""
-        if isinstance(self._types[name], types.ArrayType | types.MapType | types.StructType):
-            raise nested_values(name)
-        if isinstance(self._types[name], types.FractionalType | types.NullType):
-            return f.when(~f.isnan(self._number(name)), self._number(name) + 0.0)
-        return self._column(name)
-
-    def _number(self, name: str) -> Column:
-        return self._column(name).cast("double")
-
-    def _column(self, name: str) -> Column:
-        check_unique(name, self._names)
-        return f.col(f"c{self._names.index(name)}")
+        return [self._columns.value(name).alias(f"k{i}") for i, name in enumerate(names)]
 
 
 def _with_tickets(rows: DataFrame, seed: int) -> DataFrame:
@@ -181,13 +187,9 @@ def _unsampled(rows: Sequence[Any], counts: Counts, request: SegmentRequest) -> 
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (PySparkException, Py4JError, ConnectionError) as error:
+    except Exception as error:
+        # Classic Spark has imported py4j by now, and a client for Spark Connect may not have it at all.
+        from_java = getattr(sys.modules.get("py4j.protocol"), "Py4JError", PySparkException)
+        if not isinstance(error, PySparkException | from_java | ConnectionError):
+            raise
         raise SourceError(f"Spark could not answer: {str(error).strip()[:1000]}") from error
-
-
-def _kind_of(data_type: types.DataType) -> ColumnKind:
-    if isinstance(data_type, types.NumericType | types.NullType):
-        return "number"
-    if isinstance(data_type, types.BooleanType):
-        return "boolean"
-    return "text" if isinstance(data_type, types.StringType | types.CharType | types.VarcharType) else "other"

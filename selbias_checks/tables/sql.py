@@ -1,11 +1,13 @@
 """Tables in a database. Sampling and counting run there, and only their small answers come back."""
 
+import copy
+import dataclasses
+import datetime
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,26 +15,25 @@ import pandas as pd
 import sqlalchemy as sa
 
 from selbias_checks.errors import SourceError
-from selbias_checks.tables.base import (
-    MAX_GROUPS,
-    ColumnKind,
-    Key,
-    LazyKinds,
-    RowFilter,
-    Segment,
-    SegmentRequest,
-    Table,
-    check_group_count,
-    check_unique,
-    comparable,
-    frame_of_rows,
-    nested_values,
+from selbias_checks.tables.base import ColumnKind, LazyKinds, RowFilter, Segment, SegmentRequest, Table, as_filter
+from selbias_checks.tables.filters import AllOf, Filter
+from selbias_checks.tables.groups import MAX_GROUPS, Key
+from selbias_checks.tables.remote import (
+    PROBE_ROWS,
+    plain_key,
+    sample_column,
+    stray_text,
+    totals_in_batches,
+    written_kind,
 )
 from selbias_checks.tables.sampling import TICKETS, shortlist_size, ticket
+from selbias_checks.tables.sql_columns import LARGEST, SqlColumns
+from selbias_checks.tables.sql_dialects import Expression, constant, fill
 
-Expression = sa.ColumnElement[Any]
-
-_COUNTS_PER_QUERY = 200
+_FEW_COLUMNS = 8
+"""The types of this many columns are asked for one at a time. A caller who wants more probably wants them all."""
+_EXAMPLE_ROWS = 50
+_CELLS_PER_FETCH = 200_000
 
 
 class SqlTable(Table):
@@ -47,143 +48,173 @@ class SqlTable(Table):
         self._source = source if isinstance(source, sa.FromClause) else source.subquery()
         self._connect = connect
         self._examples: dict[str, Any] = {}
+        self._looked_at_all = False
 
-    @functools.cached_property
+    @property
     def kinds(self) -> Mapping[str, ColumnKind]:
-        return LazyKinds(self._header[0], lambda name: _kind_of(self._example(name)))
+        return LazyKinds(list(map(str, self._columns.names)), self._columns.kind)
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         if request.group_by:
             self.tally(request.group_by)  # Refuses too many groups before the sort is paid for.
         found = []
-        width = len(request.columns)
+        width, kinds = len(request.columns), self._kinds(request.group_by)
         with self._run(self._segment_query(request)) as result:
             for _, group in itertools.groupby(result, key=lambda row: row[0]):
-                rows = list(group)
-                _, seen, usable, *key = rows[0][:-width]
-                values = [row[-width:] for row in rows[: min(int(usable), request.max_rows)]]
-                found.append(Segment(tuple(key), seen, int(usable), np.array(values, np.float64).reshape(-1, width)))
+                rows = iter(group)
+                first = next(rows)
+                _, seen, usable, *key = first[:-width]
+                winners = itertools.islice(itertools.chain([first], rows), min(int(usable), request.max_rows))
+                values = np.fromiter((row[-width:] for row in winners), np.dtype((np.float64, (width,))))
+                if not request.complete:
+                    values[values == sys.float_info.max] = np.nan
+                found.append(Segment(plain_key(key, kinds), seen, int(usable), values))
         return iter(found if found or request.group_by else [Segment((), 0, 0, np.empty((0, width)))])
 
-    def sample_rows(self, columns: Sequence[str], max_rows: int | None, seed: int) -> pd.DataFrame:
-        rows = self._select(*self._keys(columns)).subquery()
+    def sample_rows(
+        self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
+    ) -> pd.DataFrame:
+        kinds = self._kinds(columns)
+        rows = self._select(*self._keys(columns)).where(self._columns.condition(where or AllOf())).subquery()
         query = sa.select(*rows.c)
         if max_rows is not None:
+            ranking = [rows.c[i] for i in sorted(range(len(kinds)), key=lambda i: kinds[i] != "number")]
             ranked = sa.select(
                 *rows.c,
-                sa.func.row_number().over(order_by=list(rows.c)).label("place"),
+                sa.func.row_number().over(order_by=ranking[: self._columns.flavour.sort_keys]).label("place"),
                 sa.func.count().over().label("usable"),
             ).subquery()
-            draw = ticket(ranked.c.place, seed, _constant)
+            draw = ticket(ranked.c.place, seed, constant)
             query = sa.select(*(ranked.c[column.name] for column in rows.c))
             query = query.where(_shortlisted(draw, ranked.c.usable, max_rows))
             query = query.order_by(draw, ranked.c.place).limit(max_rows)
-        return frame_of_rows(self._fetch(query), columns, self)
 
-    def count(self, filters: Sequence[RowFilter]) -> list[int]:
-        counts: list[int] = []
-        for start in range(0, len(filters), _COUNTS_PER_QUERY):
-            conditions = map(self._condition, filters[start : start + _COUNTS_PER_QUERY])
-            counts += self._fetch(self._select(*(sa.func.count(sa.case((c, _constant(1)))) for c in conditions)))[0]
-        return counts
+        def frame(rows: Sequence[Any]) -> pd.DataFrame:
+            cells = pd.DataFrame(map(tuple, rows), columns=range(len(columns)), dtype=object)
+            return pd.DataFrame({name: sample_column(cells[i], kinds[i]) for i, name in enumerate(columns)})
 
-    def tally(self, columns: Sequence[str], where: RowFilter | None = None) -> dict[Key, int]:
-        kept = self._select(_constant(1).label("one"), *self._keys(columns))
-        one, *keys = kept.where(self._condition(where or RowFilter())).subquery().c
-        rows = self._fetch(sa.select(*keys, sa.func.count(one)).group_by(*keys).limit(MAX_GROUPS + 1))
-        check_group_count(len(rows), columns)
-        return {tuple(row[:-1]): row[-1] for row in rows if row[-1]}
+        with self._run(query) as result:
+            parts = list(map(frame, result.partitions(_CELLS_PER_FETCH // len(columns))))
+        return pd.concat(parts, ignore_index=True) if parts else frame([])
+
+    def totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
+    ) -> dict[Key, list[float]]:
+        return self._totals(filters, group_by, weight, AllOf())
+
+    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
+        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
+
+    def parse_text(self, names: Iterable[str]) -> "SqlTable":
+        columns = self._columns
+        derived: dict[str, tuple[ColumnKind, Expression]] = {}
+        for name in names:
+            if columns.kind(name) != "text" or not isinstance(self._example(name), str):
+                continue
+            written = self._select(columns.value(name)).where(columns.says_something(name))
+            kind = written_kind([row[0] for row in self._fetch(written.limit(PROBE_ROWS))])
+            if kind == "date":
+                derived[name] = kind, columns.micros(name)
+            elif kind == "number":
+                derived[name] = kind, columns.text_number(name)
+                for (stray,) in self._fetch(written.where(derived[name][1].is_(None)).limit(1)):
+                    raise stray_text(name, stray)
+        table = copy.copy(self)
+        table._columns = dataclasses.replace(columns, derived={**columns.derived, **derived})
+        return table
+
+    def _totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str], weight: str | None, where: Filter
+    ) -> dict[Key, list[float]]:
+        columns = self._columns
+        amount = constant(1) if weight is None else columns.finite(weight)
+        total = sa.func.count if weight is None else sa.func.sum
+
+        def fetch(batch: Sequence[Filter]) -> Sequence[Any]:
+            parts = (sa.case((columns.condition(part), amount)).label(f"p{i}") for i, part in enumerate(batch))
+            kept = self._select(*self._keys(group_by), constant(1).label("one"), *parts).where(columns.condition(where))
+            fields = list(kept.subquery().c)
+            keys, (one, *amounts) = fields[: len(group_by)], fields[len(group_by) :]
+            query = sa.select(*keys, sa.func.count(one), *map(total, amounts)).group_by(*keys)
+            return self._fetch(query.limit(MAX_GROUPS + 1))
+
+        return totals_in_batches(group_by, self._kinds(group_by), filters, columns.flavour.counts_per_query, fetch)
 
     def _segment_query(self, request: SegmentRequest) -> sa.Select[Any]:
         """Rows of (segment number, rows seen, rows usable, *key, *values), each segment's winners first.
 
         One statement gives counts and sample, so they agree even while the table is being written to.
         """
+        columns = self._columns
+        # LARGEST stands in for what is missing, since engines differ on where a null ranks.
+        numbers = [
+            columns.number(name) if request.complete else columns.finite(name, LARGEST) for name in request.columns
+        ]
         rows = self._select(
             *self._keys(request.group_by),
-            sa.case((self._condition(RowFilter(request.columns)), _constant(1)), else_=_constant(0)).label("ok"),
-            *(self._number(name).label(f"v{i}") for i, name in enumerate(request.columns)),
+            columns.flag(request.usable).label("ok"),
+            *(number.label(f"v{i}") for i, number in enumerate(numbers)),
         ).subquery()
         keys, values = list(rows.c)[: len(request.group_by)], list(rows.c)[len(request.group_by) + 1 :]
         # Unusable rows rank last. Leading with the flag itself would do that too, but sorts more slowly.
-        lead = sa.case((rows.c.ok == _constant(1), values[0]), else_=_LARGEST)
-        segment = keys or None
+        ranking = [sa.case((rows.c.ok == constant(1), values[0]), else_=LARGEST), rows.c.ok.desc(), *values[1:]]
+        segment = [
+            fill(columns.flavour.partition, key) if columns.is_double(name) else key
+            for name, key in zip(request.group_by, keys, strict=True)
+        ] or None
         ranked = sa.select(
             *keys,
             *values,
-            sa.func.row_number()
-            .over(partition_by=segment, order_by=[lead, rows.c.ok.desc(), *values[1:]])
-            .label("place"),
+            sa.func.row_number().over(partition_by=segment, order_by=ranking).label("place"),
             sa.func.count().over(partition_by=segment).label("seen"),
             sa.func.sum(rows.c.ok).over(partition_by=segment).label("usable"),
         ).subquery()
         keys, values = ([ranked.c[column.name] for column in part] for part in (keys, values))
         place, usable = ranked.c.place, ranked.c.usable
-        draw = ticket(place, request.seed, _constant)
-        number = sa.func.dense_rank().over(order_by=keys) if keys else _constant(1)
+        draw = ticket(place, request.seed, constant)
+        number = sa.func.dense_rank().over(order_by=keys) if keys else constant(1)
         # The first row of a segment always comes back, to carry the counts of one that has no usable row.
         return (
             sa.select(number, ranked.c.seen, usable, *keys, *values)
-            .where((place == _constant(1)) | ((place <= usable) & _shortlisted(draw, usable, request.max_rows)))
+            .where((place == constant(1)) | ((place <= usable) & _shortlisted(draw, usable, request.max_rows)))
             .order_by(*keys, draw, place)
         )
 
-    def _condition(self, where: RowFilter) -> Expression:
-        parts: list[Expression] = [self._number(name).between(-_LARGEST, _LARGEST) for name in where.finite]
-        for name, value in where.equal.items():
-            if value is None:
-                parts.append(self._value(name).is_(None))
-            elif (wanted := next(iter(comparable([value], self.kinds[name])), None)) is None:
-                parts.append(sa.false())
-            else:
-                # Left untyped, a string also compares with an enum.
-                untyped = sa.types.NullType() if isinstance(wanted, str) else None
-                parts.append(self._value(name).bool_op("=")(sa.bindparam(None, wanted, type_=untyped)))
-        if where.coefficients:
-            first, *rest = (self._number(name) * float(c) for name, c in where.coefficients.items())
-            parts.append(sum(rest, first) < -float(where.intercept))
-        return sa.and_(sa.true(), *parts)
-
     def _keys(self, names: Sequence[str]) -> list[Expression]:
-        return [self._value(name).label(f"k{i}") for i, name in enumerate(names)]
+        return [self._columns.value(name).label(f"k{i}") for i, name in enumerate(names)]
 
-    def _value(self, name: str) -> Expression:
-        """A column as it is, but with fractions as doubles and NaN as null."""
-        example = self._example(name)
-        if isinstance(example, list | dict):
-            raise nested_values(name)
-        if example is not None and not isinstance(example, float | Decimal):
-            return self._column(name)
-        number = self._number(name)
-        # Where NaN exists it sorts above every number, and so does its negative.
-        return sa.case(((number > _LARGEST) & (-number > _LARGEST), sa.null()), else_=number)
-
-    def _number(self, name: str) -> Expression:
-        # A column of nulls counts as numeric, though its declared type may have no cast to a number.
-        return sa.cast(sa.null() if self._example(name) is None else self._column(name), sa.Double)
-
-    def _column(self, name: str) -> Expression:
-        names, dialect = self._header
-        check_unique(name, names)
-        # Dialects that fold names to upper case report them in lower case, and quote them correctly by themselves.
-        return sa.column(sa.quoted_name(name, None if dialect.requires_name_normalize else True))
-
-    def _example(self, name: str) -> Any:
-        """A value that shows the column's type, which a query does not declare; None if there are only nulls."""
-        if name not in self._examples:
-            column = self._column(name)
-            if self._header[1].name == "sqlite":
-                # Any SQLite column may hold some text, which would be cast to zero. Text sorts above all numbers.
-                query = self._select(sa.func.max(column))
-            else:
-                query = self._select(column).where(column.is_not(None)).limit(1)
-            self._examples[name] = next((row[0] for row in self._fetch(query)), None)
-        return self._examples[name]
+    def _kinds(self, names: Sequence[str]) -> list[ColumnKind]:
+        return list(map(self._columns.kind, names))
 
     @functools.cached_property
-    def _header(self) -> tuple[list[str], sa.Dialect]:
+    def _columns(self) -> SqlColumns:
         with self._run(self._select(sa.literal_column("*")).where(sa.false())) as result:
-            return list(result.keys()), result.dialect
+            names, types = list(result.keys()), [str(field[1]) for field in result.cursor.description]
+            # DuckDB cannot hand these to Python without pytz.
+            zoned = (name for name, type_ in zip(names, types, strict=True) if type_ == "TIMESTAMP WITH TIME ZONE")
+            self._examples |= dict.fromkeys(zoned, datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC))
+            return SqlColumns(names, result.dialect, self._example)
+
+    def _example(self, name: str) -> Any:
+        if name not in self._examples:
+            names = [name]
+            if len(self._examples) >= _FEW_COLUMNS and not self._looked_at_all:
+                self._looked_at_all, known = True, self._columns.names
+                names += [other for other in known if other not in (name, *self._examples) and known.count(other) == 1]
+            self._find_examples(names)
+        return self._examples[name]
+
+    def _find_examples(self, names: Sequence[str]) -> None:
+        """Settle the first of `names`, and those others that the same query shows."""
+        columns = list(map(self._columns.stored, names))
+        if self._columns.dialect.name == "sqlite":
+            # Any SQLite column may hold some text, which would be cast to zero. Text sorts above all numbers.
+            self._examples |= zip(names, self._fetch(self._select(*map(sa.func.max, columns)))[0], strict=True)
+            return
+        query = self._select(*columns).where(columns[0].is_not(None)).limit(_EXAMPLE_ROWS if names[1:] else 1)
+        rows = self._fetch(query)
+        self._examples[names[0]] = None
+        self._examples |= {name: row[i] for row in rows for i, name in enumerate(names) if row[i] is not None}
 
     def _select(self, *columns: Any) -> sa.Select[Any]:
         return sa.select(*columns).select_from(self._source)
@@ -207,21 +238,5 @@ def describe(error: Exception) -> str:
     return str(cause).strip().partition("\n")[0] or type(cause).__name__
 
 
-def _constant(number: float) -> Expression:
-    """A number of ours, written into the statement so that every dialect types it alike."""
-    return sa.literal_column(repr(number), sa.BigInteger if isinstance(number, int) else sa.Double)
-
-
-_LARGEST = _constant(sys.float_info.max)
-
-
 def _shortlisted(draw: Expression, rows: Expression, size: int) -> Expression:
-    return draw * sa.cast(rows, sa.Double) <= _constant(shortlist_size(size) * TICKETS)
-
-
-def _kind_of(value: Any) -> ColumnKind:
-    if isinstance(value, bool):
-        return "boolean"
-    if value is None or isinstance(value, int | float | Decimal):
-        return "number"
-    return "text" if isinstance(value, str | bytes) else "other"
+    return draw <= constant(shortlist_size(size) * TICKETS).op("/", precedence=8)(sa.func.nullif(rows, constant(0)))

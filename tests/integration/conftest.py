@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 from components import missing
 from environments import ROOT, run
+from local_mariadb import find_mariadb, mariadb_server
 from local_postgres import find_postgres, postgres_server
 from local_spark import spark_session
 
@@ -26,6 +27,25 @@ def postgres(postgres_url):
     engine = sa.create_engine(postgres_url)
     with engine.begin() as connection:
         connection.exec_driver_sql("drop schema public cascade; create schema public")
+    yield engine
+    engine.dispose()
+
+
+@pytest.fixture(scope="session")
+def mariadb_url():
+    if not (program := find_mariadb()) or not importlib.util.find_spec("pymysql"):
+        missing("MariaDB", "install the server (apt-get install mariadb-server) and run make test-integration")
+    with mariadb_server(program) as url:
+        yield url
+
+
+@pytest.fixture
+def mariadb(mariadb_url):
+    """An engine on an empty database."""
+    engine = sa.create_engine(mariadb_url)
+    with engine.begin() as connection:
+        for statement in ("drop database checks", "create database checks", "use checks"):
+            connection.exec_driver_sql(statement)
     yield engine
     engine.dispose()
 

@@ -4,13 +4,21 @@ from sql_tables import SqlContract, url_of, write
 from table_contract import MESSY, by_key
 
 from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables.base import RowFilter
 from selbias_checks.tables.database import open_table
+from selbias_checks.tables.filters import IsNull, OneOf
 
 
 class TestPostgres(SqlContract):
+    caseless = "caseless"
+
     @pytest.fixture
     def engine(self, postgres):
+        with postgres.begin() as connection:
+            connection.exec_driver_sql(
+                "create collation caseless (provider = icu, locale = 'und-u-ks-level1', deterministic = false);"
+                "alter role tester set timezone = 'America/Los_Angeles'"
+            )
+        postgres.dispose()
         return postgres
 
 
@@ -25,11 +33,13 @@ def test_types_that_only_postgres_has(postgres):
                 ('Infinity', 0.1, 'calm', null, null, null)
         """)
     with open_table(url_of(postgres), table="public.t") as table:
-        assert list(table.kinds.values()) == ["number", "number", "text", "other", "other", "other"]
+        assert list(table.kinds.values()) == ["number", "number", "text", "date", "other", "other"]
         assert by_key(table, ["amount"])[()].values.tolist() == [[1.5]]
         for name in ("amount", "share", "mood", "day", "id"):
             tally = table.tally([name])
-            assert table.count([RowFilter(equal={name: value}) for (value,) in tally]) == list(tally.values())
+            assert table.count(
+                [IsNull(name) if value is None else OneOf(name, (value,)) for (value,) in tally]
+            ) == list(tally.values())
         with pytest.raises(InputError, match="nested values"):
             table.tally(["tags"])
 

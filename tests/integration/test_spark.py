@@ -8,7 +8,7 @@ import pytest
 from environments import ROOT
 from gx_gates import assert_failure_rate_gate
 from pipeline_tables import COLUMNS, applicants, cut
-from table_contract import MESSY, TableContract
+from table_contract import MESSY, CollationContract, TableContract
 
 import selbias_checks as sb
 from selbias_checks.errors import InputError, SourceError
@@ -29,7 +29,13 @@ def to_spark(spark, tmp_path_factory):
     return convert
 
 
-class TestSpark(TableContract):
+class TestSpark(TableContract, CollationContract):
+    width = 110
+
+    @pytest.fixture
+    def load_caseless(self, to_spark):
+        return lambda rows: as_table(to_spark(rows).selectExpr("region collate UTF8_LCASE as region", "x"))
+
     @pytest.fixture
     def load(self, to_spark):
         return lambda rows: as_table(to_spark(rows).repartition(3))

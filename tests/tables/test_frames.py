@@ -12,7 +12,7 @@ from pipeline_tables import COLUMNS, DECISION_LOG, applicants, cut
 from table_contract import MESSY, TableContract, by_key
 
 import selbias_checks as sb
-from selbias_checks.tables.base import RowFilter
+from selbias_checks.tables.filters import AllOf, Compare, IsFinite, IsNull, OneOf, Sum
 from selbias_checks.tables.frames import FrameTable
 from selbias_checks.tables.sources import as_table
 
@@ -91,20 +91,23 @@ def test_the_frame_is_never_changed():
     table = FrameTable(frame)
     by_key(table, ["x", "price"], ["team"], max_rows=1)
     table.sample_rows(MESSY.column_names, 3, 0)
-    table.tally(["level"], RowFilter(("x",), coefficients={"n": 2.0}))
+    table.tally(["level"], AllOf((IsFinite("x"), Compare(Sum({"n": 2.0}), "<", 0))))
     pd.testing.assert_frame_equal(frame, before)
 
 
 def test_counts_are_the_same_once_the_groups_are_known():
     table = FrameTable(MESSY)
-    filters = [RowFilter(("x",), {"team": team}) for team in ("a", "b", None, "nobody")]
+    filters = [
+        AllOf((IsFinite("x"), OneOf("team", (team,)) if team else IsNull("team")))
+        for team in ("a", "b", None, "nobody")
+    ]
     by_key(table, ["x"], ["team"])
     assert table.count(filters) == FrameTable(MESSY).count(filters) == [3, 0, 1, 0]
 
 
 def test_a_filtered_tally_is_limited_only_by_the_groups_that_remain():
     table = FrameTable(pd.DataFrame({"id": range(5000)}))
-    assert table.tally(["id"], RowFilter(coefficients={"id": 1.0}, intercept=-2)) == {(0,): 1, (1,): 1}
+    assert table.tally(["id"], Compare(Sum({"id": 1.0}), "<", 2)) == {(0,): 1, (1,): 1}
 
 
 def test_integer_keys_stay_exact_beside_nulls():

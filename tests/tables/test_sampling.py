@@ -36,3 +36,19 @@ def test_the_draw_can_be_limited_to_some_rows():
     among = np.arange(999, 0, -2)
     assert set(sample_positions([np.arange(1000.0)], 100, 0, among)) < set(among)
     assert among[0] == 999
+
+
+def test_tickets_by_differences_are_those_of_the_polynomial():
+    count = 250_001
+    found = np.concatenate([tickets.copy() for _, tickets in sampling._all_tickets(count, 3)])
+    assert np.array_equal(found, sampling.ticket(np.arange(1, count + 1), 3))
+
+
+@pytest.mark.parametrize("levels", [3, 5000, 10**9])
+def test_a_large_table_gives_the_rows_that_a_full_sort_would(levels):
+    rng = np.random.default_rng(levels)
+    first = rng.integers(0, levels, 150_000) * rng.choice([1.0, -1.0, np.nan], 150_000)
+    second = rng.normal(size=len(first))
+    tickets = sampling.ticket(np.arange(1, len(first) + 1), 0)
+    expected = np.lexsort([second, first])[np.argsort(tickets, kind="stable")[:500]]
+    assert np.array_equal(sample_positions([first, second], 500, 0), expected)

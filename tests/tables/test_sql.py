@@ -5,7 +5,7 @@ from sql_tables import SqlContract, write
 from table_contract import MESSY
 
 from selbias_checks.errors import InputError
-from selbias_checks.tables.base import RowFilter
+from selbias_checks.tables.filters import OneOf
 from selbias_checks.tables.sql import SqlTable
 
 
@@ -18,18 +18,24 @@ def engine(request, tmp_path):
 
 class TestDuckDB(SqlContract):
     dialect = "duckdb"
+    caseless = "NOCASE"
 
 
 class TestSQLite(SqlContract):
     dialect = "sqlite"
+    caseless = "NOCASE"
+    has_decimals = False
+    width = 1000
 
     def test_text_in_a_numeric_column_is_not_read_as_zero(self, engine):
-        name = write(engine, pa.table({"x": [1.0] * 200}))
+        name = write(engine, pa.table({"x": [1 / 3] * 200}))
         with engine.begin() as connection:
             connection.exec_driver_sql(f"insert into {name} values ('n/a')")
+        table = SqlTable(sa.table(name), engine.connect)
         with pytest.raises(InputError, match="'x' holds text"):
-            SqlTable(sa.table(name), engine.connect).resolve_number("x")
+            table.resolve_number("x")
+        assert table.parse_text(["x"]).tally(["x"]) == {(1 / 3,): 200, (None,): 1}
 
     def test_many_filters_are_all_counted(self, load):
-        filters = [RowFilter(equal={"n": n}) for n in range(-450, 0)]
+        filters = [OneOf("n", (n,)) for n in range(-450, 0)]
         assert load(MESSY).count(filters) == [0] * 449 + [1]

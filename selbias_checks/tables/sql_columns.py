@@ -1,0 +1,197 @@
+"""The columns of a SQL table: their kinds, and their values and filters as expressions."""
+
+import datetime
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, assert_never
+
+import sqlalchemy as sa
+
+from selbias_checks.errors import InputError
+from selbias_checks.tables import filters as f
+from selbias_checks.tables.base import MICROS_A_DAY, MICROS_AN_HOUR, ColumnKind, check_unique, comparable, wrong_kind
+from selbias_checks.tables.groups import nested_values
+from selbias_checks.tables.remote import to_micros
+from selbias_checks.tables.sql_dialects import Expression, Flavour, constant, fill, flavour_of
+from selbias_checks.tables.text_columns import MISSING_AMONG_NUMBERS
+
+LARGEST = constant(sys.float_info.max)
+
+_LONGEST_CHAIN = 100
+"""Of ANDs. SQLite refuses an expression that is 1,000 deep."""
+
+
+@dataclass(frozen=True)
+class SqlColumns:
+    names: Sequence[str]
+    """As the dialect reports them. These objects may know that they need quotes."""
+    dialect: sa.Dialect
+    example: Callable[[str], Any]
+    """A value that shows a column's type, which a query does not declare; None if there are only nulls."""
+    derived: Mapping[str, tuple[ColumnKind, Expression]] = field(default_factory=dict)
+    """Columns that are worked out from the stored ones, as numbers, or as dates in microseconds."""
+
+    @property
+    def flavour(self) -> Flavour:
+        return flavour_of(self.dialect)
+
+    def kind(self, name: str) -> ColumnKind:
+        return self.derived[name][0] if name in self.derived else _kind_of(self.example(name))
+
+    def stored(self, name: str) -> Expression:
+        check_unique(name, self.names)
+        # Dialects that fold names to upper case report them in lower case, and mark those that must be quoted.
+        reported = self.names[self.names.index(name)]
+        return sa.column(reported if self.dialect.requires_name_normalize else sa.quoted_name(name, True))
+
+    def value(self, name: str) -> Expression:
+        """A column as keys and samples see it: text exact, NaN as null, and dates in microseconds if possible."""
+        if name in self.derived:
+            return self.derived[name][1]
+        example, column = self.example(name), self.stored(name)
+        if isinstance(example, list | dict):
+            raise nested_values(name)
+        if isinstance(example, str):
+            return fill(self.flavour.exact_text, column)
+        if isinstance(example, datetime.date) and self.flavour.micros:
+            return self.micros(name)
+        if example is None or isinstance(example, float | Decimal):
+            number = fill(self.flavour.nan_to_null, self.number(name))
+            # As doubles, long identifiers would be merged.
+            return sa.case((number.is_not(None), column)) if isinstance(example, Decimal) else number
+        return column
+
+    def is_double(self, name: str) -> bool:
+        return self.kind(name) == "number" and not isinstance(self.example(name), int | Decimal)
+
+    def number(self, name: str) -> Expression:
+        """As a double, which may be NaN. A date is days since 1970."""
+        if (kind := self.kind(name)) == "date":
+            return self._double(self.micros(name)).op("/", precedence=8)(constant(MICROS_A_DAY))
+        if kind != "number":
+            raise wrong_kind(name, kind, "number")
+        if name in self.derived:
+            return self._double(self.derived[name][1])
+        # A column of nulls counts as numeric, though its declared type may have no cast to a number.
+        return self._double(sa.null() if self.example(name) is None else self.stored(name))
+
+    def finite(self, name: str, otherwise: Expression | None = None) -> Expression:
+        return sa.case((self.condition(f.IsFinite(name)), self.number(name)), else_=otherwise)
+
+    def micros(self, name: str) -> Expression:
+        """Microseconds since 1970; null for text that is no date."""
+        kind, example = self.kind(name), self.example(name)
+        if example is None:
+            return sa.cast(sa.null(), sa.BigInteger)
+        if kind not in ("date", "text"):
+            raise wrong_kind(name, kind, "date")
+        if name in self.derived:
+            return self.derived[name][1]
+        plain = self._need(self.flavour.micros, "dates")
+        zoned = self.flavour.zoned_micros or plain
+        if kind == "date":
+            return fill(zoned if getattr(example, "tzinfo", None) else plain, self.stored(name), sa.BigInteger)
+        text = sa.func.replace(self._trimmed(name), constant("/"), constant("-"))
+        read = self._need(self.flavour.text_time, "dates in text")
+        has_zone = sa.or_(*(text.like(constant("____-__-___%" + end)) for end in ("Z", "+%", "-%")))
+        return sa.case(
+            (has_zone, fill(zoned, fill(self.flavour.zoned_text_time or read, text), sa.BigInteger)),
+            (text.like(constant("____-__-__%")), fill(plain, fill(read, text), sa.BigInteger)),
+        )
+
+    def text_number(self, name: str) -> Expression:
+        """A text column as doubles; null for what is no number."""
+        # Text would round the numbers that a SQLite column holds beside it.
+        text = self.stored(name) if self.dialect.name == "sqlite" else self._trimmed(name)
+        return fill(self.flavour.nan_to_null, fill(self._need(self.flavour.text_number, "numbers in text"), text))
+
+    def says_something(self, name: str) -> Expression:
+        """Whether a text column holds more than a word for "missing"."""
+        return sa.func.lower(self._trimmed(name)).not_in(MISSING_AMONG_NUMBERS)
+
+    def condition(self, where: f.Filter) -> Expression:
+        """True where a row meets `where`, and otherwise false or null."""
+        match where:
+            case f.AllOf(parts) if len(parts) > _LONGEST_CHAIN:
+                chains = (f.AllOf(parts[i : i + _LONGEST_CHAIN]) for i in range(0, len(parts), _LONGEST_CHAIN))
+                return sa.and_(*(self.flag(chain) == constant(1) for chain in chains))
+            case f.AllOf(parts):
+                return sa.and_(sa.true(), *map(self.condition, parts))
+            case f.Not(part):
+                return self.flag(part) == constant(0)
+            case f.IsNull(name):
+                return (self.stored(name) if self.kind(name) == "other" else self.value(name)).is_(None)
+            case f.IsFinite(name):
+                return self.number(name).between(-LARGEST, LARGEST)
+            case f.OneOf(name, values):
+                return self._one_of(name, values)
+            case f.Compare(quantity, relation, limit):
+                bar = to_micros(limit) if isinstance(limit, datetime.date) else float(limit)
+                bar *= MICROS_AN_HOUR if isinstance(quantity, f.Hour) else 1
+                left, kind = self._quantity(quantity), sa.BigInteger() if isinstance(bar, int) else sa.Double()
+                # NaN is below no limit in any engine, though most put it above all.
+                if relation.startswith(">"):
+                    left, bar = -left, -bar
+                return left.bool_op(relation.replace(">", "<"), precedence=5)(sa.bindparam(None, bar, type_=kind))
+        assert_never(where)
+
+    def flag(self, where: f.Filter) -> Expression:
+        return sa.case((self.condition(where), constant(1)), else_=constant(0))
+
+    def _one_of(self, name: str, values: Sequence[Any]) -> Expression:
+        kind, column = self.kind(name), self.value(name)
+        wanted = comparable(values, kind)
+        if kind == "date" and self.flavour.micros:
+            wanted = list(map(to_micros, wanted))
+        elif self.is_double(name):
+            wanted = list(map(float, wanted))
+        elif kind == "number":
+            whole = [sa.literal_column(str(value)) for value in wanted if isinstance(value, int)]
+            fractions = [value for value in wanted if isinstance(value, float)]
+            return sa.or_(_among(column, whole), _among(self.number(name), fractions))
+        return _among(column, wanted)
+
+    def _quantity(self, quantity: f.Quantity) -> Expression:
+        match quantity:
+            case f.Sum(coefficients):
+                first, *rest = (self.number(name) * float(c) for name, c in coefficients.items())
+                return sum(rest, first)
+            case f.Quotient(numerator, denominator):
+                divisor = sa.func.nullif(self.number(denominator), constant(0))
+                return self.number(numerator).op("/", precedence=8)(divisor)
+            case f.Moment(name):
+                return self.micros(name)
+            case f.Hour(name):
+                day = constant(MICROS_A_DAY)
+                clock = (self.micros(name) % day + day) % day
+                return clock - clock % constant(MICROS_AN_HOUR)
+        assert_never(quantity)
+
+    def _double(self, value: Expression) -> Expression:
+        return fill(self.flavour.double, value, sa.Double) if self.flavour.double else sa.cast(value, sa.Double)
+
+    def _trimmed(self, name: str) -> Expression:
+        return sa.func.trim(fill(self.flavour.exact_text, self.stored(name)))
+
+    def _need(self, template: str | None, what: str) -> str:
+        if template is None:
+            raise InputError(f"Reading {what} is not supported on {self.dialect.name}. Convert them in a query.")
+        return template
+
+
+def _among(column: Expression, values: Sequence[Any]) -> Expression:
+    if not values:
+        return sa.false()
+    return column.in_([value if isinstance(value, sa.ColumnElement) else sa.literal(value) for value in values])
+
+
+def _kind_of(value: Any) -> ColumnKind:
+    if isinstance(value, bool):
+        return "boolean"
+    if value is None or isinstance(value, int | float | Decimal):
+        return "number"
+    if isinstance(value, datetime.date):
+        return "date"
+    return "text" if isinstance(value, str | bytes) else "other"

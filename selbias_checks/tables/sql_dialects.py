@@ -1,0 +1,186 @@
+"""What SQL engines spell differently. A new engine is one entry in `_FLAVOURS`."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+Expression = sa.ColumnElement[Any]
+
+_NUMERAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+@dataclass(frozen=True)
+class Flavour:
+    """Pieces of SQL in which `{}` stands for a value. None means that the engine is not known to have one."""
+
+    exact_text: str = "{}"
+    """Text that compares letter for letter, whatever the column's collation."""
+    double: str | None = None
+    """A number as a double, where SQLAlchemy's own cast will not do."""
+    nan_to_null: str = "CASE WHEN {} > 0 AND -{} > 0 THEN NULL ELSE {} END"
+    """Of a double. In most engines that have NaN it is above every number, and so is its negative."""
+    partition: str = "{}"
+    """A double that can follow PARTITION BY."""
+    text_number: str | None = None
+    """Text as a double; null if it is no number."""
+    micros: str | None = None
+    """Microseconds since 1970, of a date or a time without a zone."""
+    zoned_micros: str | None = None
+    """The same of a time with a zone, if it differs."""
+    text_time: str | None = None
+    """ISO 8601 text without a zone, as a time for `micros`."""
+    zoned_text_time: str | None = None
+    """ISO 8601 text with a zone, as a time for `zoned_micros`, if it differs."""
+    counts_per_query: int = 200
+    sort_keys: int | None = None
+    """The most columns that rows can be ranked by."""
+    long_text: str | None = None
+    """The type of a column that holds a whole result, if not SQLAlchemy's `Text`."""
+    precise_time: str | None = None
+    """The type of a column of times with fractions of a second, if not SQLAlchemy's `DateTime`."""
+
+
+_ISO_TIME = "^[0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]([T ][0-2][0-9]:[0-9:.]+ ?(Z|[-+][0-9:]+)?)?$"
+_ZONE = "(Z|[-+][0-9]{2}(:?[0-9]{2})?)$"
+
+_MYSQL = Flavour(
+    exact_text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_0900_bin",
+    double="{} + 0e0",
+    nan_to_null="{}",
+    text_number=f"CASE WHEN {{}} REGEXP '{_NUMERAL}' THEN {{}} + 0e0 END",
+    micros="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {})",
+    text_time="CAST({} AS DATETIME(6))",
+    # MariaDB's cast ignores the zone, and CONVERT_TZ does nothing before 1970 or after 2038.
+    zoned_text_time=(
+        f"CAST(REGEXP_REPLACE({{}}, '{_ZONE}', '') AS DATETIME(6)) - INTERVAL TIME_TO_SEC(RPAD(REPLACE(REPLACE("
+        f"REPLACE(REGEXP_SUBSTR({{}}, '{_ZONE}'), 'Z', '+00'), ':', ''), '+', '0'), 7, '0') + 0) SECOND"
+    ),
+    sort_keys=32,
+    long_text="LONGTEXT",
+    precise_time="DATETIME(6)",
+)
+
+_POSTGRES = Flavour(
+    exact_text='CAST({} AS TEXT) COLLATE "C"',
+    text_number=f"CASE WHEN {{}} ~ '{_NUMERAL}' THEN CAST({{}} AS DOUBLE PRECISION) END",
+    micros="CASE WHEN ISFINITE({}) THEN CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT) END",
+    text_time=f"CAST(CASE WHEN {{}} ~ '{_ISO_TIME}' THEN {{}} END AS TIMESTAMP)",
+    zoned_text_time=f"CAST(CASE WHEN {{}} ~ '{_ISO_TIME}' THEN {{}} END AS TIMESTAMPTZ)",
+)
+
+_FLAVOURS = {
+    "sqlite": Flavour(
+        exact_text="CAST({} AS TEXT) COLLATE BINARY",
+        nan_to_null="{}",
+        # Beside a cast, text becomes a number only if all of it is one.
+        text_number="CASE WHEN CAST({} AS REAL) = {} THEN CAST({} AS REAL) END",
+        micros="STRFTIME('%s', {}) * 1000000 + SUBSTR(STRFTIME('%f', {}), 4) * 1000",
+        text_time="{}",
+        # Its functions read only zones such as Z and +02:00.
+        zoned_text_time=(
+            "CASE WHEN {} GLOB '*[-+][0-9][0-9]' THEN {} || ':00' WHEN {} GLOB '*[-+][0-9][0-9][0-9][0-9]' "
+            "THEN SUBSTR({}, 1, LENGTH({}) - 2) || ':' || SUBSTR({}, -2) ELSE {} END"
+        ),
+    ),
+    "duckdb": Flavour(
+        exact_text='CAST({} AS VARCHAR) COLLATE "binary"',
+        double="CAST({} AS DOUBLE)",
+        text_number="TRY_CAST({} AS DOUBLE)",
+        micros="EPOCH_US({})",
+        text_time="TRY_CAST({} AS TIMESTAMP)",
+        zoned_text_time="TRY_CAST({} AS TIMESTAMPTZ)",
+    ),
+    "postgresql": _POSTGRES,
+    "mysql": _MYSQL,
+    "mariadb": dataclasses.replace(_MYSQL, exact_text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_nopad_bin"),
+    "redshift": dataclasses.replace(
+        _POSTGRES,
+        exact_text="COLLATE(CAST({} AS VARCHAR(65535)), 'case_sensitive')",
+        micros="DATEDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP), CAST({} AS TIMESTAMP))",
+        zoned_micros="DATEDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP), {} AT TIME ZONE 'UTC')",
+        long_text="VARCHAR(65535)",
+    ),
+    "snowflake": Flavour(
+        exact_text="COLLATE(CAST({} AS VARCHAR), '')",
+        text_number="TRY_TO_DOUBLE({})",
+        micros="DATE_PART(EPOCH_MICROSECOND, CAST({} AS TIMESTAMP_NTZ))",
+        zoned_micros="DATE_PART(EPOCH_MICROSECOND, {})",
+        text_time="TRY_CAST({} AS TIMESTAMP_NTZ)",
+        zoned_text_time="TRY_CAST({} AS TIMESTAMP_TZ)",
+    ),
+    "bigquery": Flavour(
+        exact_text="COLLATE({}, '')",
+        double="CAST({} AS FLOAT64)",
+        nan_to_null="IF(IS_NAN({}), NULL, {})",
+        partition="FORMAT('%.17g', {} + 0)",
+        text_number="SAFE_CAST({} AS FLOAT64)",
+        micros="UNIX_MICROS(CAST({} AS TIMESTAMP))",
+        text_time="SAFE_CAST({} AS TIMESTAMP)",
+    ),
+    "databricks": Flavour(
+        exact_text="{} COLLATE UTF8_BINARY",
+        double="CAST({} AS DOUBLE)",
+        text_number="TRY_CAST({} AS DOUBLE)",
+        micros="TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), CAST({} AS TIMESTAMP_NTZ))",
+        zoned_micros="UNIX_MICROS({})",
+        text_time="TRY_CAST({} AS TIMESTAMP_NTZ)",
+        zoned_text_time="TRY_CAST({} AS TIMESTAMP)",
+    ),
+    "trino": Flavour(
+        exact_text="CAST({} AS VARCHAR)",
+        nan_to_null="IF(IS_NAN({}), NULL, {})",
+        text_number="TRY_CAST({} AS DOUBLE)",
+        micros="DATE_DIFF('millisecond', TIMESTAMP '1970-01-01 00:00:00', CAST({} AS TIMESTAMP)) * 1000",
+        zoned_micros="DATE_DIFF('millisecond', TIMESTAMP '1970-01-01 00:00:00 UTC', {}) * 1000",
+        text_time="TRY_CAST(REPLACE({}, 'T', ' ') AS TIMESTAMP)",
+        zoned_text_time="TRY(FROM_ISO8601_TIMESTAMP(REPLACE({}, ' ', 'T')))",
+    ),
+    "mssql": Flavour(
+        exact_text="CAST({} AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2",
+        nan_to_null="{}",
+        text_number="TRY_CAST(NULLIF({}, '') AS FLOAT)",
+        micros="DATEDIFF_BIG(MICROSECOND, '1970-01-01', CAST({} AS DATETIMEOFFSET))",
+        text_time="TRY_CAST({} AS DATETIMEOFFSET)",
+        counts_per_query=50,  # A statement takes 2,100 parameters.
+        sort_keys=32,
+        long_text="NVARCHAR(MAX)",
+        precise_time="DATETIME2",
+    ),
+}
+
+
+def flavour_of(dialect: sa.Dialect) -> Flavour:
+    """MariaDB is told from MySQL only once the dialect has connected."""
+    return _FLAVOURS.get("mariadb" if getattr(dialect, "is_mariadb", False) else dialect.name, Flavour())
+
+
+def fill(template: str, value: Expression, type_: Any = None) -> Expression:
+    return value if template == "{}" else _Filled(template, value, type_)
+
+
+def constant(value: float | str) -> Expression:
+    """A number or plain word of ours, written into the statement so that every dialect types it alike."""
+    if isinstance(value, str):
+        return sa.literal_column(f"'{value}'", sa.String)
+    return sa.literal_column(repr(value), sa.BigInteger if isinstance(value, int) else sa.Double)
+
+
+class _Filled(FunctionElement[Any]):
+    inherit_cache = False
+
+    def __init__(self, template: str, value: Expression, type_: Any) -> None:
+        super().__init__(value)
+        self.template = template
+        self.type = sa.types.to_instance(type_)
+
+
+@compiles(_Filled)
+def _compile(element: _Filled, compiler: SQLCompiler, **options: Any) -> str:
+    first, *rest = map(compiler.post_process_text, element.template.split("{}"))
+    (value,) = element.clauses
+    return f"({first}{''.join(compiler.process(value.self_group(), **options) + part for part in rest)})"
