@@ -32,10 +32,10 @@ def mariadb_server(program):
             f"create database checks;\ngrant all on *.* to tester@'127.0.0.1' identified by '{password}';\n"
         )
         settings = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket", "--skip-name-resolve"]
-        settings += ["--character-set-server=utf8mb4", f"--init-file={folder}/start.sql", f"--log-error={folder}/log"]
+        settings += ["--character-set-server=utf8mb4", f"--init-file={folder}/start.sql", f"--log-error={folder}/log.err"]
         with subprocess.Popen([program, *common, *settings], stderr=subprocess.DEVNULL) as server:
             try:
-                log, deadline = Path(folder, "log"), time.monotonic() + 120
+                log, deadline = Path(folder, "log.err"), time.monotonic() + 60
                 while not (log.exists() and "ready for connections" in log.read_text()):
                     assert server.poll() is None, log.read_text()
                     assert time.monotonic() < deadline, log.read_text()

@@ -104,6 +104,9 @@ class Table(ABC):
     in_memory: bool = False
     """Whether all rows are at hand, so that asking for every one of them is cheap."""
 
+    typed: bool = False
+    """Whether a reader has already settled which text is numbers or dates, so that what is left stays text."""
+
     source: str | None = None
     """The file or database table, for the record. It never holds credentials."""
 
@@ -146,7 +149,6 @@ class Table(ABC):
     def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
         """Rows of the whole table for each combination of values. More than `MAX_GROUPS` of them is an error."""
 
-    @abstractmethod
     def parse_text(self, names: Iterable[str]) -> "Table":
         """This table, but with those of `names` that are numbers or year-first dates written as text read as such.
 
@@ -155,6 +157,10 @@ class Table(ABC):
         Raises:
             InputError: If a column is mostly numbers and some value cannot be read as one.
         """
+        return self if self.typed else self._parse_text(names)
+
+    @abstractmethod
+    def _parse_text(self, names: Iterable[str]) -> "Table": ...
 
     def check_resolution(self, name: str, sampled: NDArray[np.float64]) -> None:
         """Refuse a column of whole numbers that are so large, for their spread, that floats merge most of them."""

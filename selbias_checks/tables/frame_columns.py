@@ -24,7 +24,7 @@ from selbias_checks.tables.base import (
 )
 from selbias_checks.tables.dates import YEAR_FIRST, as_dates
 from selbias_checks.tables.groups import EXACT_FLOATS, label_codes, label_text, plain_number
-from selbias_checks.tables.text_columns import MISSING_AMONG_NUMBERS, numbers_in_text
+from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS, PROBE_ROWS
 
 _PANDAS_KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(("floating", "integer", "mixed-integer-float", "integer-na", "decimal", "empty"), "number"),
@@ -32,7 +32,6 @@ _PANDAS_KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(("datetime64", "datetime", "date"), "date"),
     "boolean": "boolean",
 }
-_DATE_PROBE = 2000
 
 
 class FrameColumns:
@@ -171,11 +170,13 @@ def _to_pandas(column: "nw.Series[Any]") -> pd.Series:
 
 
 def _parse(name: str, text: pd.Series) -> pd.Series | None:
+    from selbias_checks.tables.text_columns import numbers_in_text  # It loads DuckDB.
+
     if isinstance(text.dtype, pd.CategoricalDtype) or pd.api.types.infer_dtype(text) != "string":
         return None
     if (numbers := numbers_in_text(name, text)) is not None:
         return numbers
-    if not text.dropna().iloc[:_DATE_PROBE].str.match(YEAR_FIRST).any():
+    if not text.dropna().iloc[:PROBE_ROWS].str.match(YEAR_FIRST).any():
         return None
     dates = as_dates(text.mask(text.str.strip().str.lower().isin(MISSING_AMONG_NUMBERS)))
     return None if dates is None else pd.Series(dates, text.index, name=name)

@@ -89,7 +89,7 @@ class FrameTable(Table):
                 totals[key].append(met[rows].sum().item())
         return totals
 
-    def parse_text(self, names: Iterable[str]) -> "FrameTable":
+    def _parse_text(self, names: Iterable[str]) -> "FrameTable":
         table = copy.copy(self)
         table._columns = self._columns.parse_text(names)
         table._grouping, self._grouping = {}, {}

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
 MISSING_NUMBER = ("none", "-", ".", "?")
 """These can be labels, so they mean "missing" only among numbers."""
+MISSING_AMONG_NUMBERS = MISSING + MISSING_NUMBER
 FEW_LABELS = 20
 PROBE_ROWS = 2000
 

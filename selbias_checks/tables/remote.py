@@ -13,10 +13,8 @@ from selbias_checks.tables.base import ColumnKind, read_dates, typed
 from selbias_checks.tables.dates import as_dates
 from selbias_checks.tables.filters import Filter
 from selbias_checks.tables.groups import Key, check_group_count, plain_number
-from selbias_checks.tables.text_columns import MISSING_AMONG_NUMBERS, is_mostly_numbers
-
-PROBE_ROWS = 2000
-"""How many values of a text column are fetched to see what it holds."""
+from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS
+from selbias_checks.tables.text_columns import is_mostly_numbers
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 

@@ -19,8 +19,8 @@ from selbias_checks.errors import InputError, SelbiasError, SourceError
 from selbias_checks.tables.base import ColumnKind, RowFilter, Segment, SegmentRequest, T, Table, as_filter
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
+from selbias_checks.tables.numerals import PROBE_ROWS
 from selbias_checks.tables.remote import (
-    PROBE_ROWS,
     plain_key,
     sample_column,
     stray_text,
@@ -100,7 +100,7 @@ class SparkTable(Table):
     def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
         return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
 
-    def parse_text(self, names: Iterable[str]) -> "SparkTable":
+    def _parse_text(self, names: Iterable[str]) -> "SparkTable":
         columns = self._columns
         derived: dict[str, tuple[ColumnKind, Column]] = {}
         with _reading():

@@ -15,8 +15,8 @@ from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import MICROS_A_DAY, MICROS_AN_HOUR, ColumnKind, check_unique, comparable, wrong_kind
 from selbias_checks.tables.dates import YEAR_FIRST
 from selbias_checks.tables.groups import nested_values
+from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS
 from selbias_checks.tables.remote import to_micros
-from selbias_checks.tables.text_columns import MISSING_AMONG_NUMBERS
 
 _LARGEST = sys.float_info.max
 _ENDS_IN_ZONE = r"^.{11,}(Z|[-+][\d:]+)$"

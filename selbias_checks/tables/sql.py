@@ -18,8 +18,8 @@ from selbias_checks.errors import SourceError
 from selbias_checks.tables.base import ColumnKind, LazyKinds, RowFilter, Segment, SegmentRequest, Table, as_filter
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key
+from selbias_checks.tables.numerals import PROBE_ROWS
 from selbias_checks.tables.remote import (
-    PROBE_ROWS,
     plain_key,
     sample_column,
     stray_text,
@@ -105,7 +105,7 @@ class SqlTable(Table):
     def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
         return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
 
-    def parse_text(self, names: Iterable[str]) -> "SqlTable":
+    def _parse_text(self, names: Iterable[str]) -> "SqlTable":
         columns = self._columns
         derived: dict[str, tuple[ColumnKind, Expression]] = {}
         for name in names:
