@@ -91,7 +91,7 @@ def test_json_is_the_core_result(selbias):
         ("check cut.csv --html absent/report.html", "folder that exists"),
         ("check cut.csv --html cut.csv", "overwrite"),
         ("check cut.csv --verdict-table verdicts", "needs --url"),
-        ("failure-rate cut.csv", "Missing option"),
+        ("failure-rate cut.csv", "Missing option '--decision'"),
         (f"failure-rate cut.csv {LOG} --decision region", "--accept-value"),
     ],
 )
