@@ -42,7 +42,8 @@ def open_files(
             query = f"SELECT {', '.join(typed.expressions)} FROM ({rows.query})"
             # DuckDB cannot tell apart names that differ only in letter case.
             held = typed.size * tables_open <= MOST_BYTES_HELD or len({name.lower() for name in names}) < len(names)
-            frame = to_frame(work.database.sql(query), names) if held else None
+            with work.in_order():
+                frame = to_frame(work.database.sql(query), names) if held else None
         yield _in_place(query, names, work) if frame is None else frame
 
 

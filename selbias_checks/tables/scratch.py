@@ -51,8 +51,16 @@ class Scratch:
     def store(self, query: str) -> str:
         """The name of a new table with the query's rows, in their order."""
         name = f"stored_{next(self._numbers)}"
-        self.database.execute(f"CREATE TABLE {name} AS {query}")
+        with self.in_order():
+            self.database.execute(f"CREATE TABLE {name} AS {query}")
         return name
+
+    @contextmanager
+    def in_order(self) -> Iterator[None]:
+        """Keep rows in the file's order. On several threads, DuckDB 2.0 can swap the parts of a CSV file."""
+        self.database.execute("SET threads = 1")
+        yield
+        self.database.execute(f"SET threads = {self.threads}")
 
     def new_file(self) -> Path:
         return self.folder / f"copy_{next(self._numbers)}"

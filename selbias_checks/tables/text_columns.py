@@ -202,9 +202,8 @@ class TextRules:
             return None
 
         def read(mark: str) -> str:
-            text = column.sql
-            if self.options.null_values:
-                text = self._tidy(text)
+            # Never the bare column: DuckDB 2.0 moves that cast into its reader, which then refuses a word such as NA.
+            text = self._tidy(column.sql) if self.options.null_values else f"nullif({column.sql}, '')"
             if seen and (seen, mark) != (".", "."):
                 text = f"replace({text}, '{seen}', '{'.' if seen == mark else ''}')"
             if forms & _NUMBERS and seen != mark and not forms & (_Form.CODE | _Form.EXPONENT):
@@ -386,7 +385,8 @@ def numbers_in_text(name: str, values: pd.Series) -> pd.Series | None:
     with scratch() as work:
         work.database.register("given", pa.table({"c": pa.array(values.astype("string[pyarrow]"))}))
         (number,) = rules.read([Column(name, "c", "varchar", Role.MEASURE)], "FROM given", work).expressions
-        numbers = to_frame(work.database.sql(f"SELECT {number} FROM given"), [name])[name]
+        with work.in_order():
+            numbers = to_frame(work.database.sql(f"SELECT {number} FROM given"), [name])[name]
     return numbers.set_axis(values.index) if numbers.dtype.kind in "if" else None
 
 

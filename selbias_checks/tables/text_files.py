@@ -70,7 +70,7 @@ def _checked_rows(path: Path, layout: Layout, options: FileOptions, work: Scratc
         query += f" WHERE {filled}"
     if last and is_total_row(last.split(layout.delimiter)):
         tell("Left out the last row, which holds totals.")
-        query += f" LIMIT {kept - 1}"
+        query += f" QUALIFY row_number() OVER () < {kept}"
     # Spreadsheets write semicolons exactly where the comma is the decimal mark.
     return Rows(query, list(names.values()), path, None if layout.delimiter == ";" else ".", has_nulls=False)
 

@@ -249,3 +249,15 @@ def test_no_row_is_skipped_with_the_titles(read, title, line_end):
 def test_a_cut_off_archive_is_refused(read):
     with pytest.raises(SourceError, match="Cannot read"):
         read(gzip.compress(("x,note,y\n" + "".join(records(5000))).encode())[:-2000], "t.csv.gz")
+
+
+@pytest.mark.parametrize("word", ["NA", "n/a", "null", "-", " "])
+def test_a_word_for_missing_among_plain_numbers(read, word):
+    frame = read(f"x,y\n1.5,1\n{word},2\n2.5,{word}\n")
+    assert frame.fillna(-1).to_dict("list") == {"x": [1.5, -1, 2.5], "y": [1, 2, -1]}
+
+
+def test_a_file_of_several_parts_keeps_its_order_and_loses_only_its_total(read):
+    frame = pd.DataFrame({"row": range(12_000)} | {f"label{n}": " a label" for n in range(30)})
+    assert read(frame.to_csv(index=False))["row"].tolist() == list(range(12_000))
+    assert read(frame.to_csv(index=False) + "1,Total" + "," * 29)["row"].tolist() == list(range(12_000))
