@@ -111,7 +111,6 @@ def test_data_docs_show_the_rule_as_text_with_the_report(path, tmp_path):
     assert MARKUP not in page
 
 
-@pytest.mark.xfail(reason="SQL tables do not yet sample under a filter")
 def test_gx_on_sql(tmp_path):
     rows = applicants()
     with contextlib.closing(sqlite3.connect(tmp_path / "db")) as database:
