@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from selbias_checks.errors import InputError, MissingDependencyError, SelbiasError, SourceError
+from selbias_checks.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from selbias_checks.baseline.detect import detect_new_selection_bias
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from selbias_checks.selection.detect import detect_selection_bias
     from selbias_checks.selection.result import SelectionResult
     from selbias_checks.selection.suggest import suggest_known_boundaries
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Baseline",

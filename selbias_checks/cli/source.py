@@ -49,7 +49,7 @@ class Source:
 
 def needs_of(options: SelectionOptions | FailureRateOptions) -> Needs:
     if isinstance(options, FailureRateOptions):
-        flags = [name for name in (options.decision, options.outcome, options.policy) if name]
+        flags = [name for name in (options.decision, options.outcome, options.policy, options.versus) if name]
         labels = [name for name in options.label_columns if name not in flags]
         return Needs(options.measured_columns, labels, flags, others=())
     in_rules = [name for rule in options.known_boundaries for part in parse_rule(rule) for name in part.coefficients]

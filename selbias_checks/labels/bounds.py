@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from selbias_checks.labels.cases import Cases, Mask
+from selbias_checks.labels.cases import Array, Cases, maker_cells
 from selbias_checks.labels.counts import Tally
-from selbias_checks.labels.result import Range
+from selbias_checks.labels.fields import Range
 
-LENIENT_SHARE = 0.1
+_SHARES = np.geomspace(1e-4, 0.5, 40)
+"""Of each stratum's cases, that the lenient bounds may use."""
+_ERROR_WIDTH = 1.5
+"""The width that sampling error adds to the bounds, times the root of the sample's size: 2 z sqrt(p (1 - p))."""
 MIN_CONTRACTION_CASES = 30
 _PRIOR_CASES = 10
 """A decision maker's leniency is ranked as if they had also decided this many cases at the common rate."""
@@ -22,36 +25,50 @@ def naive(tally: Tally) -> float | None:
     return tally.failures / tally.labelled * tally.accepted / tally.cases if tally.labelled else None
 
 
-def lenient_cases(cases: Cases) -> Mask:
-    """The tenth of the cases that went to the most lenient decision makers.
+def lenient_weights(cases: Cases, stratum: NDArray[np.intp]) -> Array:
+    """How many cases of its stratum each case stands for, if it went to one of the most lenient decision makers; or 0.
 
     Each half of the log ranks the decision makers for the other half. Ranked on the cases themselves, those who
-    happened to get good cases would look lenient, and their cases would be no random sample.
+    happened to get good cases would look lenient, and their cases would be no random sample. Taking more of them
+    lessens the sampling error and leaves more outcomes unknown; the share that promises the narrowest bounds is used.
     """
-    chosen = np.zeros(len(cases), dtype=bool)
+    weights, strata = np.zeros(len(cases)), int(stratum.max()) + 1
+    cell, cells = maker_cells(cases, stratum)
+    cell_stratum, cell_maker = np.divmod(cells, cases.maker_count)
     halves = slice(0, None, 2), slice(1, None, 2)
     for own, other in (halves, halves[::-1]):
-        seen, accepted = (np.bincount(cases.maker[other], w, cases.maker_count) for w in (None, cases.accepted[other]))
-        leniency = ((accepted + _PRIOR_CASES * cases.accepted.mean()) / (seen + _PRIOR_CASES))[cases.maker[own]]
-        if len(leniency):
-            chosen[own] = leniency >= np.quantile(leniency, 1 - LENIENT_SHARE, method="higher")
-    return chosen
+        seen, accepted = (np.bincount(cell[other], w, len(cells)) for w in (None, cases.accepted[other]))
+        usual = (np.bincount(cell_stratum, accepted) / np.maximum(np.bincount(cell_stratum, seen), 1))[cell_stratum]
+        excess = np.bincount(cell_maker, accepted - usual * seen) / (np.bincount(cell_maker, seen) + _PRIOR_CASES)
+        order = np.lexsort((-excess[cell_maker], cell_stratum))
+        sizes, home = np.bincount(cell[own], minlength=len(cells))[order], cell_stratum[order]
+        totals = np.bincount(home, sizes, strata)
+        before = np.cumsum(sizes) - sizes - (np.cumsum(totals) - totals)[home]
+        narrowest = np.inf
+        for share in _SHARES:
+            chosen = before < share * totals[home]
+            stands_for = chosen * (totals / np.maximum(np.bincount(home, sizes * chosen, strata), 1))[home]
+            rejected = (stands_for * sizes) @ (1 - usual[order] - excess[cell_maker[order]])
+            if (width := rejected + _ERROR_WIDTH * np.sqrt(sizes @ (stands_for * (stands_for - 1)))) < narrowest:
+                narrowest, best = width, stands_for
+        weights[own] = best[np.argsort(order)][cell[own]]
+    return weights
 
 
-def lenient_bounds(whole: Tally, lenient: Tally, level: float) -> Range:
+def lenient_bounds(whole: Tally, lenient: Tally, variance: float, level: float) -> Range:
     """The worst case among the lenient cases that the policy accepts, carried over to all that it accepts.
 
-    Each end is a Clopper-Pearson limit, on a sample size corrected for the share of the cases that the sample holds.
+    `lenient` counts each case for all that it stands for, and `variance` is the sum of `weight^2 w (w - 1)` for a case
+    that stands for `w`. Each end is a Clopper-Pearson limit, on the effective size of that sample.
     """
     widest = worst_case(whole)
-    unseen = 1 - lenient.accepted / whole.accepted if whole.accepted else 0
-    if lenient.accepted == 0 or unseen < 1e-9:
+    if lenient.accepted <= 0 or variance < 1e-9:
         return widest
+    size = lenient.accepted**2 / variance
 
-    def lower_limit(count: float) -> float:
-        if count <= 1e-9:
-            return 0.0
-        return float(betaincinv(count / unseen, (lenient.accepted - count) / unseen + 1, (1 - level) / 2))
+    def lower_limit(amount: float) -> float:
+        count = min(amount / lenient.accepted, 1) * size
+        return float(betaincinv(count, size - count + 1, (1 - level) / 2)) if count > 1e-9 else 0.0
 
     share = whole.accepted / whole.cases
     low = max(share * lower_limit(lenient.failures), widest[0])

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from selbias_checks.labels.design import Design, prepend
@@ -39,3 +40,8 @@ class Cases:
     def with_columns(self, columns: Array) -> "Cases":
         """The new columns come first."""
         return dataclasses.replace(self, design=prepend(columns - columns.mean(axis=0), self.design))
+
+
+def maker_cells(cases: Cases, stratum: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each case's pair of stratum and decision maker, and the pairs in order, as `stratum * maker_count + maker`."""
+    return pd.factorize(stratum * cases.maker_count + cases.maker, sort=True)

@@ -1,22 +1,28 @@
 """Exact counts over the whole table: from the log if it holds every case, or else from aggregates."""
 
-import dataclasses
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from selbias_checks.labels.decision_log import DecisionLog, group_name
+from selbias_checks.errors import InputError
+from selbias_checks.labels.cases import Array, Mask
+from selbias_checks.labels.decision_log import DecisionLog
+from selbias_checks.labels.fields import CaseCounts
 from selbias_checks.labels.flags import incomplete, read_flags
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.policies import quota
-from selbias_checks.labels.result import CaseCounts
-from selbias_checks.tables.base import Key, RowFilter, Table
+from selbias_checks.labels.value_rules import value_rules
+from selbias_checks.tables.base import Table
+from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, Not, OneOf, Sum
+from selbias_checks.tables.groups import segment_name
 
 _PROBES = 24
 """Cut-offs tried in one query."""
+
+_Mix = list[tuple[float, Filter]]
+"""A set of rows of which some belong to it only in part: a weighted sum of filters."""
 
 
 @dataclass(frozen=True)
@@ -34,68 +40,113 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Tallies:
+    whole: Tally
+    groups: dict[str, Tally]
+    swaps: tuple[Tally, ...]
+    """With `versus`: of the cases that both policies accept, that only this one does, and that only the other does."""
+
+
+@dataclass(frozen=True)
 class TableCounts:
     rows: int
     """Empty ones included."""
     counts: CaseCounts
-    whole: Tally
-    groups: dict[str, Tally]
+    by_case: Tallies
+    by_weight: Tallies
+    """In the log's unit of weight. With no weight it is `by_case`."""
 
 
-def count_log(log: DecisionLog, accepts: NDArray[np.float64]) -> TableCounts:
+def swap_shares(accepts: Array, versus: Mask | None) -> list[Array]:
+    """How far each case belongs to each set in `Tallies.swaps`."""
+    return [] if versus is None else [accepts * versus, accepts * ~versus, (1 - accepts) * versus]
+
+
+def count_log(log: DecisionLog, accepts: Array, options: FailureRateOptions) -> TableCounts:
     """Count the cases in the log, of which the policy accepts the shares in `accepts`."""
     cases = log.cases
-    columns = [
-        np.bincount(log.group, values) for values in (None, accepts, accepts * cases.labelled, accepts * cases.failed)
-    ]
-    groups = {name: Tally(*(float(column[i]) for column in columns)) for i, name in enumerate(log.group_names)}
-    past = (int(mask.sum()) for mask in (cases.accepted, cases.labelled, cases.failed))
-    return _table_counts(len(log.index), groups, *past, ignored=log.ignored_outcomes)
+
+    def tallies(weight: Array) -> Tallies:
+        chosen = [shares * weight for shares in (accepts, *swap_shares(accepts, log.versus))]
+        columns = [weight, *(each * mask for each in chosen for mask in (True, cases.labelled, cases.failed))]
+        return _tallies(log.group_names, np.column_stack([np.bincount(log.group, column) for column in columns]))
+
+    by_case = tallies(np.ones(len(cases)))
+    accepted, labelled, failures = (int(mask.sum()) for mask in (cases.accepted, cases.labelled, cases.failed))
+    counts = _case_counts(by_case.whole, accepted, labelled, failures, log.ignored_outcomes)
+    return TableCounts(len(log.index), counts, by_case, by_case if options.weight is None else tallies(log.weight))
 
 
-def count_table(table: Table, options: FailureRateOptions, sampled_scores: NDArray[np.float64]) -> TableCounts:
-    """Count a table that was sampled, with a few aggregate queries."""
-    columns = [name for name in dict.fromkeys((options.decision, options.outcome, options.policy)) if name is not None]
+def count_table(table: Table, log: DecisionLog, options: FailureRateOptions) -> TableCounts:
+    """Count a table of which the log is a sample, with a few aggregate queries."""
+    if log.mature is None:
+        raise InputError(f"Column {options.outcome_age!r} holds durations, which only a frame can. Give it as days.")
+    roles = (options.decision, options.outcome, options.policy, options.versus)
+    columns = [name for name in dict.fromkeys(roles) if name is not None]
     tallied = table.tally(columns)
     kinds = pd.DataFrame(list(tallied), columns=columns, dtype=object)
     flags, rows = read_flags(kinds, options), np.array(list(tallied.values()))
-    cases = int(rows[flags.case].sum())
-    values = [dict(zip(columns, key, strict=True)) for key in tallied]
 
-    if options.policy is not None:
-        assert flags.policy is not None
-        labels = {values[i][options.policy] for i in np.flatnonzero(flags.policy)}
-        accepted = [(1.0, RowFilter(equal={options.policy: label})) for label in labels]
-        chosen = flags.policy
+    def holding(column: str, chosen: Mask) -> Filter:
+        """The rows whose value in `column` is one that the chosen kinds of row have."""
+        return OneOf(column, tuple(dict.fromkeys(kinds[column][chosen])))
+
+    case, accepted = holding(options.decision, flags.case), holding(options.decision, flags.accepted)
+    labelled, failed = (
+        AllOf((accepted, log.mature, holding(options.outcome, m))) for m in (flags.labelled, flags.failed)
+    )
+    among = {"all": case, "accepted": accepted, "rejected": AllOf((case, Not(accepted)))}
+    rules = value_rules(options)
+    known, failures, *breaches = table.count([labelled, failed, *(AllOf((among[r.among], r.broken_by)) for r in rules)])
+    for rule, count in zip(rules, breaches, strict=True):
+        rule.check(count)
+
+    if options.policy is not None and flags.policy is not None:
+        chosen = [[(1.0, holding(options.policy, flags.policy))]]
     else:
-        accepted = _lowest_scores(table, options, sampled_scores, cases)
-        chosen = flags.case
+        chosen = [_lowest_scores(table, options, log.risk, case, int(rows[flags.case].sum()))]
+    if options.versus is not None and flags.versus is not None:
+        versus = holding(options.versus, flags.versus)
+        both = _within(chosen[0], versus)
+        chosen += [both, _within(chosen[0], Not(versus)), [(1.0, versus), *((-share, part) for share, part in both)]]
+    mixes = [[(1.0, case)], *(_within(mix, kind) for mix in chosen for kind in (case, labelled, failed))]
 
-    def among_accepted(mask: NDArray[np.bool_]) -> list[tuple[float, RowFilter]]:
-        parts = [(1.0, RowFilter())] if options.policy is not None else accepted
-        return [
-            (share, dataclasses.replace(part, equal=values[i]))
-            for share, part in parts
-            for i in np.flatnonzero(mask & chosen)
-        ]
-
-    empty = [(-1.0, RowFilter(equal=values[i])) for i in np.flatnonzero(~flags.case)]
-    sums = [
-        [(1.0, RowFilter()), *empty],
-        accepted,
-        *map(among_accepted, (flags.labelled & ~flags.failed, flags.failed)),
-    ]
-    groups = _tally_groups(table, options.group_by, sums)
-    past = (int(rows[mask].sum()) for mask in (flags.accepted, flags.labelled, flags.failed))
-    return _table_counts(int(rows.sum()), groups, *past, ignored=int(rows[flags.has_outcome & ~flags.accepted].sum()))
+    by_case = _tallies(*_totals(table, mixes, options.group_by, None, 1.0))
+    by_weight = by_case
+    if options.weight is not None:
+        by_weight = _tallies(*_totals(table, mixes, options.group_by, options.weight, log.weight_unit))
+    ignored = int(rows[flags.has_outcome & ~flags.accepted].sum())
+    counts = _case_counts(by_case.whole, int(rows[flags.accepted].sum()), known, failures, ignored)
+    return TableCounts(int(rows.sum()), counts, by_case, by_weight)
 
 
-def _table_counts(
-    rows: int, groups: dict[str, Tally], accepted: int, labelled: int, failures: int, *, ignored: int
-) -> TableCounts:
+def _within(mix: _Mix, where: Filter) -> _Mix:
+    return [(share, AllOf((part, where))) for share, part in mix]
+
+
+def _totals(
+    table: Table, mixes: list[_Mix], group_by: tuple[str, ...], weight: str | None, unit: float
+) -> tuple[list[str], Array]:
+    """The groups' names, and each group's total of each mix. One statement gives all, so they agree on the groups."""
+    shares = np.array([share for mix in mixes for share, _ in mix]) / unit
+    starts = np.cumsum([0, *map(len, mixes[:-1])])
+    totals = table.totals([part for mix in mixes for _, part in mix], group_by, weight)
+    sums = pd.DataFrame(np.add.reduceat(np.array(list(totals.values()), dtype=float) * shares, starts, axis=1))
+    sums = sums.groupby(np.array([segment_name(group_by, key) for key in totals], dtype=object)).sum()
+    return list(sums.index), sums.to_numpy()
+
+
+def _tallies(names: Sequence[str], sums: Array) -> Tallies:
+    """A row of `sums` holds a group's cases, then `Tally`'s other three fields for the policy and for each swap set."""
     # Rounding takes away the dust that sums of fractional shares leave.
-    whole = Tally(*np.sum([dataclasses.astuple(tally) for tally in groups.values()], axis=0).round(6).tolist())
-    counts = CaseCounts(
+    cases, *total = sums.sum(axis=0).round(6).tolist()
+    whole, *swaps = (Tally(cases, *total[start : start + 3]) for start in range(0, len(total), 3))
+    groups = {name: Tally(*row[:4].round(9).tolist()) for name, row in zip(names, sums, strict=True) if row[0] > 1e-9}
+    return Tallies(whole, groups, tuple(swaps))
+
+
+def _case_counts(whole: Tally, accepted: int, labelled: int, failures: int, ignored: int) -> CaseCounts:
+    return CaseCounts(
         accepted=accepted,
         rejected=int(whole.cases) - accepted,
         pending=accepted - labelled,
@@ -105,34 +156,9 @@ def _table_counts(
         policy_unlabelled=whole.unlabelled,
         policy_failures=whole.failures,
     )
-    return TableCounts(rows, counts, whole, groups)
 
 
-def _tally_groups(
-    table: Table, group_by: tuple[str, ...], sums: list[list[tuple[float, RowFilter]]]
-) -> dict[str, Tally]:
-    """`sums` gives the cases, and those accepted, successes and failures, each as a weighted sum of counts."""
-    filters = [part for terms in sums for _, part in terms]
-    answers: list[dict[Key, int]] = (
-        [table.tally(group_by, part) for part in filters] if group_by else [{(): n} for n in table.count(filters)]
-    )
-    totals: list[Counter[str]] = []
-    for terms in sums:
-        totals.append(Counter())
-        for share, _ in terms:
-            for key, count in answers.pop(0).items():
-                totals[-1][group_name(group_by, key)] += share * count  # type: ignore[assignment]
-    cases, accepted, successes, failures = totals
-    return {
-        name: Tally(cases[name], accepted[name], successes[name] + failures[name], failures[name])
-        for name in sorted(cases)
-        if cases[name]
-    }
-
-
-def _lowest_scores(
-    table: Table, options: FailureRateOptions, sampled: NDArray[np.float64], cases: int
-) -> list[tuple[float, RowFilter]]:
+def _lowest_scores(table: Table, options: FailureRateOptions, sampled: Array, case: Filter, cases: int) -> _Mix:
     """The cases that the policy accepts, as a mix of those below two neighbouring cut-offs.
 
     The cut-offs lie midway between sampled scores, and a search by counts finds the two that enclose the policy's own.
@@ -141,8 +167,8 @@ def _lowest_scores(
     column, rate = options.risk_score, options.acceptance_rate
     assert column is not None
     assert rate is not None
-    scored = RowFilter(finite=(column,))
-    total, undecided = table.count([scored, dataclasses.replace(scored, equal={options.decision: None})])
+    scored = IsFinite(column)
+    total, undecided = table.count([scored, AllOf((scored, Not(case)))])
     if undecided:
         raise incomplete(options.decision, "a decision")
     if total != cases:
@@ -150,10 +176,8 @@ def _lowest_scores(
     scores = np.unique(sampled)
     cutoffs = scores[:-1] / 2 + scores[1:] / 2
 
-    def below(i: int) -> RowFilter:
-        if i == len(cutoffs):
-            return scored
-        return dataclasses.replace(scored, coefficients={column: 1.0}, intercept=-float(cutoffs[i]))
+    def below(i: int) -> Filter:
+        return scored if i == len(cutoffs) else Compare(Sum({column: 1.0}), "<", float(cutoffs[i]))
 
     wanted = quota(rate, cases)
     (low, fewer), (high, more) = (-1, 0), (len(cutoffs), cases)

@@ -13,9 +13,10 @@ from scipy import linalg
 from scipy.special import ndtri
 
 from selbias_checks.labels.cases import Array, Cases
-from selbias_checks.labels.design import Design, dense, feature_columns
+from selbias_checks.labels.design import Design, column, feature_columns
 from selbias_checks.labels.engines.laplace import PILOT_ROWS
 from selbias_checks.labels.engines.newton import Mode, Posterior
+from selbias_checks.labels.features import MAX_DESIGN_VALUES
 from selbias_checks.labels.models.base import SLOPE_SD, DifferentiableModel, indices
 
 WIDTHS = (0.1, 0.3, 1.0)
@@ -42,16 +43,16 @@ class _Ranked:
     scores: Array
 
     @classmethod
-    def of(cls, column: int, sample: Array) -> "_Ranked":
+    def of(cls, index: int, sample: Array) -> "_Ranked":
         ordered = np.sort(sample)
         values = np.unique(sample)
         if len(values) > 25:
             values = np.unique(np.quantile(ordered, [0.001, 0.005, 0.02, *np.arange(1, 20) / 20, 0.98, 0.995, 0.999]))
         ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")
-        return cls(column, values, ndtri(ranks / (2 * len(sample))))
+        return cls(index, values, ndtri(ranks / (2 * len(sample))))
 
     def __call__(self, design: Design) -> Array:
-        return np.interp(dense(design[:, [self.column]])[:, 0], self.values, self.scores)
+        return np.interp(column(design, self.column), self.values, self.scores)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def select_terms(model: DifferentiableModel, cases: Cases, mode: Mode) -> tuple[
         if not candidates:
             break
         columns = np.hstack([term.columns(pilot.design) for term in candidates])
-        room = MAX_COLUMNS - sum(term.size for term in chosen)
+        room = min(MAX_COLUMNS, MAX_DESIGN_VALUES // 2 // len(cases)) - sum(term.size for term in chosen)
         widths = _forward(candidates, *_evidence(model, fitted, columns, mode), bar, room)
         if not widths:
             break
@@ -103,7 +104,7 @@ def select_terms(model: DifferentiableModel, cases: Cases, mode: Mode) -> tuple[
 
 def _candidates(cases: Cases, mode: Mode) -> tuple[list[Term], int]:
     """The most promising terms, and how many there were to choose from."""
-    ranked = [_Ranked.of(i, column) for i, column in enumerate(feature_columns(cases.design))]
+    ranked = [_Ranked.of(i, values) for i, values in enumerate(feature_columns(cases.design))]
     ranked = sorted(ranked, key=lambda each: len(each.values) < _MIN_CURVE_VALUES)[:_MAX_SEARCHED_COLUMNS]
     if not ranked:
         return [], 0

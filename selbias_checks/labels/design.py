@@ -30,6 +30,10 @@ def prepend(columns: NDArray[np.float64], design: Design) -> Design:
     return joined
 
 
+def column(design: Design, index: int) -> NDArray[np.float64]:
+    return design @ np.eye(1, design.shape[1], index)[0] if sparse.issparse(design) else design[:, index]
+
+
 def feature_columns(design: Design) -> Iterator[NDArray[np.float64]]:
     """Every column but the ones, each dense."""
     if not sparse.issparse(design):

@@ -1,76 +1,75 @@
-"""Signs that the log cannot bear what the model asks of it."""
+"""Signs that the log cannot bear what is asked of it, and notes on how it was read."""
+
+import dataclasses
 
 import numpy as np
-from scipy.special import chdtrc
 
-from selbias_checks.labels.cases import Array, Cases, Mask
-from selbias_checks.labels.fitting import Member
-from selbias_checks.labels.models import base
+from selbias_checks.labels import assignment
+from selbias_checks.labels.cases import Array, Mask
+from selbias_checks.labels.decision_log import DecisionLog
+from selbias_checks.labels.fitting import Fit, Member
+from selbias_checks.labels.imputation import Imputer
+from selbias_checks.labels.policies import Policies
+from selbias_checks.labels.result import FailureRateResult
+from selbias_checks.labels.weighted_imputation import contradicted
 
-WEAK_F = 10
-BALANCE_ALPHA = 0.005
-UNSEEN_ACCEPTANCE = 0.05
-"""A case is of an unseen kind when even the most lenient decision maker would accept it less often than this."""
 MAX_UNSEEN_SHARE = 0.1
+"""Of what the policy needs imputed. More is called extrapolation."""
+MAX_PENDING_SHARE = 0.1
+"""Of the accepted cases, when no horizon is given."""
+EARLY_FAILURES_Z = 3
 _OVERLAP = 0.01
 
 
-def leniency_f(cases: Cases) -> float | None:
-    """The F statistic for decision makers in a linear regression of acceptance on them and the features."""
-    sizes = np.bincount(cases.maker)
-    columns = [*cases.design.T[:-1], cases.accepted]
-    spare = len(cases) - len(sizes) - len(columns) + 1
-    if len(sizes) < 2 or spare < 1:
-        return None
-    mixed = cases.accepted @ cases.design[:, :-1]
-    overall = np.block([[cases.design[:, :-1].T @ cases.design[:, :-1], mixed[:, None]], [mixed, cases.accepted.sum()]])
-    sums = np.column_stack([np.bincount(cases.maker, column) for column in columns])
-    pooled = _residual_squares(overall - np.outer(sums.sum(axis=0), sums.sum(axis=0)) / len(cases), len(cases))
-    within = _residual_squares(overall - sums.T @ (sums / sizes[:, None]), len(cases))
-    return float(max(pooled - within, 0) / (len(sizes) - 1) / max(within / spare, 1e-9))
+def with_diagnostics(
+    result: FailureRateResult, log: DecisionLog, policies: Policies, fit: Fit | None, imputer: Imputer
+) -> FailureRateResult:
+    """Add the warnings, the figures behind them, and the notes."""
+    cases, counts, interval, lenient = log.cases, result.counts, result.interval, result.lenient_bounds
+    leniency_f = assignment.leniency_f(cases, log.stratum)
+    balance = assignment.balance_p_value(cases, log.stratum, policies.signal)
+    imputes, selective = counts.policy_unlabelled > 0, counts.rejected > 0 and log.chance is None
+    sorted_cases = balance is not None and balance < assignment.ALPHA
+    apart = interval is not None and lenient is not None and (interval[1] < lenient[0] or lenient[1] < interval[0])
+    decisions_settled, outcomes_settled = _separation(fit.members[0]) if fit else (False, False)
+    imputed_share = np.ptp(result.worst_case or 0)
+    raised = {
+        "weak_identification": selective and (leniency_f or 0) < assignment.WEAK_F,
+        "nonrandom_assignment": sorted_cases,
+        "extrapolation": result.unseen is not None and result.unseen.share > MAX_UNSEEN_SHARE * imputed_share,
+        "not_converged": result.fit is not None and not result.fit.converged,
+        "no_failures": counts.failures == 0 and counts.accepted > counts.pending,
+        "separation": outcomes_settled,
+        "policy_beyond_features": imputes and fit is not None and fit.uses_policy,
+        "model_conflict": imputes and apart and not sorted_cases,
+        "rankings_differ": selective and assignment.rankings_differ(cases, log.stratum),
+        "pending_outcomes": result.options["horizon"] is None and counts.pending > MAX_PENDING_SHARE * counts.accepted,
+        "early_failures": result.estimate is not None and _fail_early(log, policies.accepts, imputer.probabilities),
+        "probabilities_contradicted": log.chance is not None and contradicted(log.chance, cases.accepted),
+    }
+    notes = [*_input_notes(result, log), *log.notes, *(fit.notes if fit else ())]
+    if decisions_settled:
+        notes.append("The recorded columns separate the decisions almost perfectly, as a fixed rule would.")
+    return dataclasses.replace(
+        result,
+        leniency_f=leniency_f,
+        balance_p_value=balance,
+        warnings=tuple(code for code, applies in raised.items() if applies),
+        notes=tuple(notes),
+    )
 
 
-def _residual_squares(moments: Array, count: int) -> float:
-    """Of the last variable on the others. The ridge only keeps collinear columns solvable."""
-    gram, mixed = moments[:-1, :-1], moments[-1, :-1]
-    return moments[-1, -1] - mixed @ np.linalg.solve(gram + 1e-9 * count * np.eye(len(gram)), mixed)
+def _fail_early(log: DecisionLog, accepts: Array, probabilities: Array) -> bool:
+    """Whether the policy's pending cases already show more failures than they are predicted ever to have."""
+    if not log.early_failure.any():
+        return False
+    predicted = (accepts * log.cases.accepted) @ probabilities
+    # The prediction is about as uncertain as the mature cases' own count.
+    variance = (predicted + 1) * (1 + predicted / (accepts @ log.cases.failed + 1))
+    return bool(accepts @ log.early_failure > predicted + EARLY_FAILURES_Z * np.sqrt(variance))
 
 
-def balance_p_value(cases: Cases, signal: Array) -> float | None:
-    """Whether the means of the features and of the policy's signal differ between decision makers more than by lot.
-
-    Each column's between-maker sum of squares is compared with a chi-square that is scaled to its variance under
-    shuffling, which heavy tails and small caseloads raise. The smallest p-value is corrected by Bonferroni's rule.
-    """
-    sizes = np.bincount(cases.maker)
-    count, freedom = len(cases), len(sizes) - 1
-    if freedom < 1 or count - len(sizes) < 2:
-        return None
-    unevenness = (1 / sizes).sum() - (len(sizes) ** 2 + 2 * freedom) / count
-    p_values = []
-    for column in (*cases.design.T[:-1], signal):
-        values = np.clip(column, -3, 3)
-        if values.min() == values.max():
-            continue
-        values = (values - values.mean()) / values.std()
-        between = (np.bincount(cases.maker, values) ** 2 / sizes).sum()
-        variance = 2 * freedom * (1 - freedom / count) + (np.mean(np.square(values**2)) - 3) * unevenness
-        scale = max(variance / (2 * freedom), 1 - freedom / count)
-        p_values.append(chdtrc(freedom / scale, between / scale))
-    return float(min(min(p_values) * len(p_values), 1)) if p_values else None
-
-
-def extrapolates(member: Member, accepts: Array) -> bool:
-    """Whether much of what the policy needs imputed is of a kind that no decision maker accepts."""
-    cases, centre = member.cases, member.draws.mean()
-    boldest = np.full(cases.maker_count, centre.offsets.max())
-    eta, _ = base.indices(cases, centre.coefficients[:, 0], boldest)
-    imputed = accepts * ~cases.labelled
-    unseen = member.model.acceptance_probability(eta[:, None], centre)[:, 0] < UNSEEN_ACCEPTANCE
-    return bool(imputed @ unseen > MAX_UNSEEN_SHARE * imputed.sum())
-
-
-def separation(member: Member) -> tuple[bool, bool]:
+def _separation(member: Member) -> tuple[bool, bool]:
     """Whether the recorded columns all but settle the decisions, and the outcomes."""
     cases, (eta, mu) = member.cases, member.central_indices()
     return _separates(eta, cases.accepted), _separates(mu[cases.labelled], cases.failed[cases.labelled])
@@ -80,3 +79,22 @@ def _separates(index: Array, event: Mask) -> bool:
     if event.all() or not event.any():
         return False
     return bool(np.quantile(index[event], _OVERLAP) > np.quantile(index[~event], 1 - _OVERLAP))
+
+
+def _input_notes(result: FailureRateResult, log: DecisionLog) -> list[str]:
+    counts, rows = result.counts, result.rows
+    sizes = np.bincount(log.cases.maker) if result.decision_makers else np.zeros(1, dtype=int)
+    counted = {
+        "Empty rows, which are no cases": rows.dropped,
+        "Outcomes on rejected rows, which are ignored": counts.ignored_outcomes,
+        "Accepted cases with no outcome yet, which is imputed": counts.pending,
+        "Fitted cases among those that have failed, but are younger than the horizon": log.early_failure.sum(),
+        "Fitted cases with no decision maker, which count as those of one more": sizes[0] * (log.maker_names[0] == ""),
+        "Decision makers with one fitted case, who are taken to be much like the rest": (sizes == 1).sum(),
+    }
+    notes = [f"{what}: {count:,}." for what, count in counted.items() if count]
+    if rows.used < rows.seen - rows.dropped:
+        notes.append(f"The model was fitted on a sample of {rows.used:,} cases; the counts cover the whole table.")
+    if not counts.rejected:
+        notes.append("No case was rejected, so the labels are not selective.")
+    return notes

@@ -1,19 +1,29 @@
 """The failure-rate check, from a table to a result."""
 
+import dataclasses
+import datetime
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from selbias_checks.labels.counts import count_log, count_table
-from selbias_checks.labels.decision_log import read_log, read_rows, resolve_columns
-from selbias_checks.labels.fitting import fit_model
+from selbias_checks.labels.decision_log import DecisionLog, read_log, read_rows, resolve_columns
+from selbias_checks.labels.diagnostics import with_diagnostics
+from selbias_checks.labels.fitting import Fit, fit_model
+from selbias_checks.labels.imputation import Imputer
+from selbias_checks.labels.model_imputation import ModelImputer
 from selbias_checks.labels.options import FailureRateOptions, Label
-from selbias_checks.labels.policies import policies_for
-from selbias_checks.labels.result import FailureRateResult
-from selbias_checks.labels.summary import with_diagnostics, with_rates
+from selbias_checks.labels.policies import Policies, policies_for
+from selbias_checks.labels.result import FailureRateResult, FitReport, Record
+from selbias_checks.labels.summary import with_hidden_selection, with_rates
+from selbias_checks.labels.unseen import unseen_cases
 from selbias_checks.labels.verdict import decide
+from selbias_checks.labels.weighted_imputation import WeightedImputer
 from selbias_checks.results import Progress, RowCounts
-from selbias_checks.tables.base import RowFilter
+from selbias_checks.tables.filters import AllOf
 from selbias_checks.tables.sources import as_table
+from selbias_checks.version import __version__
 
 
 def estimate_failure_rate(
@@ -29,14 +39,23 @@ def estimate_failure_rate(
     acceptance_rate: float | None = FailureRateOptions.acceptance_rate,
     accept_value: Label | None = FailureRateOptions.accept_value,
     policy_accept_value: Label | None = FailureRateOptions.policy_accept_value,
+    accept_probability: str | None = FailureRateOptions.accept_probability,
+    strata: str | Sequence[str] | None = None,
+    outcome_age: str | None = FailureRateOptions.outcome_age,
+    horizon: float | str | datetime.date | datetime.timedelta | None = FailureRateOptions.horizon,
+    weight: str | None = FailureRateOptions.weight,
+    versus: str | None = FailureRateOptions.versus,
     threshold: float | None = FailureRateOptions.threshold,
     per: str = FailureRateOptions.per,
     require: str = FailureRateOptions.require,
+    unseen_factor: float | None = FailureRateOptions.unseen_factor,
+    max_difference: float | None = FailureRateOptions.max_difference,
     level: float = FailureRateOptions.level,
     engine: str = FailureRateOptions.engine,
     model: str = FailureRateOptions.model,
     link: str = FailureRateOptions.link,
     group_by: str | Sequence[str] | None = None,
+    segments: str = FailureRateOptions.segments,
     max_rows: int = FailureRateOptions.max_rows,
     on_inconclusive: str = FailureRateOptions.on_inconclusive,
     seed: int = FailureRateOptions.seed,
@@ -48,11 +67,47 @@ def estimate_failure_rate(
     The outcomes of rejected cases are imputed from a model of the decisions and outcomes together, which allows for
     decision makers who saw something that the table does not record. Two ranges that need no model come with it.
 
-    `table` is a pandas, Polars, Arrow or Spark frame. `FailureRateOptions` describes each option, and `progress` is
-    told which step is starting. A wrong call raises `InputError`; data that cannot be judged is `inconclusive`.
-
     Reference: R. Laine, A. Hyttinen and M. Mathioudakis, "Evaluating Decision Makers over Selectively Labelled Data: A
     Causal Modelling Approach", Discovery Science 2020.
+
+    Args:
+        table: A pandas, Polars, Arrow or Spark frame, or an opened database table, with one row for each past case.
+        decision: The column of the past decisions.
+        outcome: The column of outcomes, null where unknown.
+        failure_value: The outcome that means failure.
+        features: Numeric or categorical columns that were known when the decision was made.
+        decision_maker: The column of who decided. Differences in leniency are what reveal hidden selection.
+        policy: The column of the evaluated policy's decisions.
+        risk_score: Instead of `policy`, a column of scores where higher is riskier.
+        acceptance_rate: With `risk_score`, the share of cases accepted, lowest scores first.
+        accept_value: The decision that means accepted. By default, true or 1.
+        policy_accept_value: The same for `policy` and `versus`, if they are coded another way.
+        accept_probability: The column of the known chance that each case had of acceptance, as with a random holdout.
+            The estimate then needs no model of a hidden factor.
+        strata: The columns within whose values cases go to decision makers by lot.
+        outcome_age: The column of how long each case has run, or of the date on which it began.
+        horizon: The age at which an outcome is known: a number or a duration; or the last date that is old enough.
+        weight: A column of amounts, so that rates are shares of their total.
+        versus: The column of another policy's decisions. The result's `difference` compares the two.
+        threshold: The failure rate to stay below.
+        per: Whether limits are shares of every "case" or of those "accepted" by the policy.
+        require: The most that a pass may rest on: "model", "random_assignment", "known_probabilities" or "data".
+        unseen_factor: Kinds of case that nobody accepted fail at most this many times as often as predicted. By
+            default a pass must survive all of them failing.
+        max_difference: With `versus`, the limit that the policy's rate less the other's must be below.
+        level: The probability of the interval and of the bounds that allow for sampling error.
+        engine: "stan", "laplace", or "auto" to choose by the size of the log.
+        model: "flexible" allows a skewed or rare hidden factor and curved effects; "bell" allows neither.
+        link: "probit", or "logit" for the paper's bell-shaped model.
+        group_by: The columns whose values split the table into segments.
+        segments: "report" each segment's rate, or also "gate" it by `threshold`.
+        max_rows: A larger table in a database or Spark is fitted on a uniform sample of this size.
+        on_inconclusive: Whether an inconclusive verdict counts as a "fail" or a "pass" in `passed`.
+        seed: The same seed gives the same result, in any row order.
+        progress: Is told which step is starting.
+
+    Raises:
+        InputError: For a wrong call. Data that cannot be judged is `inconclusive` instead.
 
     >>> import numpy as np, pandas as pd
     >>> rng = np.random.default_rng(0)
@@ -78,20 +133,46 @@ def estimate_with_options(
     progress = progress or (lambda step: None)
     progress("Reading the table")
     source = as_table(table)
-    options = resolve_columns(source, options)
+    record = Record(source=source.source, date=f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d}", version=__version__)
+    source, options = resolve_columns(source, options)
     rows = read_rows(source, options)
     log = read_log(rows, source, options)
-    unjudged = FailureRateResult(
-        verdict="inconclusive", reason="", options=options.to_dict(), rows=RowCounts(len(rows), 0, len(rows))
+    result = FailureRateResult(
+        verdict="inconclusive",
+        reason="",
+        options=options.to_dict(),
+        rows=RowCounts(len(rows), 0, len(rows)),
+        record=record,
     )
     if log is None:
-        return decide(unjudged, {})
+        return decide(result, {})
     policies = policies_for(log.risk, options.acceptance_rate)
-    sampled = not source.in_memory and source.count([RowFilter()])[0] > len(rows)
-    counted = count_table(source, options, log.risk) if sampled else count_log(log, policies.accepts)
+    sampled = not source.in_memory and source.count([AllOf()])[0] > len(rows)
+    counted = count_table(source, log, options) if sampled else count_log(log, policies.accepts, options)
     del rows
-    labelled = log.cases.labelled
-    fit = fit_model(log.cases, [policies.signal], options, progress) if labelled.any() and not labelled.all() else None
+    imputer, fit, report = _fit(log, policies, options, progress)
     progress("Imputing outcomes")
-    result = with_rates(unjudged, log, policies, counted, fit, options)
-    return decide(with_diagnostics(result, log, policies, fit), {})
+    result = with_rates(dataclasses.replace(result, fit=report), log, policies, counted, imputer, options)
+    if fit is not None:
+        result = with_hidden_selection(result, log, policies, counted, fit)
+    return decide(with_diagnostics(result, log, policies, fit, imputer), {})
+
+
+def _fit(
+    log: DecisionLog, policies: Policies, options: FailureRateOptions, progress: Progress
+) -> tuple[Imputer, Fit | None, FitReport | None]:
+    """What fills in the missing outcomes; the fit of the hidden factor, if one is needed; and how the fitting went."""
+    labelled = log.cases.labelled
+    if labelled.all() or not labelled.any():
+        return ModelImputer(log, [], np.zeros_like(labelled), policies, options.seed), None, None
+    signals = [policies.signal]
+    # The past decisions, given as `versus`, are no knowledge of the cases: every labelled one was accepted.
+    if log.versus is not None and (log.versus != log.cases.accepted).any():
+        signals.append((~log.versus).astype(float))
+    if log.chance is not None:
+        progress("Fitting the model")
+        weighted = WeightedImputer(log, log.chance, signals, options.model == "flexible", options.seed)
+        return weighted, None, FitReport(engine="laplace", converged=weighted.converged)
+    fit = fit_model(log.cases, signals, options, progress)
+    unseen = unseen_cases(log, fit.members[0], signals)
+    return ModelImputer(log, fit.members, unseen, policies, options.seed), fit, fit.report

@@ -1,27 +1,33 @@
 """From feature columns to the design matrix: scaled numbers, indicators for categories, and a last column of ones."""
 
-import datetime
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from selbias_checks.errors import InputError
+from selbias_checks.labels.design import Design
 from selbias_checks.labels.flags import factorize
 from selbias_checks.tables.base import ColumnKind
+from selbias_checks.tables.groups import label_text
 
 MAX_LEVELS = 50
 MAX_DESIGN_COLUMNS = 1000
+MAX_DESIGN_VALUES = 250_000_000
+"""Rows times features. A fit holds about three copies, of eight bytes a value."""
 
 _INDICATOR = 0.4
 """The height of a 0/1 column. It narrows the prior of a level's effect, which few cases may inform."""
 _NUMBER_AS_TEXT = re.compile(r"[-+(]?[$€£]?\s*[-+]?\d[\d.,'\s]*(e[-+]?\d+)?\s*[%$€£)]?", re.IGNORECASE)
 _MAX_NUMBERED_LEVELS = 20
 _MAX_NOTES = 20
+_SPARSE_COLUMNS = 100
+_SPARSE_SHARE = 0.15
+"""A design is sparse when it is wider than the first, and at most the second share of its values are not zero."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +47,6 @@ def categories(values: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     levels = np.zeros(len(names), dtype=np.intp)
     levels[used], distinct = pd.factorize(names[used], sort=True)
     return levels[codes], list(distinct)
-
-
-def label_text(label: object) -> str:
-    """The same text however a back end types the value: 3, 3.0 and Decimal(3) are "3", and a midnight is its date."""
-    if isinstance(label, Decimal):
-        label = float(label)
-    if isinstance(label, datetime.datetime):
-        return str(label).removesuffix(" 00:00:00")
-    if isinstance(label, float) and label.is_integer() and abs(label) < 1e16:
-        return str(int(label))
-    return "" if label is None else str(label)
 
 
 def read_feature(values: pd.Series, kind: ColumnKind) -> Feature:
@@ -77,7 +72,7 @@ def read_feature(values: pd.Series, kind: ColumnKind) -> Feature:
     return Feature(name, np.where(np.isin(levels, commonest), levels, -1.0), True, note)
 
 
-def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[NDArray[np.float64], list[str]]:
+def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[str]]:
     """The matrix with its rows in `order`, and notes on how the features were treated."""
     notes = [feature.note for feature in features if feature.note]
     widths = [_width(feature) for feature in features]
@@ -86,8 +81,23 @@ def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tu
             f"The features make {sum(widths):,} columns once categories are spelled out, "
             f"and the limit is {MAX_DESIGN_COLUMNS:,}. Choose fewer features."
         )
-    design = np.empty((len(order), sum(widths) + 1), order="F")
-    filled = 0
+    stored = sum(1 if feature.categorical else width for feature, width in zip(features, widths, strict=True))
+    is_sparse = sum(widths) > _SPARSE_COLUMNS and stored < _SPARSE_SHARE * sum(widths)
+    if (values := len(order) * (stored if is_sparse else sum(widths))) > MAX_DESIGN_VALUES:
+        raise InputError(
+            f"The features make {values:,} values over all rows, and the limit is {MAX_DESIGN_VALUES:,}. "
+            "Choose fewer features, or a sample of the rows."
+        )
+    design, constant = _sparse(features, order) if is_sparse else _dense(features, order, sum(widths))
+    notes += [f"Feature {name!r} is the same in every row and tells nothing." for name in constant]
+    if len(notes) > _MAX_NOTES:
+        notes[_MAX_NOTES:] = [f"Further notes on features, not shown: {len(notes) - _MAX_NOTES:,}."]
+    return design, notes
+
+
+def _dense(features: Sequence[Feature], order: NDArray[np.integer], width: int) -> tuple[Design, list[str]]:
+    """The centred design, and the features that have no column in it."""
+    design, filled, constant = np.empty((len(order), width + 1), order="F"), 0, []
     for feature in features:
         before = filled
         for column in _columns(feature.values[order], feature.categorical):
@@ -95,11 +105,26 @@ def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tu
                 design[:, filled] = column - column.mean()
                 filled += 1
         if filled == before:
-            notes.append(f"Feature {feature.name!r} is the same in every row and tells nothing.")
+            constant.append(feature.name)
     design[:, filled] = 1
-    if len(notes) > _MAX_NOTES:
-        notes[_MAX_NOTES:] = [f"Further notes on features, not shown: {len(notes) - _MAX_NOTES:,}."]
-    return design[:, : filled + 1], notes
+    return design[:, : filled + 1], constant
+
+
+def _sparse(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[str]]:
+    """As `_dense`, but the indicators of categories are not centred."""
+    blocks, constant = [], []
+    for feature in features:
+        if not feature.categorical:
+            numbers, unused = _dense([feature], order, 2)
+            blocks.append(sparse.csr_array(numbers[:, :-1]))
+            constant += unused
+        elif (codes := pd.factorize(feature.values[order], sort=True)[0].astype(np.int32)).any():
+            blocks.append(
+                sparse.csr_array((np.full(len(codes), _INDICATOR), codes, np.arange(len(codes) + 1, dtype=np.int32)))
+            )
+        else:
+            constant.append(feature.name)
+    return sparse.hstack([*blocks, sparse.csr_array(np.ones((len(order), 1)))], format="csr"), constant
 
 
 def _width(feature: Feature) -> int:

@@ -12,10 +12,10 @@ from selbias_checks.labels import curves
 from selbias_checks.labels.cases import Array, Cases
 from selbias_checks.labels.engines import laplace, mcmc
 from selbias_checks.labels.engines.newton import Posterior
+from selbias_checks.labels.fields import FitReport, ModelWeight
 from selbias_checks.labels.models.base import Draws, OutcomeModel, indices
 from selbias_checks.labels.models.catalogue import FAMILIES, Family
 from selbias_checks.labels.options import AUTO_STAN_ROWS, FailureRateOptions
-from selbias_checks.labels.result import FitReport, ModelWeight
 from selbias_checks.labels.verdict import MIN_OUTCOMES
 from selbias_checks.results import Progress
 

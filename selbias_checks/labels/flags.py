@@ -23,6 +23,7 @@ class Flags:
     """True also on a rejected row, whose outcome is ignored."""
     failed: Mask
     policy: Mask | None
+    versus: Mask | None
 
     @property
     def labelled(self) -> Mask:
@@ -30,7 +31,7 @@ class Flags:
 
 
 def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
-    """Code the decision, the outcome and, if `frame` has it, the policy."""
+    """Code the decision, the outcome, and the policies that are given as decisions."""
     decision = _Column(frame[options.decision])
     case = decision.present.copy()
     undecided = frame[~case]
@@ -39,13 +40,16 @@ def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
     accepted = decision.equals(options.accept_value, "accept_value", case)
     outcome = _Column(frame[options.outcome])
     failed = outcome.equals(options.failure_value, "failure_value", accepted)
-    policy = None
-    if options.policy is not None and options.policy in frame:
-        column = _Column(frame[options.policy])
+
+    def accepted_by(name: str | None) -> Mask | None:
+        if name is None:
+            return None
+        column = _Column(frame[name])
         if not column.present[case].all():
-            raise incomplete(options.policy, "the policy's decision")
-        policy = column.equals(_policy_accept_value(column, options), "policy_accept_value", case)
-    return Flags(case, accepted, outcome.present, failed, policy)
+            raise incomplete(name, "the policy's decision")
+        return column.equals(_policy_accept_value(column, options), "policy_accept_value", case)
+
+    return Flags(case, accepted, outcome.present, failed, accepted_by(options.policy), accepted_by(options.versus))
 
 
 def incomplete(column: object, needed: str) -> InputError:
@@ -101,9 +105,13 @@ class _Column:
 
 
 def _policy_accept_value(policy: _Column, options: FailureRateOptions) -> Label | None:
-    if options.policy_accept_value is not None:
-        return options.policy_accept_value
-    if options.policy == options.decision or not set(policy.meanings) <= {0, 1, None}:
+    """`versus` may be coded as the policy is, as the decisions are, or as true and false."""
+    named = options.policy_accept_value
+    if named is not None and (
+        policy.name == options.policy or (policy.name != options.decision and meaning(named) in policy.meanings)
+    ):
+        return named
+    if policy.name == options.decision or not set(policy.meanings) <= {0, 1, None}:
         return options.accept_value
     if meaning(options.accept_value) == 0:
         raise InputError(

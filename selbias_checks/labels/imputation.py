@@ -1,85 +1,112 @@
-"""Missing outcomes, and the posterior of how many of them are failures."""
+"""Missing outcomes, and the posterior of how many of them are failures.
 
-from collections.abc import Sequence
+An imputer turns any part of the cases into `Sums`, which add up over parts, and `Sums` into draws.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from selbias_checks.labels.cases import Array
-from selbias_checks.labels.fitting import Member
-from selbias_checks.labels.models.base import MISFIT_SD
+from selbias_checks.labels.cases import Array, Mask
+from selbias_checks.labels.decision_log import DecisionLog
 
-_SAMPLED_CASES = 600
-_SAMPLED_SHARE = 0.005
-_SAMPLED_PER_STRATUM = 30
-_CHUNK = 16_000
-_REPLICATES = 4000
+REPLICATES = 4000
+"""Draws of a number of failures."""
+
+Sums = dict[str, Array]
+"""Named sums over cases. For several parts, each has the parts along its first axis."""
 
 
-def probabilities(members: Sequence[Member]) -> Array:
-    """Each case's probability of failure at the posterior mean of each model's parameters, averaged over the models."""
-    return np.average([_central(member) for member in members], axis=0, weights=[len(m.draws) for m in members])
+@dataclass(frozen=True)
+class Hidden:
+    """The failures among some cases that have no outcome, in units of weight."""
+
+    mean: float
+    draws: Array
+    at_best: Array
+    """The same draws if no case of an unseen kind fails."""
+    at_worst: Array
+    unseen: float = 0.0
+    """The weight of the cases of unseen kinds."""
+    unseen_failures: float = 0.0
+    pending: tuple[float, float] = (0.0, 0.0)
+    """How far the draws would fall if no pending case failed, and rise if all did."""
 
 
-def _central(member: Member) -> Array:
-    cases, centre = member.cases, member.draws.mean()
-    chunks = (cases.take(slice(start, start + _CHUNK)) for start in range(0, len(cases), _CHUNK))
-    return np.concatenate([np.empty(0), *(member.model.failure_probability(chunk, centre)[:, 0] for chunk in chunks)])
+class Imputer(ABC):
+    probabilities: Array
+    """For each case with no outcome, its probability of failure; 0 for the others."""
+    unseen: Mask
+    """The cases with no outcome that are of a kind that nobody accepted."""
+    by_design = False
+    """Whether its draws rest on known probabilities of acceptance. Unseen kinds are then bounded, and not predicted."""
+
+    def __init__(self, log: DecisionLog, seed: int) -> None:
+        self._log, self._seed = log, seed
+        self._rows = np.flatnonzero(~log.cases.labelled)
+
+    @abstractmethod
+    def _seen_sums(self, part: NDArray[np.intp], count: int, share: Array) -> Sums:
+        """What `_in_sample` needs beyond the sums that every imputer has."""
+
+    @abstractmethod
+    def _in_sample(self, sums: Sums, rng: np.random.Generator) -> tuple[float, Array, Array, Array]:
+        """Among the fitted cases: the mean of the seen kinds' failures, draws of their expectation, draws of their
+        number, and draws of the unseen kinds' failures."""
+
+    def sums(self, part: NDArray[np.intp], count: int, share: Array | None = None) -> Sums:
+        """For each of `count` parts. A case belongs to its `part` only as far as `share` says."""
+        share = np.broadcast_to(1.0, len(part)) if share is None else share
+        rows = self._rows
+        weight, failure = self._log.weight[rows], self.probabilities[rows]
+        amount, cell = share[rows] * weight, part[rows] + count * self.unseen[rows]
+        columns: dict[str, Any] = {"amount": 1, "squares": weight, "failures": failure, "room": failure * (1 - failure)}
+        columns["variance"] = weight * failure * (1 - failure)
+        sums = self._seen_sums(part, count, share)
+        for name, values in columns.items():
+            sums[name], sums[f"unseen_{name}"] = np.split(totals(cell, amount * values, 2 * count), 2)
+        return sums
+
+    def hidden(self, sums: Sums, in_table: float, stream: int = 0) -> Hidden:
+        """For one part, whose cases with no outcome weigh `in_table` in the whole table.
+
+        Parts that share no case take different `stream`s, and their draws can then be added.
+        """
+        if in_table < 1e-9:
+            return Hidden(0.0, none := np.zeros(REPLICATES), none, none)
+        rng = np.random.default_rng([self._seed, 2, stream])
+        mean, expected, seen, predicted = self._in_sample(sums, rng)
+        unseen, in_sample = float(sums["unseen_amount"]), float(sums["amount"] + sums["unseen_amount"])
+        unit = float(sums["squares"] + sums["unseen_squares"]) / in_sample if in_sample > 0 else 1.0
+
+        def in_whole(extra: Array | float) -> Array:
+            failures = seen + extra
+            if abs(in_table - in_sample) > 1e-3:
+                # The cases outside the sample fail at a rate that the sample tells only so well.
+                own = np.random.default_rng([self._seed, 3, stream])
+                known = np.clip(expected + extra, 0, in_sample)
+                rate = own.beta(known / unit + 0.5, (in_sample - known) / unit + 0.5)
+                outside = int(np.ceil(max(in_table - in_sample, 0) / unit))
+                failures = failures + unit * own.binomial(outside, rate)
+                failures *= in_table / max(in_sample + unit * outside, 1e-12)
+            return np.clip(failures, 0, in_table)
+
+        draws = in_whole(predicted)
+        if in_sample <= 0:
+            return Hidden(in_table / 2, draws, draws, draws)
+        scale, unseen_failures = in_table / in_sample, float(sums["unseen_failures"])
+        best, worst = (in_whole(0.0), in_whole(unseen)) if unseen > 0 else (draws, draws)
+        fall, rise = (scale * float(sums.get(name, 0)) for name in ("pending_failures", "pending_successes"))
+        mean = min(scale * (mean + unseen_failures), in_table)
+        return Hidden(mean, draws, best, worst, scale * unseen, scale * unseen_failures, (fall, rise))
 
 
-def drift(members: Sequence[Member], parts: NDArray[np.intp], count: int, weights: Array | None = None) -> Array:
-    """For each part of the cases and each draw: how far the mean probability of failure lies from `probabilities`.
-
-    Cases move together from draw to draw, so the first few of each part tell the move of all.
-    """
-    sizes = np.bincount(parts, minlength=count)
-    share = max(_SAMPLED_CASES / max(len(parts), 1), _SAMPLED_SHARE)
-    by_part = np.argsort(parts.astype(np.int16), kind="stable")
-    rank = np.arange(len(parts)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    rows = by_part[rank < np.repeat(np.maximum(share * sizes, _SAMPLED_PER_STRATUM), sizes)]
-    if not len(rows):
-        return np.zeros((count, sum(len(member.draws) for member in members)))
-    weight = np.ones(len(rows)) if weights is None else weights[rows]
-    weight = weight / np.bincount(parts[rows], weight)[parts[rows]]
-    average = sparse.csr_array((weight, (parts[rows], np.arange(len(rows)))), shape=(count, len(rows)))
-    samples, step = [member.take(rows) for member in members], max(_CHUNK // len(rows), 1)
-    means = [
-        average @ sample.model.failure_probability(sample.cases, sample.draws.take(slice(i, i + step)))
-        for sample in samples
-        for i in range(0, len(sample.draws), step)
-    ]
-    return np.hstack(means) - (average @ probabilities(samples))[:, None]
+def totals(part: NDArray[np.intp], values: Array, count: int) -> Array:
+    return np.bincount(part, values, count).astype(np.float64)
 
 
-def posterior_means(central: Array, strata: NDArray[np.intp], moves: Array) -> Array:
-    """Shift probabilities from `probabilities`, evenly in log odds, by their stratum's mean `drift`."""
-    room = central * (1 - central) + 1e-12
-    mean_room = np.bincount(strata, room)[strata] / np.bincount(strata)[strata]
-    return np.clip(central + moves.mean(axis=1)[strata] * room / mean_room, 0, 1)
-
-
-def hidden_failures(
-    expected: Array, variance: float, in_sample: float, in_table: float, rng: np.random.Generator
-) -> Array:
-    """Draws of the number of failures among `in_table` cases without outcomes, of which `in_sample` were fitted.
-
-    `expected` holds draws of the sum of the fitted cases' probabilities, and `variance` is the sum of p(1 - p): even
-    with known parameters each outcome is a coin toss. The toss is binomial, narrowed to that variance.
-    """
-    repeats = -(-_REPLICATES // len(expected))
-    expected = np.tile(expected, repeats)
-    # A small shift in the log odds moves each probability by that shift times p(1 - p).
-    expected = np.clip(expected + variance * rng.normal(0, MISFIT_SD, len(expected)), 0, in_sample)
-    failures = np.zeros(len(expected))
-    if in_sample > 0:
-        share, trials = expected / in_sample, int(np.ceil(in_sample))
-        narrowing = min(variance / max(in_sample * share.mean() * (1 - share.mean()), 1e-12), 1)
-        tosses = rng.binomial(trials, share) * (in_sample / trials)
-        failures = expected + np.sqrt(narrowing) * (tosses - expected)
-    if abs(in_table - in_sample) > 1e-3:
-        # The cases outside the sample fail at a rate that the sample tells only so well.
-        rate = rng.beta(expected + 0.5, in_sample - expected + 0.5)
-        outside = int(np.ceil(max(in_table - in_sample, 0)))
-        failures = (failures + rng.binomial(outside, rate)) * in_table / max(in_sample + outside, 1e-12)
-    return np.minimum(failures.round(), in_table)
+def one_part(sums: Sums, part: int) -> Sums:
+    return {name: values[part] for name, values in sums.items()}

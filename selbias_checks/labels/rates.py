@@ -1,157 +1,202 @@
-"""Counts and imputed outcomes put together into rates: for the policy, along the curve and for each segment."""
+"""Counts and imputed outcomes put together into rates: for the policy, the curve, each segment and a difference."""
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
 
-from selbias_checks.labels import bounds, imputation
-from selbias_checks.labels.cases import Array, Mask
-from selbias_checks.labels.counts import TableCounts, Tally
+from selbias_checks.labels import bounds
+from selbias_checks.labels.cases import Array
+from selbias_checks.labels.counts import TableCounts, Tally, swap_shares
 from selbias_checks.labels.decision_log import DecisionLog
-from selbias_checks.labels.fitting import Fit
+from selbias_checks.labels.fields import CurvePoint, Difference, GroupRate, Range, Rates, SwapSet, Unseen
+from selbias_checks.labels.imputation import Hidden, Imputer, one_part
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.policies import Policies
-from selbias_checks.labels.result import CurvePoint, GroupRate, Range, Rates
 
 _QUANTILES = np.linspace(0, 1, 201)
 
-
-@dataclass(frozen=True)
-class _Imputed:
-    """Sums over the fitted cases that a policy accepts and that have no outcome."""
-
-    cases: float
-    failures: float
-    variance: float
-    moves: Array
-    """How far each posterior draw moves `failures`."""
+_Term = tuple[float, Tally, Hidden]
+"""A rate is a sum of terms, each the failures among some cases over a divisor. No two terms share a case."""
 
 
 class RateCalculator:
-    """Without a fit it gives the model-free ranges, and an estimate only where no outcome is missing."""
+    """Where no outcome is known it gives only the model-free ranges."""
 
     def __init__(
-        self, log: DecisionLog, policies: Policies, counted: TableCounts, fit: Fit | None, options: FailureRateOptions
+        self, log: DecisionLog, policies: Policies, counted: TableCounts, imputer: Imputer, options: FailureRateOptions
     ) -> None:
-        self._log, self._policies, self._counted, self._fit, self._options = log, policies, counted, fit, options
-        self._missing = ~log.cases.labelled
-        self.lenient = bounds.lenient_cases(log.cases)
-        self.outcomes = np.where(self._missing, np.nan, log.cases.failed)
-        """For each case: its outcome, or else its probability of failure."""
-        bands = policies.shares.shape[1]
-        self._band_moves = np.zeros((bands, 1))
-        if fit is not None:
-            members, band = [m.take(np.flatnonzero(self._missing)) for m in fit.members], policies.band[self._missing]
-            drift = imputation.drift(members, band, bands)
-            central = imputation.probabilities(members)
-            self.outcomes[self._missing] = imputation.posterior_means(central, band, drift)
-            self._band_moves = _centred(drift) * np.bincount(band, minlength=bands)[:, None]
-        self._imputed = np.where(self._missing, np.nan_to_num(self.outcomes), 0)
+        self._log, self._policies, self._counted, self._imputer = log, policies, counted, imputer
+        self._options = options
+        self.lenient = bounds.lenient_weights(log.cases, log.stratum)
+        self.design_effect = 1.0 if options.weight is None else float(np.mean(log.weight**2))
 
     def policies(self) -> tuple[Rates, tuple[CurvePoint, ...], tuple[float, ...]]:
         """The evaluated policy's rates, the curve, and the quantiles of the policy's posterior."""
-        policies, cases, whole = self._policies, self._log.cases, self._counted.whole
-        tallies, lenient = self._tallies(np.ones(len(cases), dtype=bool)), self._tallies(self.lenient)
-        sums = [policies.totals(values) for values in (self._missing, self._imputed, _variance(self._imputed))]
-        imputed = [_Imputed(*values) for values in zip(*sums, policies.shares @ self._band_moves, strict=True)]
-        accepted = np.array([tally.accepted for tally in tallies]) / len(cases)
-        scored = self._options.risk_score is not None
-        contraction = bounds.contraction(cases, self._log.risk, accepted) if scored else [None]
+        log, policies, options, cases = self._log, self._policies, self._options, self._log.cases
+        whole, table_cases = self._counted.by_weight.whole, self._counted.by_case.whole.cases
+        by_band = self._imputer.sums(policies.band, policies.shares.shape[1])
+        sums = {name: policies.shares @ values for name, values in by_band.items()}
+        stands_for = self.lenient * (table_cases / len(cases))
+        tallies, lenient = self._tallies(log.weight), self._tallies(log.weight * stands_for)
+        variance = policies.totals(log.weight**2 * stands_for * (stands_for - 1)) * (cases.maker_count > 1)
+        accepted = policies.shares @ np.bincount(policies.band, minlength=policies.shares.shape[1]) / len(cases)
+        accepted[policies.own] = self._counted.by_case.whole.accepted / table_cases
+        scored = options.risk_score is not None
+        plain = scored and not options.strata and options.weight is None
+        contraction = bounds.contraction(cases, log.risk, accepted) if plain else [None] * len(accepted)
 
-        def rates(i: int, tally: Tally, table_cases: float) -> tuple[Rates, Array | None]:
-            estimate, draws = self._posterior(tally, imputed[i])
-            found = Rates(
-                estimate=estimate,
-                interval=None if estimate is None else self._interval(estimate, draws),
-                lenient_bounds=bounds.lenient_bounds(tally, lenient[i], self._options.level),
-                worst_case=bounds.worst_case(tally),
+        curve, quantiles = [], []
+        for i, tally in enumerate(tallies):
+            tally = whole if i == policies.own else tally
+            hidden = self._imputer.hidden(one_part(sums, i), tally.unlabelled)
+            rates = dataclasses.replace(
+                self._rates([(tally.cases, tally, hidden)]),
+                lenient_bounds=bounds.lenient_bounds(tally, lenient[i], variance[i], options.level),
                 naive=bounds.naive(tally),
                 contraction=contraction[i],
             )
-            return self._with_sampling_error(found, tally.cases, table_cases), draws
+            if i == policies.own:
+                own = rates
+                if rates.estimate is not None:
+                    quantiles = np.quantile((tally.failures + hidden.draws) / tally.cases, _QUANTILES).tolist()
+            else:
+                rates = self._with_sampling_error(rates, self.design_effect * (1 / len(cases) - 1 / table_cases))
+            curve.append(
+                CurvePoint(
+                    acceptance_rate=float(accepted[i]), accepted_weight=self.accepted_weight(tally), **vars(rates)
+                )
+            )
+        return own, tuple(curve) if scored else (), tuple(quantiles)
 
-        own, draws = rates(policies.own, whole, whole.cases)
-        curve = [
-            CurvePoint(acceptance_rate=whole.accepted / whole.cases, **vars(own))
-            if i == policies.own
-            else CurvePoint(acceptance_rate=float(accepted[i]), **vars(rates(i, tally, whole.cases)[0]))
-            for i, tally in enumerate(tallies)
-            if scored
-        ]
-        return own, tuple(curve), () if draws is None else tuple(np.quantile(draws, _QUANTILES).tolist())
+    def accepted_weight(self, tally: Tally) -> float | None:
+        return None if self._options.weight is None else tally.accepted / tally.cases
 
     def groups(self) -> tuple[GroupRate, ...]:
         if not self._options.group_by:
             return ()
-        log, accepts = self._log, self._policies.accepts
-        count = len(log.group_names) + 1  # The last stays empty, for the segments that the sample missed.
-        sums = [
-            np.bincount(log.group, accepts * v, count) for v in (self._missing, self._imputed, _variance(self._imputed))
-        ]
-        moves = np.zeros((count, 1))
-        if self._fit is not None:
-            rows = np.flatnonzero(accepts * self._missing)
-            drift = imputation.drift([m.take(rows) for m in self._fit.members], log.group[rows], count, accepts[rows])
-            moves = _centred(drift) * sums[0][:, None]
+        log = self._log
+        # The last part stays empty, for the segments that the sample missed.
+        sums = self._imputer.sums(log.group, len(log.group_names) + 1, self._policies.accepts)
         places = {name: i for i, name in enumerate(log.group_names)}
         groups = []
-        for name, tally in self._counted.groups.items():
-            i = places.get(name, -1)
-            estimate, draws = self._posterior(tally, _Imputed(sums[0][i], sums[1][i], sums[2][i], moves[i]))
-            if estimate is not None:
+        for name, tally in self._counted.by_weight.groups.items():
+            hidden = self._imputer.hidden(one_part(sums, places.get(name, -1)), tally.unlabelled)
+            rates, by_case = self._rates([(tally.cases, tally, hidden)]), self._counted.by_case.groups[name]
+            if rates.estimate is not None and rates.interval is not None:
                 groups.append(
                     GroupRate(
                         name=name,
-                        cases=int(tally.cases),
-                        acceptance_rate=tally.accepted / tally.cases,
-                        estimate=estimate,
-                        interval=self._interval(estimate, draws),
+                        cases=round(by_case.cases),
+                        acceptance_rate=by_case.accepted / by_case.cases,
+                        accepted_weight=self.accepted_weight(tally),
+                        estimate=rates.estimate,
+                        interval=rates.interval,
+                        weighted_bounds=rates.weighted_bounds,
                         worst_case=bounds.worst_case(tally),
                         naive=bounds.naive(tally),
+                        unseen=rates.unseen,
                     )
                 )
         return tuple(sorted(groups, key=lambda group: -group.estimate))
 
-    def _tallies(self, among: Mask) -> list[Tally]:
-        cases = self._log.cases
-        sums = (self._policies.totals(mask).tolist() for mask in (among, among & cases.labelled, among & cases.failed))
-        return [Tally(int(among.sum()), *values) for values in zip(*sums, strict=True)]
-
-    def _posterior(self, tally: Tally, imputed: _Imputed) -> tuple[float | None, Array | None]:
-        """The mean of the rate, and draws of it."""
-        if tally.unlabelled < 1e-9:
-            return tally.failures / tally.cases, np.array([tally.failures / tally.cases])
-        if not self._log.cases.labelled.any():
-            return None, None
-        rng = np.random.default_rng([self._options.seed, 2])
-        hidden = imputation.hidden_failures(
-            imputed.failures + imputed.moves, imputed.variance, imputed.cases, tally.unlabelled, rng
+    def difference(self) -> Difference | None:
+        """Per case, those that both policies accept cancel, and with them their uncertainty."""
+        shares, tallies = swap_shares(self._policies.accepts, self._log.versus), self._counted.by_weight.swaps
+        if not shares or not self._log.cases.labelled.any():
+            return None
+        everyone = np.zeros(len(self._log.cases), dtype=np.intp)
+        both, gained, lost = (
+            (tally, self._imputer.hidden(one_part(self._imputer.sums(everyone, 1, share), 0), tally.unlabelled, i))
+            for i, (tally, share) in enumerate(zip(tallies, shares, strict=True))
         )
-        share = min(imputed.failures / imputed.cases, 1) if imputed.cases else 0.5
-        return float(tally.failures + share * tally.unlabelled) / tally.cases, (tally.failures + hidden) / tally.cases
+        cases, own, other = both[0].cases, both[0].accepted + gained[0].accepted, both[0].accepted + lost[0].accepted
+        per_accepted = Rates()
+        if own > 0 and other > 0:
+            per_accepted = self._rates(
+                [(own * other / (other - own) if other != own else np.inf, *both), (own, *gained), (-other, *lost)]
+            )
 
-    def _interval(self, estimate: float, draws: Array | None) -> Range:
-        assert draws is not None
-        low, high = np.quantile(draws, [(1 - self._options.level) / 2, (1 + self._options.level) / 2]).tolist()
-        return min(low, estimate), max(high, estimate)
+        def swap_set(tally: Tally, hidden: Hidden, by_case: Tally) -> SwapSet:
+            rates = self._rates([(tally.accepted, tally, hidden)]) if tally.accepted > 0 else Rates()
+            return SwapSet(
+                cases=by_case.accepted, share=tally.accepted / cases, estimate=rates.estimate, interval=rates.interval
+            )
 
-    def _with_sampling_error(self, rates: Rates, counted: float, table_cases: float) -> Rates:
-        """Widen ranges that were counted on a sample, as those of the curve are."""
-        error = float(ndtri((1 + self._options.level) / 2) * np.sqrt(max(1 / counted - 1 / table_cases, 0)))
+        shared, newly_accepted, newly_rejected = self._counted.by_case.swaps
+        return Difference(
+            **vars(self._rates([(cases, *gained), (-cases, *lost)])),
+            per_accepted=per_accepted,
+            versus_estimate=sum(tally.failures + hidden.mean for tally, hidden in (both, lost)) / cases,
+            versus_acceptance_rate=(shared.accepted + newly_rejected.accepted) / shared.cases,
+            newly_accepted=swap_set(*gained, newly_accepted),
+            newly_rejected=swap_set(*lost, newly_rejected),
+        )
 
-        def widen(ends: Range) -> Range:
-            low, high = (error * max(rate * (1 - rate), 1 / counted) ** 0.5 for rate in ends)
-            return max(ends[0] - low, 0.0), min(ends[1] + high, 1.0)
+    def _tallies(self, weight: Array) -> list[Tally]:
+        cases = self._log.cases
+        sums = (self._policies.totals(weight * mask).tolist() for mask in (True, cases.labelled, cases.failed))
+        return [Tally(float(weight.sum()), *values) for values in zip(*sums, strict=True)]
 
-        ranges = {name: widen(value) for name, value in vars(rates).items() if isinstance(value, tuple) and error}
-        return dataclasses.replace(rates, **ranges)  # type: ignore[arg-type]
+    def _rates(self, terms: Sequence[_Term]) -> Rates:
+        """A term with a negative divisor makes the sum highest when it is at its own best."""
 
+        def total(hidden_failures: Sequence[Array | float]) -> Array:
+            parts = zip(terms, hidden_failures, strict=True)
+            return np.asarray(sum((tally.failures + more) / divisor for (divisor, tally, _), more in parts))
 
-def _variance(probabilities: Array) -> Array:
-    return probabilities * (1 - probabilities)
+        def ends(pairs: Sequence[tuple[Array | float, Array | float]]) -> tuple[Array, Array]:
+            """The sum's lowest and highest, from each term's fewest and most hidden failures."""
+            ordered = [pair if divisor > 0 else pair[::-1] for (divisor, _, _), pair in zip(terms, pairs, strict=True)]
+            return total([low for low, _ in ordered]), total([high for _, high in ordered])
 
+        least, most = map(float, ends([(0.0, tally.unlabelled) for _, tally, _ in terms]))
+        if most > least and not self._log.cases.labelled.any():
+            return Rates(worst_case=(least, most))
+        hidden, level = [each for _, _, each in terms], self._options.level
+        estimate = float(total([each.mean for each in hidden]))
 
-def _centred(draws: Array) -> Array:
-    return draws - draws.mean(axis=1, keepdims=True)
+        def interval(lowest: Array, highest: Array) -> Range:
+            low, high = float(np.quantile(lowest, (1 - level) / 2)), float(np.quantile(highest, (1 + level) / 2))
+            return max(min(low, estimate), least), min(max(high, estimate), most)
+
+        draws = total([each.draws for each in hidden])
+        predicted = bounded = interval(draws, draws)
+        unseen = None
+        if any(each.unseen > 0 for each in hidden):
+            bounded = interval(*ends([(each.at_best, each.at_worst) for each in hidden]))
+            unseen = Unseen(
+                share=sum(each.unseen / abs(divisor) for divisor, _, each in terms),
+                predicted=sum(each.unseen_failures / abs(divisor) for divisor, _, each in terms),
+                high_as_predicted=predicted[1],
+                high_at_worst=max(bounded[1], predicted[1]),
+            )
+        if not self._imputer.by_design:
+            return Rates(estimate=estimate, interval=predicted, worst_case=(least, most), unseen=unseen)
+        widened = interval(
+            *ends([(each.at_best - each.pending[0], each.at_worst + each.pending[1]) for each in hidden])
+        )
+        return Rates(
+            estimate=estimate, interval=bounded, weighted_bounds=widened, worst_case=(least, most), unseen=unseen
+        )
+
+    def _with_sampling_error(self, rates: Rates, variance: float) -> Rates:
+        """Widen ranges that were counted on a sample, as those of the curve are. `variance` is per unit of p(1 - p)."""
+        if variance <= 0:
+            return rates
+
+        def error(rate: float) -> float:
+            return float(ndtri((1 + self._options.level) / 2) * np.sqrt(variance * max(rate * (1 - rate), variance)))
+
+        ranges = {
+            name: (max(value[0] - error(value[0]), 0.0), min(value[1] + error(value[1]), 1.0))
+            for name, value in vars(rates).items()
+            if isinstance(value, tuple)
+        }
+        unseen = rates.unseen and dataclasses.replace(
+            rates.unseen,
+            high_as_predicted=min(rates.unseen.high_as_predicted + error(rates.unseen.high_as_predicted), 1.0),
+            high_at_worst=min(rates.unseen.high_at_worst + error(rates.unseen.high_at_worst), 1.0),
+        )
+        return dataclasses.replace(rates, unseen=unseen, **ranges)  # type: ignore[arg-type]

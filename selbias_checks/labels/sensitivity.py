@@ -5,19 +5,23 @@ from scipy.special import ndtr, ndtri
 
 from selbias_checks.labels.cases import Array, Cases
 from selbias_checks.labels.counts import Tally
-from selbias_checks.labels.engines.laplace import PILOT_ROWS, Grid
+from selbias_checks.labels.engines.laplace import PILOT_ROWS
 from selbias_checks.labels.engines.newton import Mode
+from selbias_checks.labels.fields import SensitivityPoint
+from selbias_checks.labels.fitting import Fit
 from selbias_checks.labels.models import base, bivariate_normal
-from selbias_checks.labels.result import SensitivityPoint
 
 _MAX_CASES = 2000
 
 
 def sensitivity(
-    cases: Cases, accepts: Array, pilot: Grid, rho: Array, whole: Tally, estimate: float, level: float
+    fit: Fit, imputed: Array, whole: Tally, estimate: float, design_effect: float, level: float
 ) -> tuple[SensitivityPoint, ...]:
-    """The survey's fits give the shape, which is shifted so that its mean over the draws in `rho` is `estimate`."""
-    imputed = accepts * ~cases.labelled
+    """The survey's fits give the shape, which is shifted so that its mean over the draws of `rho` is `estimate`.
+
+    `imputed` is each case's weight if the policy accepts it and it has no outcome.
+    """
+    cases, pilot, rho = fit.members[0].cases, fit.survey, fit.rho
     rows = np.flatnonzero(imputed)[:_MAX_CASES]
     if not len(rows) or not whole.unlabelled:
         return ()
@@ -27,7 +31,9 @@ def sensitivity(
     shares += (estimate * whole.cases - whole.failures) / whole.unlabelled - np.interp(rho, strengths, shares).mean()
     shares = shares.clip(0, 1)
     from_sampling = shares * (1 - shares) * max(1 / imputed.sum() - 1 / whole.unlabelled, 0)
-    variance = from_fit * min(PILOT_ROWS / len(cases), 1) + from_tosses / whole.unlabelled + from_sampling
+    variance = from_fit * min(PILOT_ROWS / len(cases), 1) + design_effect * (
+        from_tosses / whole.unlabelled + from_sampling
+    )
     variance += (base.MISFIT_SD * from_tosses) ** 2
     margin = ndtri((1 + level) / 2) * np.sqrt(variance)
     rates = (

@@ -1,14 +1,14 @@
-"""Filling in a result from the log, its counts and the fit."""
+"""Filling in a result from the log, its counts and the imputed outcomes."""
 
 import dataclasses
 
 import numpy as np
 
-from selbias_checks.labels import diagnostics
 from selbias_checks.labels.cases import Mask
 from selbias_checks.labels.counts import TableCounts
 from selbias_checks.labels.decision_log import DecisionLog
 from selbias_checks.labels.fitting import Fit
+from selbias_checks.labels.imputation import Imputer
 from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.labels.policies import Policies
 from selbias_checks.labels.rates import RateCalculator
@@ -24,41 +24,48 @@ def with_rates(
     log: DecisionLog,
     policies: Policies,
     counted: TableCounts,
-    fit: Fit | None,
+    imputer: Imputer,
     options: FailureRateOptions,
 ) -> FailureRateResult:
     """Add the estimate, its ranges, and what the plots show."""
-    calculator = RateCalculator(log, policies, counted, fit, options)
+    calculator = RateCalculator(log, policies, counted, imputer, options)
     rates, curve, quantiles = calculator.policies()
-    whole, named = counted.whole, options.decision_maker is not None
-    result = dataclasses.replace(
+    whole, by_case, named = counted.by_weight.whole, counted.by_case.whole, options.decision_maker is not None
+    outcomes = np.where(
+        log.cases.labelled, log.cases.failed, imputer.probabilities if log.cases.labelled.any() else np.nan
+    )
+    return dataclasses.replace(
         result,
         **vars(rates),
-        rows=RowCounts(counted.rows, len(log.cases), counted.rows - int(whole.cases)),
+        rows=RowCounts(counted.rows, len(log.cases), counted.rows - int(by_case.cases)),
         per_accepted=rates.among(whole.accepted / whole.cases),
-        acceptance_rate=whole.accepted / whole.cases,
+        acceptance_rate=by_case.accepted / by_case.cases,
+        accepted_weight=calculator.accepted_weight(whole),
+        design_effect=calculator.design_effect,
         imputed_share=rates.estimate and max(1 - whole.failures / whole.cases / rates.estimate, 0.0),
+        difference=calculator.difference(),
         counts=counted.counts,
         curve=curve,
         quantiles=quantiles,
-        decision_makers=_decision_makers(log, calculator.lenient) if named else (),
+        decision_makers=_decision_makers(log, calculator.lenient > 0) if named else (),
         decision_maker_count=log.cases.maker_count if named else 0,
         groups=calculator.groups(),
-        group_count=len(counted.groups) if options.group_by else 0,
-        imputed_outcomes=log.in_table_order(calculator.outcomes, "failure_probability"),
+        group_count=len(counted.by_weight.groups) if options.group_by else 0,
+        imputed_outcomes=log.in_table_order(outcomes, "failure_probability"),
     )
-    if fit is None or rates.estimate is None:
-        return result
-    rho = fit.rho
-    low, high = np.quantile(rho, [(1 - options.level) / 2, (1 + options.level) / 2]).tolist()
+
+
+def with_hidden_selection(
+    result: FailureRateResult, log: DecisionLog, policies: Policies, counted: TableCounts, fit: Fit
+) -> FailureRateResult:
+    assert result.estimate is not None
+    level, imputed = result.options["level"], policies.accepts * log.weight * ~log.cases.labelled
+    low, high = np.quantile(fit.rho, [(1 - level) / 2, (1 + level) / 2]).tolist()
     return dataclasses.replace(
         result,
-        fit=fit.report,
-        hidden_selection=float(rho.mean()),
+        hidden_selection=float(fit.rho.mean()),
         hidden_selection_interval=(low, high),
-        sensitivity=sensitivity(
-            fit.members[0].cases, policies.accepts, fit.survey, rho, whole, rates.estimate, options.level
-        ),
+        sensitivity=sensitivity(fit, imputed, counted.by_weight.whole, result.estimate, result.design_effect, level),
     )
 
 
@@ -79,54 +86,3 @@ def _decision_makers(log: DecisionLog, lenient: Mask) -> tuple[DecisionMaker, ..
         )
         for i in by_leniency[spread]
     )
-
-
-def with_diagnostics(
-    result: FailureRateResult, log: DecisionLog, policies: Policies, fit: Fit | None
-) -> FailureRateResult:
-    """Add the warnings, the figures behind them, and the notes."""
-    leniency_f = diagnostics.leniency_f(log.cases)
-    balance = diagnostics.balance_p_value(log.cases, policies.signal)
-    counts, interval, lenient = result.counts, result.interval, result.lenient_bounds
-    imputes = counts.policy_unlabelled > 0
-    sorted_cases = balance is not None and balance < diagnostics.BALANCE_ALPHA
-    apart = interval is not None and lenient is not None and (interval[1] < lenient[0] or lenient[1] < interval[0])
-    decisions_settled, outcomes_settled = diagnostics.separation(fit.members[0]) if fit else (False, False)
-    raised = {
-        "weak_identification": counts.rejected > 0 and (leniency_f or 0) < diagnostics.WEAK_F,
-        "nonrandom_assignment": sorted_cases,
-        "extrapolation": fit is not None and diagnostics.extrapolates(fit.members[0], policies.accepts),
-        "not_converged": fit is not None and not fit.report.converged,
-        "no_failures": counts.failures == 0 and counts.accepted > counts.pending,
-        "separation": outcomes_settled,
-        "policy_beyond_features": imputes and fit is not None and fit.uses_policy,
-        "model_conflict": imputes and apart and not sorted_cases,
-    }
-    notes = [*_input_notes(result, log), *log.notes, *(fit.notes if fit else ())]
-    if decisions_settled:
-        notes.append("The recorded columns separate the decisions almost perfectly, as a fixed rule would.")
-    return dataclasses.replace(
-        result,
-        leniency_f=leniency_f,
-        balance_p_value=balance,
-        warnings=tuple(code for code, applies in raised.items() if applies),
-        notes=tuple(notes),
-    )
-
-
-def _input_notes(result: FailureRateResult, log: DecisionLog) -> list[str]:
-    counts, rows = result.counts, result.rows
-    sizes = np.bincount(log.cases.maker) if result.decision_makers else np.zeros(1, dtype=int)
-    counted = {
-        "Empty rows, which are no cases": rows.dropped,
-        "Outcomes on rejected rows, which are ignored": counts.ignored_outcomes,
-        "Accepted cases with no outcome yet, which is imputed": counts.pending,
-        "Fitted cases with no decision maker, which count as those of one more": sizes[0] * (log.maker_names[0] == ""),
-        "Decision makers with one fitted case, who are taken to be much like the rest": (sizes == 1).sum(),
-    }
-    notes = [f"{what}: {count:,}." for what, count in counted.items() if count]
-    if rows.used < rows.seen - rows.dropped:
-        notes.append(f"The model was fitted on a sample of {rows.used:,} cases; the counts cover the whole table.")
-    if not counts.rejected:
-        notes.append("No case was rejected, so the labels are not selective.")
-    return notes

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from selbias_checks.labels.result import CurvePoint, FailureRateResult
-from selbias_checks.report.failure_words import denominator
+from selbias_checks.labels.result import FailureRateResult, Rates
+from selbias_checks.report.failure_words import denominator, has_lenient_bounds
 from selbias_checks.report.figure import (
     BLUE,
     GREY,
@@ -23,6 +23,7 @@ from selbias_checks.report.figure import (
 from selbias_checks.report.outline import percent
 
 _RANGE_COLOURS = {"worst_case": PALE, "lenient_bounds": "#b9e0f6", "interval": SKY}
+_STRESSED = "if unseen kinds all fail"
 
 
 def draw(result: FailureRateResult, figure: ReportFigure) -> None:
@@ -40,23 +41,27 @@ def _percent(share: float, position: float) -> str:
 
 def _range_labels(result: FailureRateResult) -> dict[str, str]:
     interval = f"{percent(result.options['level'])} interval"
-    return {"worst_case": "worst case", "lenient_bounds": "lenient bounds", "interval": interval}
+    lenient = {"lenient_bounds": "lenient bounds"} if has_lenient_bounds(result) else {}
+    return {"worst_case": "worst case", **lenient, "interval": interval}
 
 
 def _draw_curve(axes: Axes, result: FailureRateResult) -> None:
     points = [point for point in result.curve if point.acceptance_rate > 0]
     accepted = np.array([point.acceptance_rate for point in points])
-    scale = accepted if result.options["per"] == "accepted" else np.ones(len(points))
+    gated = [point.rates(result.options["per"]) for point in points]
     for name, label in _range_labels(result).items():
-        ends = _values(points, name, (np.nan, np.nan)) / scale[:, None]
+        ends = _values(gated, name, (np.nan, np.nan))
         if not np.isnan(ends).all():
             # The worst case has an outline, which still shows where the lenient bounds are as wide.
             outline = 1.5 if name == "worst_case" else 0
             axes.fill_between(accepted, *ends.T, fc=_RANGE_COLOURS[name], ec=GREY, lw=outline, label=label)
     for name, label, colour, line in (("estimate", "estimate", BLUE, "-"), ("naive", "labelled rows alone", INK, ":")):
-        rates = _values(points, name, np.nan) / scale
+        rates = _values(gated, name, np.nan)
         if not np.isnan(rates).all():
             axes.plot(accepted, rates, color=colour, linestyle=line, linewidth=1.8, label=label)
+    if any(_stressed(rates) for rates in gated):
+        highs = [rates.unseen.high_at_worst if rates.unseen else (rates.interval or [np.nan])[-1] for rates in gated]
+        axes.plot(accepted, highs, color=ORANGE, linewidth=1.8, label=_STRESSED)
     if result.options["threshold"] is not None:
         axes.axhline(result.options["threshold"], color=VERMILION, linestyle="--", label="threshold")
     if result.acceptance_rate is not None and result.gated.estimate is not None:
@@ -64,13 +69,22 @@ def _draw_curve(axes: Axes, result: FailureRateResult) -> None:
     axes.set(xlim=(0, 1), ylim=(0, None))
     axes.xaxis.set_major_formatter(_percent)
     axes.yaxis.set_major_formatter(_percent)
-    failures = f"failures / {denominator(result.options['per'])}"
+    failures = f"failures / {denominator(result)}"
     caption(
         axes, "Failure rate against acceptance rate", f"accepted, lowest {result.options['risk_score']} first", failures
     )
 
 
-def _values(points: Sequence[CurvePoint], name: str, absent: object) -> NDArray[np.float64]:
+def _stressed(rates: Rates) -> bool:
+    """Whether the unseen kinds of case, at their worst, reach visibly past the interval."""
+    return (
+        rates.unseen is not None
+        and rates.interval is not None
+        and rates.unseen.high_at_worst > 1.02 * rates.interval[1]
+    )
+
+
+def _values(points: Sequence[Rates], name: str, absent: object) -> NDArray[np.float64]:
     return np.array([absent if getattr(point, name) is None else getattr(point, name) for point in points])
 
 
@@ -83,6 +97,8 @@ def _draw_ranges(axes: Axes, result: FailureRateResult) -> None:
         axes.barh(row, high - low, left=low, height=0.5, color=_RANGE_COLOURS[name], edgecolor=GREY, linewidth=0.8)
     if rates.estimate is not None:
         axes.plot(rates.estimate, len(labels) - 1, "o", color=INK, mec="white", ms=8, label="estimate")
+    if rates.unseen is not None and _stressed(rates):
+        axes.plot(rates.unseen.high_at_worst, len(labels) - 1, "|", color=ORANGE, ms=28, mew=3, label=_STRESSED)
     if rates.naive is not None:
         axes.axvline(rates.naive, color=INK, linestyle=":", linewidth=1.8, label="labelled rows alone")
     if result.options["threshold"] is not None:
@@ -91,7 +107,7 @@ def _draw_ranges(axes: Axes, result: FailureRateResult) -> None:
     axes.set(xlim=(0, axes.get_xlim()[1] * 1.05), ylim=(-0.7, len(labels) - 0.3))
     axes.xaxis.set_major_formatter(_percent)
     title = f"Failure rate when accepting {percent(result.acceptance_rate or 0)} of cases"
-    caption(axes, title, f"failures / {denominator(result.options['per'])}", "")
+    caption(axes, title, f"failures / {denominator(result)}", "")
 
 
 def _draw_leniency(axes: Axes, result: FailureRateResult) -> None:

@@ -27,6 +27,8 @@ class Listing:
     rows: Sequence[tuple[str, ...]]
     brief: bool = True
     """Whether it belongs in a first look. If not, the terminal omits it and a page folds it."""
+    record: bool = False
+    """Whether a page shows it unfolded all the same, so that it is there in print."""
 
     @property
     def shown(self) -> Sequence[tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """What the estimate and its ranges say, on logs whose truth is known."""
 
-import doctest
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +12,6 @@ from decision_logs import estimate, estimate_scored, lending_log, true_rate
 
 import selbias_checks as sb
 from selbias_checks.labels import bounds
-from selbias_checks.labels import estimate as entry_point
 from selbias_checks.labels.cases import Cases
 from selbias_checks.labels.engines import laplace
 from selbias_checks.labels.policies import policies_for
@@ -29,12 +27,6 @@ def result():
 @pytest.fixture(scope="module")
 def scored():
     return estimate_scored(LOG, acceptance_rate=0.62)
-
-
-def test_the_docstring_example_holds():
-    outcome = doctest.testmod(entry_point)
-    assert outcome.attempted
-    assert not outcome.failed
 
 
 @pytest.mark.parametrize("rho", [-0.6, 0.0, 0.9])
@@ -137,7 +129,7 @@ def test_decision_makers_who_were_only_lucky_do_not_narrow_the_lenient_bounds():
     rng = np.random.default_rng(0)
     accepted = rng.random(6000) < 0.5
     cases = Cases(np.ones((6000, 1)), np.arange(6000) // 4, 1500, accepted, accepted, accepted)
-    assert accepted[bounds.lenient_cases(cases)].mean() == pytest.approx(0.5, abs=0.05)
+    assert accepted[bounds.lenient_weights(cases, np.zeros(6000, dtype=int)) > 0].mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_policy_that_knows_more_than_the_features_is_not_taken_for_an_average_one():

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from decision_logs import estimate, lending_log
 from scipy import integrate, optimize, stats
 from scipy.special import expit, ndtr
 
-from selbias_checks.labels import imputation
 from selbias_checks.labels.cases import Cases
 from selbias_checks.labels.engines import laplace
 from selbias_checks.labels.engines.newton import Posterior
@@ -91,8 +91,12 @@ def test_counterfactual_probability_matches_a_simulation_of_the_hidden_factor(li
     assert model.failure_probability(cases, draws)[:, 0] == pytest.approx(expected, abs=0.005)
 
 
-def test_hidden_failures_have_the_variance_of_independent_tosses_and_of_the_misfit():
-    p = np.random.default_rng(0).beta(0.5, 0.8, 700)
-    draws = imputation.hidden_failures(np.array([p.sum()]), p @ (1 - p), 700, 700, np.random.default_rng(1))
-    assert draws.mean() == pytest.approx(p.sum(), abs=1)
-    assert draws.var() == pytest.approx(p @ (1 - p) + (base.MISFIT_SD * p @ (1 - p)) ** 2, rel=0.1)
+@pytest.mark.parametrize("weight", [None, "amount"])
+def test_the_interval_has_the_variance_of_independent_tosses_and_of_the_misfit(weight):
+    """So few outcomes are pending, among so many known, that the parameters are as good as certain."""
+    log = lending_log(12_000).assign(approved=True, policy=True, amount=np.random.default_rng(1).uniform(0, 2, 12_000))
+    pending = log.index < 300
+    found = estimate(log.assign(default=log.would_default.mask(pending)), weight=weight, model="bell")
+    p, amount = found.imputed_outcomes[pending], log.amount[pending] if weight else 1
+    variance = (amount**2 * p * (1 - p)).sum() + (base.MISFIT_SD * (amount * p * (1 - p)).sum()) ** 2
+    assert 12_000 * np.ptp(found.interval) == pytest.approx(2 * 1.645 * np.sqrt(variance), rel=0.08)

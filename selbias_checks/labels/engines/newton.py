@@ -18,7 +18,9 @@ from selbias_checks.labels.models.base import DifferentiableModel
 _BLOCK_ROWS = 16_384
 _MAX_STEPS = 60
 _TOLERANCE = 0.02
-"""On the gain in log density that one more step promises. That step is still taken, without a new evaluation."""
+"""On the gain in log density that one more step promises. That step is still taken, without a new evaluation.
+
+It grows to 0.3 by the last step: only a direction in which the posterior is nearly flat takes so long."""
 _SPREADS = np.geomspace(0.003, 5, 80)
 
 
@@ -126,7 +128,7 @@ class Posterior:
     def mode(self, rho: float, spread: float, coefficients: Array, offsets: Array) -> Mode:
         """Climb from the given coefficients and offsets."""
         here = self.expand(rho, spread, coefficients, offsets)
-        for _ in range(_MAX_STEPS):
+        for taken in range(_MAX_STEPS):
             try:
                 precision = here.precision()
             except linalg.LinAlgError:  # Stray cases make the density convex in places, away from the mode.
@@ -139,7 +141,7 @@ class Posterior:
             reached = Mode(rho, spread, coefficients, offsets, precision, evidence, converged=False)
             # Quadrature errors grow with the log density, and below them a line search cannot see its way.
             slack = 1e-6 * abs(here.value)
-            if gain < _TOLERANCE + slack:
+            if gain < _TOLERANCE * (1 + taken / 4) + slack:
                 return dataclasses.replace(
                     reached,
                     coefficients=coefficients + step,
@@ -152,7 +154,7 @@ class Posterior:
             for length in 0.4 ** np.arange(12) / reach:
                 trial = coefficients + length * step, offsets + length * offset_step
                 there = self.expand(rho, spread, *trial)
-                if there.value > here.value - slack:
+                if there.value > here.value + length * gain / 2 - slack:
                     break
             else:
                 break

@@ -1,0 +1,310 @@
+"""What a failure-rate result holds.
+
+A rate is failures under the policy / all cases, unless it says otherwise. With `weight`, both are sums of weights.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from selbias_checks.results import Result, Verdict
+
+Range = tuple[float, float]
+
+Basis = Literal["data", "known_probabilities", "random_assignment", "model"]
+"""What a verdict rests on, from the fewest assumptions to the most."""
+
+WARNINGS = {
+    "weak_identification": "Decision makers differ too little in leniency to reveal hidden selection, "
+    "so the interval leans on the model's shape.",
+    "nonrandom_assignment": "Decision makers saw different kinds of cases, so the lenient bounds may not hold "
+    "and the interval may be off.",
+    "extrapolation": "The policy accepts kinds of cases that nobody accepted before, "
+    "so their outcomes are extrapolated.",
+    "not_converged": "The fit did not converge, so its estimate and interval cannot be trusted.",
+    "no_failures": "No failure was observed, so the model cannot tell which cases are risky.",
+    "separation": "The features separate failures from successes almost perfectly; "
+    "one of them may have been recorded after the outcome.",
+    "policy_beyond_features": "The policy predicts outcomes beyond the features, so it was added to them; "
+    "if it was trained on these very rows, the estimate is too low.",
+    "model_conflict": "The interval lies outside the lenient bounds, so the model or random assignment is wrong.",
+    "rankings_differ": "Decision makers differ in how they rank cases, and not only in where they draw the line, "
+    "so no pass rests on the model.",
+    "pending_outcomes": "Many accepted cases have no outcome. If failures are recorded sooner than successes the rate "
+    "is too high, and if later too low; give outcome_age and horizon.",
+    "early_failures": "Cases younger than the horizon have already failed more often than the older ones predict, "
+    "so no pass rests on the older ones.",
+    "probabilities_contradicted": "Cases were not accepted as often as accept_probability says, "
+    "so no pass rests on it.",
+}
+"""Each code in `FailureRateResult.warnings`, with its sentence for the reader."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unseen:
+    """The kinds of case that the policy accepts and nobody accepted before. Each field is on the rate's own scale."""
+
+    share: float
+    predicted: float
+    """Their part of the estimate."""
+    high_as_predicted: float
+    """The upper end of the interval, if the model is right about them."""
+    high_at_worst: float
+    """The same, if every one of them fails."""
+
+    def high(self, factor: float | None) -> float:
+        """The upper end if they fail `factor` times as often as predicted, or with None, always."""
+        if factor is None:
+            return self.high_at_worst
+        return min(self.high_as_predicted + (factor - 1) * self.predicted, self.high_at_worst)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates:
+    """A failure rate and its ranges. A field is None where the data does not give it."""
+
+    estimate: float | None = None
+    """The posterior mean: observed failures, plus the imputed outcomes of the cases that have none."""
+    interval: Range | None = None
+    """The central posterior interval at `level`. It rests on the model, or on `accept_probability` if given."""
+    weighted_bounds: Range | None = None
+    """With `accept_probability`: the interval, widened by the worst case of the outcomes that are pending."""
+    lenient_bounds: Range | None = None
+    """The worst case among the most lenient decision makers, plus sampling error. It rests on random assignment."""
+    worst_case: Range | None = None
+    """With every missing outcome a success, then a failure. It rests on the data alone."""
+    naive: float | None = None
+    """The rate if all cases that the policy accepts failed as often as the labelled ones among them."""
+    contraction: float | None = None
+    """From the most lenient decision maker alone. It needs a score, and an acceptance rate no higher than theirs."""
+    unseen: Unseen | None = None
+    """None when the policy accepts no unseen kind of case."""
+
+    def among(self, share: float) -> "Rates":
+        """The same failures as shares of a part of the cases; all None if the part is empty."""
+
+        def divided(value: Any) -> Any:
+            if value is None or not share:
+                return None
+            if isinstance(value, Unseen):
+                return Unseen(**{name: divided(each) for name, each in vars(value).items()})
+            return tuple(map(divided, value)) if isinstance(value, tuple) else min(value / share, 1.0)
+
+        return Rates(**{name: divided(getattr(self, name)) for name in Rates.__dataclass_fields__})
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurvePoint(Rates):
+    """The rates of the policy that accepts this share of cases, lowest scores first."""
+
+    acceptance_rate: float
+    accepted_weight: float | None = None
+    """With `weight`: the share of it that these cases hold."""
+
+    def rates(self, per: str) -> Rates:
+        """Its rates per "case" or per "accepted" case."""
+        return self.among(_accepted_share(self)) if per == "accepted" else self
+
+
+@dataclass(frozen=True, kw_only=True)
+class SwapSet:
+    """The cases that one policy accepts and the other rejects. Its rates are shares of these cases."""
+
+    cases: float
+    share: float
+    """Of all cases."""
+    estimate: float | None
+    interval: Range | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference(Rates):
+    """The policy's rate less that of `versus`: below 0 when the policy fails less."""
+
+    per_accepted: Rates
+    """The same for the rates per accepted case, each policy over its own."""
+    versus_estimate: float
+    versus_acceptance_rate: float
+    newly_accepted: SwapSet
+    newly_rejected: SwapSet
+
+    def rates(self, per: str) -> Rates:
+        """The difference in rates per "case" or per "accepted" case."""
+        return self.per_accepted if per == "accepted" else self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Where and when the result was made."""
+
+    source: str | None
+    """The file or database table; None for a frame."""
+    date: str
+    """In UTC, as in 2025-03-31."""
+    version: str
+    """Of selbias-checks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensitivityPoint:
+    """The rate if hidden selection were known to have this strength."""
+
+    hidden_selection: float
+    estimate: float
+    interval: Range
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionMaker:
+    name: str
+    cases: int
+    """Among the fitted rows."""
+    leniency: float
+    """The share of their cases that they accepted."""
+    failure_rate: float | None
+    """Among their labelled cases."""
+    lenient: bool
+    """Whether the lenient bounds use any of their cases."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupRate:
+    """One segment. Its stored rates are shares of all its own cases, whatever `per` says."""
+
+    name: str
+    """As in `region=north, year=2024`."""
+    cases: int
+    acceptance_rate: float
+    estimate: float
+    interval: Range
+    worst_case: Range
+    naive: float | None
+    weighted_bounds: Range | None = None
+    unseen: Unseen | None = None
+    accepted_weight: float | None = None
+    verdict: Verdict | None = None
+    """With `segments="gate"`, against the threshold."""
+
+    def rates(self, per: str) -> Rates:
+        """Its rates per "case" or per "accepted" case."""
+        own = Rates(**{name: value for name, value in vars(self).items() if name in Rates.__dataclass_fields__})
+        return own.among(_accepted_share(self)) if per == "accepted" else own
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseCounts:
+    """Over the whole table. The policy's counts are fractions where its cut-off falls among tied scores."""
+
+    accepted: int = 0
+    """By the past decision makers."""
+    rejected: int = 0
+    pending: int = 0
+    """Accepted, with no outcome yet."""
+    failures: int = 0
+    ignored_outcomes: int = 0
+    """Outcomes recorded on rejected rows."""
+    policy_accepted: float = 0
+    policy_unlabelled: float = 0
+    """Accepted by the policy, with an outcome that had to be imputed."""
+    policy_failures: float = 0
+    """Accepted by the policy, and seen to fail."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelWeight:
+    """One of the models that were averaged."""
+
+    hidden_factor: str
+    """What it takes the hidden factor to be."""
+    curves: bool
+    """Whether it has curves or interactions in the features."""
+    weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitReport:
+    engine: Literal["stan", "laplace"]
+    runtime: Literal["cmdstanpy", "stanli"] | None = None
+    """What ran the Stan program. This and the sampler's figures below are None for `laplace`."""
+    converged: bool
+    r_hat: float | None = None
+    """The largest rank-normalised split R-hat over the parameters."""
+    effective_sample_size: float | None = None
+    """The smallest bulk effective sample size over the parameters."""
+    divergences: int | None = None
+    models: tuple[ModelWeight, ...] = ()
+    """The heaviest first."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class FailureRateFields(Result, Rates):
+    per_accepted: Rates = Rates()
+    """The same rates as shares of the cases that the policy accepts."""
+    acceptance_rate: float | None = None
+    """The share of all cases that the policy accepts."""
+    accepted_weight: float | None = None
+    """With `weight`: the share of it that the policy accepts."""
+    design_effect: float = 1.0
+    """How many cases tell as much as one would if their weights were equal."""
+    imputed_share: float | None = None
+    """The share of `estimate` that is imputed and not observed."""
+    confidence: float | None = None
+    """The posterior probability that the rate is below the threshold, with unseen cases counted as for a pass."""
+    basis: Basis | None = None
+    """What a pass or a fail rests on; None when inconclusive."""
+    break_even: float | None = None
+    """The estimate meets the threshold if the cases with no outcome fail this many times as often as predicted. None
+    when no number does so."""
+    unseen_break_even: float | None = None
+    """The same for the unseen kinds alone, and for the interval's upper end: a smaller `unseen_factor` would pass."""
+    holdout_cases: int | None = None
+    """When inconclusive: how many of the policy's cases with no outcome to accept at random, to settle it."""
+    difference: Difference | None = None
+    """With `versus`."""
+    hidden_selection: float | None = None
+    """The correlation, given the features, between being rejected and failing: above 0 when rejected cases are worse
+    than they look."""
+    hidden_selection_interval: Range | None = None
+    tipping_point: float | None = None
+    """The `hidden_selection` at which a pass or fail would be lost; when inconclusive, at which the estimate meets the
+    threshold. None when no strength does so."""
+    warnings: tuple[str, ...] = ()
+    """Keys of `WARNINGS`."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the reader on how the input was treated."""
+    counts: CaseCounts = CaseCounts()
+    fit: FitReport | None = None
+    """None when no model was fitted: no outcome was missing, or too few were known."""
+    leniency_f: float | None = None
+    """The F statistic of the decision makers' effect on acceptance; below 10 is weak."""
+    balance_p_value: float | None = None
+    """Of the test that all decision makers saw the same mix of cases."""
+    curve: tuple[CurvePoint, ...] = ()
+    """With a risk score: the rates at every twentieth of acceptance and at the policy's own rate, in rising order."""
+    sensitivity: tuple[SensitivityPoint, ...] = ()
+    """In rising order of hidden selection."""
+    decision_makers: tuple[DecisionMaker, ...] = ()
+    """In rising order of leniency. Of more than 100, an even spread of 100 that includes both ends."""
+    decision_maker_count: int = 0
+    groups: tuple[GroupRate, ...] = ()
+    """Highest estimate first. `to_dict` keeps the first 100."""
+    group_count: int = 0
+    quantiles: tuple[float, ...] = ()
+    """Of the rate's posterior, at evenly spaced probabilities from 0 to 1."""
+    record: Record | None = field(default=None, compare=False)
+    imputed_outcomes: Any = field(default=None, compare=False, metadata={"exclude": True})
+    """A pandas Series in the table's order: 1 for a failure, 0 for a success, and where the outcome is missing, the
+    probability of failure had the case been accepted. For a sampled table it covers the sample."""
+
+    @property
+    def gated(self) -> Rates:
+        """The rates that the threshold is compared with."""
+        return self.per_accepted if self.options["per"] == "accepted" else self
+
+    @property
+    def accepted_share(self) -> float:
+        """What a rate per case is divided by to give the rate per accepted case."""
+        return _accepted_share(self)
+
+
+def _accepted_share(rates: CurvePoint | GroupRate | FailureRateFields) -> float:
+    return (rates.acceptance_rate or 0.0) if rates.accepted_weight is None else rates.accepted_weight
