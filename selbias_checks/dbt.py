@@ -1,11 +1,15 @@
 """The dbt-duckdb plugin. It registers the SQL function that the generic tests in dbt_package/ call."""
 
+import dataclasses
 import json
+from typing import Any
 
 import duckdb
 
 from selbias_checks.errors import MissingDependencyError
-from selbias_checks.gates import FAILURE_RATE, SELECTION
+from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION
+from selbias_checks.results import Result
+from selbias_checks.stored_options import options_to_run, stored_options
 
 try:
     import sqlalchemy as sa
@@ -16,9 +20,10 @@ except ImportError as error:
     raise MissingDependencyError.for_extra(error.name or "dbt-duckdb", "dbt") from error
 
 from selbias_checks.tables.database import query_source
+from selbias_checks.tables.scratch import literal
 from selbias_checks.tables.sql import SqlTable
 
-_GATES = {gate.result_type.check: gate for gate in (SELECTION, FAILURE_RATE)}
+_GATES = {gate.result_type.check: gate for gate in (SELECTION, NEW_SELECTION, FAILURE_RATE)}
 _ROW = {"verdict": "VARCHAR", "passed": "BOOLEAN", "reason": "VARCHAR", "result_json": "VARCHAR"}
 
 
@@ -26,14 +31,44 @@ class Plugin(BasePlugin):
     def configure_connection(self, conn: duckdb.DuckDBPyConnection) -> None:
         # `conn` is busy while the function runs if it is the caller, so connections are spawned from a spare one.
         spare = conn.cursor()
-        engine = sa.create_engine("duckdb://", creator=lambda: ConnectionWrapper(spare.cursor()), poolclass=sa.NullPool)
+
+        def connect() -> ConnectionWrapper:
+            cursor = spare.cursor()
+            # As dbt does for its own cursors. A setting such as the time zone decides which rows a view has.
+            for key, value in (self.creds.settings or {}).items():
+                cursor.execute(f"SET {key} = {literal(str(value))}")
+            return ConnectionWrapper(cursor)
+
+        engine = sa.create_engine("duckdb://", creator=connect, poolclass=sa.NullPool)
 
         def selbias_check(check: str, relation: str, options: str) -> dict[str, object]:
-            table = SqlTable(query_source(f"select * from {relation}"), engine.connect)
-            result = _GATES[check].run(table, _GATES[check].options(json.loads(options)), None)
+            result = _run(check, relation, json.loads(options), engine)
             AdapterLogger("selbias").info(f"{relation}: {result.verdict}. {result.reason}")
             values = (result.verdict, result.passed, result.reason, json.dumps(result.to_dict()))
             return dict(zip(_ROW, values, strict=True))
 
         text = duckdb.sqltype("VARCHAR")
         conn.create_function("selbias_check", selbias_check, [text] * 3, duckdb.struct_type(_ROW), side_effects=True)
+
+
+def _run(check: str, relation: str, given: dict[str, Any], engine: sa.Engine) -> Result:
+    gate, table = _GATES[check], _table(relation, engine)
+    if gate is not NEW_SELECTION or "upstream" not in given:
+        return gate.run(table, options_to_run(gate, stored_options(gate, given)), None)
+    from selbias_checks.baseline.detect import compare_with_options
+    from selbias_checks.baseline.stored import learn_baseline
+
+    upstream = _table(given.pop("upstream"), engine)
+    gate = dataclasses.replace(gate, also_required=())
+    options: Any = options_to_run(gate, stored_options(gate, given))
+    # A column that is excluded may be in either table alone.
+    exclude = [name for name in upstream.kinds if name.casefold() in map(str.casefold, options.exclude)]
+    return compare_with_options(
+        table, learn_baseline(upstream, exclude=exclude, drift=False, seed=options.seed), options
+    )
+
+
+def _table(relation: str, engine: sa.Engine) -> SqlTable:
+    table = SqlTable(query_source(f"select * from {relation}"), engine.connect)
+    table.source = relation
+    return table

@@ -15,6 +15,7 @@ def spark_session():
     with tempfile.TemporaryDirectory(prefix="spark-") as folder, mock.patch.dict(os.environ, variables):
         settings = {
             "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # Short jobs never repay full compilation.
             "spark.driver.host": "127.0.0.1",
             "spark.sql.session.timeZone": "America/Los_Angeles",  # No answer may depend on it.
             "spark.sql.shuffle.partitions": "4",

@@ -1,6 +1,6 @@
 {#
-  Every argument but `subject` is an option of the Python check, which holds the defaults and does the validation.
-  A test that does not pass returns one row: verdict, reason, result_json.
+  Every argument but `subject`, `upstream` and `upstream_where` is an option of the Python check, which holds the
+  defaults and does the validation. A test that does not pass returns one row: verdict, reason, result_json.
 #}
 
 {% test expect_no_linear_selection_bias(model, column_name=none, subject=none) %}
@@ -11,13 +11,27 @@
 {% endtest %}
 
 
+{% test expect_no_new_selection_bias(model, upstream=none, upstream_where=none, subject=none) %}
+  {% if (upstream is none) == (kwargs.get("baseline") is none) %}
+    {{ exceptions.raise_compiler_error("Give either `upstream`, a ref() or source(), or `baseline`, a file.") }}
+  {% endif %}
+  {% if upstream is not none %}
+    {% set rows = "(select * from " ~ upstream ~ " where " ~ upstream_where ~ ") upstream" if upstream_where else upstream %}
+    {% do kwargs.update(upstream=rows | string) %}
+  {% elif upstream_where is not none %}
+    {{ exceptions.raise_compiler_error("`upstream_where` needs `upstream`.") }}
+  {% endif %}
+  {{ selbias_checks.failed_check("no_new_selection_bias", model, subject, kwargs) }}
+{% endtest %}
+
+
 {% test expect_decision_failure_rate_below(model, subject=none) %}
   {{ selbias_checks.failed_check("decision_failure_rate_below", model, subject, kwargs) }}
 {% endtest %}
 
 
 {% macro failed_check(check, model, subject, options) %}
-  {% if execute and "__dbt__cte__" in model | string %}
+  {% if execute and "__dbt__cte__" in model ~ options.get("upstream", "") %}
     {{ exceptions.raise_compiler_error("selbias_checks cannot read an ephemeral model. Make it a view or a table.") }}
   {% endif %}
   {{ adapter.dispatch("failed_check", "selbias_checks")(check, model, subject, options) }}

@@ -7,6 +7,9 @@
     select 'missing' as verdict, {{ text(stored.problem) }} as reason, '' as result_json
   {% else %}
     {% set same_rows = "row_count = " ~ stored.result.rows.seen | int %}
+    {% if "upstream" in options %}
+      {% set same_rows = "(" ~ same_rows ~ " and upstream_count = " ~ stored.result.baseline.rows[0] | int ~ ")" %}
+    {% endif %}
     select
       case when {{ same_rows }} then {{ text(stored.result.verdict) }} else 'stale' end as verdict,
       case
@@ -15,6 +18,9 @@
       end as reason,
       {{ text(stored.json) }} as result_json
     from (select count(*) as row_count from {{ model }}) counted
+    {% if "upstream" in options %}
+      cross join (select count(*) as upstream_count from {{ options.upstream }}) counted_upstream
+    {% endif %}
     {% if stored.passed %} where not {{ same_rows }} {% endif %}
   {% endif %}
 {% endmacro %}
@@ -32,10 +38,11 @@
   {% set subject = subject or model.schema ~ "." ~ model.identifier %}
 
   {% set name = var("selbias_verdict_table", "selbias_verdicts") %}
-  {% set schema, _, identifier = name.rpartition(".") %}
-  {% set verdicts = adapter.get_relation(target.database, schema or target.schema, identifier) %}
+  {% set parts = name.split(".") %}
+  {% set database, schema, identifier = [target.database, target.schema][:3 - parts | length] + parts %}
+  {% set verdicts = adapter.get_relation(database, schema, identifier) %}
   {% if verdicts is none %}
-    {{ return({"problem": "There is no verdict table " ~ (schema or target.schema) ~ "." ~ identifier ~ "."}) }}
+    {{ return({"problem": "There is no verdict table " ~ schema ~ "." ~ identifier ~ "."}) }}
   {% endif %}
 
   {% set latest_first %}
@@ -60,7 +67,9 @@
 
 {% macro has_options(used, declared) %}
   {% for name, value in declared.items() %}
-    {% if name not in used or selbias_checks.as_words(used[name]) != selbias_checks.as_words(value) %}
+    {% if name == "upstream" %}
+      {% if used.baseline is not none %} {{ return(false) }} {% endif %}
+    {% elif name not in used or selbias_checks.as_words(used[name]) != selbias_checks.as_words(value) %}
       {{ return(false) }}
     {% endif %}
   {% endfor %}

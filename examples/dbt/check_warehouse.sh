@@ -12,6 +12,8 @@ selbias failure-rate --table public.applicants --threshold 0.3 \
     --decision approved --outcome defaulted --failure-value 1 --features income,debt \
     --decision-maker officer --policy model_approves \
     --verdict-table public.selbias_verdicts || true
+selbias compare --table public.applicants --upstream-table public.raw_applicants \
+    --verdict-table public.selbias_verdicts || true
 
 dbt test --target postgres --select applicants
 dbt build --target postgres --select applicants+ --exclude applicants

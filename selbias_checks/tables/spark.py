@@ -1,7 +1,6 @@
 """Spark data frames. Sampling, counting and the fits of segments run on the executors."""
 
 import copy
-import dataclasses
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,24 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import sqlalchemy as sa
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as f
 
 from selbias_checks.errors import InputError, SelbiasError, SourceError
-from selbias_checks.tables.base import ColumnKind, RowFilter, Segment, SegmentRequest, T, Table, as_filter
+from selbias_checks.tables.base import ColumnKind, LazyKinds, RowFilter, Segment, SegmentRequest, T, Table, as_filter
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
-from selbias_checks.tables.numerals import PROBE_ROWS
 from selbias_checks.tables.remote import (
     plain_key,
     sample_column,
-    stray_text,
     totals_in_batches,
-    written_kind,
 )
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
-from selbias_checks.tables.spark_columns import SparkColumns
+from selbias_checks.tables.spark_columns import spark_columns, to_column, to_sql
+from selbias_checks.tables.sql_dialects import Expression
 
 Counts = Mapping[int, tuple[Key, int, int]]
 """For each segment: its key, rows seen and rows usable."""
@@ -41,13 +39,13 @@ class SparkTable(Table):
         if frame.isStreaming:
             raise InputError("A streaming data frame has no fixed rows. Check each batch inside foreachBatch.")
         with _reading():
-            self._columns = SparkColumns(frame.columns, {field.name: field.dataType for field in frame.schema})
+            self._columns = spark_columns(frame.schema)
             # Known by position, a column may have dots or backticks in its name, or a twin in another letter case.
             self._frame = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
 
     @property
     def kinds(self) -> Mapping[str, ColumnKind]:
-        return self._columns.kinds
+        return LazyKinds(self._columns.names, self._columns.kind)
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         with _reading():
@@ -86,11 +84,17 @@ class SparkTable(Table):
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
         with _reading():
-            rows = self._frame.where(self._columns.condition(where or AllOf())).select(*self._keys(columns))
+            rows = self._rows(where or AllOf()).selectExpr(*self._keys(columns))
             if max_rows is not None:
-                rows = _with_tickets(rows, seed).orderBy("ticket", *rows.columns).limit(max_rows).drop("ticket")
+                rows = (
+                    _with_tickets(rows, seed)
+                    .orderBy("ticket", f.expr(_hash(seed, rows.columns)))
+                    .limit(max_rows)
+                    .drop("ticket")
+                )
             fetched = rows.toArrow().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-        return pd.DataFrame({name: sample_column(fetched[f"k{i}"], self.kinds[name]) for i, name in enumerate(columns)})
+        kinds = self.kinds
+        return pd.DataFrame({name: sample_column(fetched[f"k{i}"], kinds[name]) for i, name in enumerate(columns)})
 
     def totals(
         self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
@@ -101,20 +105,12 @@ class SparkTable(Table):
         return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
 
     def _parse_text(self, names: Iterable[str]) -> "SparkTable":
-        columns = self._columns
-        derived: dict[str, tuple[ColumnKind, Column]] = {}
-        with _reading():
-            for name in (name for name in names if self.kinds[name] == "text"):
-                written = self._frame.where(columns.says_something(name))
-                kind = written_kind([row[0] for row in written.select(columns.value(name)).take(PROBE_ROWS)])
-                if kind == "date":
-                    derived[name] = kind, columns.micros(name)
-                elif kind == "number":
-                    derived[name] = kind, columns.text_number(name)
-                    for (stray,) in written.where(derived[name][1].isNull()).select(columns.value(name)).take(1):
-                        raise stray_text(name, stray)
+        def fetch(value: Expression, where: Expression, limit: int) -> list[Any]:
+            return [row[0] for row in self._frame.where(to_sql(where)).select(to_column(value)).take(limit)]
+
         table = copy.copy(self)
-        table._columns = dataclasses.replace(columns, derived={**columns.derived, **derived})
+        with _reading():
+            table._columns = self._columns.parse_text(names, fetch)
         return table
 
     def _totals(
@@ -124,27 +120,29 @@ class SparkTable(Table):
 
         def total(part: Filter) -> Column:
             met = columns.condition(part)
-            return f.count_if(met) if weight is None else f.sum(f.when(met, columns.finite(weight)))
+            return to_column(
+                sa.func.count_if(met) if weight is None else sa.func.sum(sa.case((met, columns.finite(weight))))
+            )
 
         def fetch(batch: Sequence[Filter]) -> Sequence[Any]:
-            kept = self._frame.where(columns.condition(where))
-            return self._grouped(kept, group_by, f.count("*"), *map(total, batch))
+            return self._grouped(self._rows(where), group_by, f.count("*"), *map(total, batch))
 
         with _reading():
             return totals_in_batches(group_by, [self.kinds[name] for name in group_by], filters, _COUNTS_PER_JOB, fetch)
 
     def _samples(self, request: SegmentRequest) -> tuple[Counts, DataFrame]:
         """The counts, and a frame of (segment, sampled values), a row for each."""
-        usable, kinds = self._columns.condition(request.usable), [self.kinds[name] for name in request.group_by]
+        columns, kinds = self._columns, [self.kinds[name] for name in request.group_by]
         # A hash names each segment, so that no key has to travel back from Python to Spark.
-        segment = _hash(0, list(map(self._columns.value, request.group_by)))
-        rows = self._grouped(self._frame, request.group_by, f.min(segment), f.count("*"), f.count_if(usable))
+        segment = _hash(0, [to_sql(columns.value(name)) for name in request.group_by])
+        aggregates = f.expr(f"min({segment})"), f.count("*"), f.count_if(to_column(columns.condition(request.usable)))
+        rows = self._grouped(self._frame, request.group_by, *aggregates)
         counts = {row[-3] or 0: (plain_key(row[:-3], kinds), row[-2], row[-1]) for row in rows}
         bars = {name: shortlist_size(request.max_rows) * TICKETS / max(size, 1) for name, (*_, size) in counts.items()}
         bar = f.map_from_arrays(f.lit(list(bars) or [0]).cast("array<long>"), f.lit(list(bars.values()) or [0.0]))
-        numbers = [self._columns.finite(name).alias(f"v{i}") for i, name in enumerate(request.columns)]
-        drawn = _with_tickets(self._frame.where(usable).select(segment.alias("segment"), *numbers), request.seed)
-        entry = f.struct("ticket", f.array(*drawn.columns[1:-1]).alias("row"))
+        numbers = [f"{to_sql(columns.finite(name))} AS v{i}" for i, name in enumerate(request.columns)]
+        drawn = _with_tickets(self._rows(request.usable).selectExpr(f"{segment} AS segment", *numbers), request.seed)
+        entry = f.expr(f"struct(ticket, array({', '.join(drawn.columns[1:-1])}) AS row)")
         return counts, (
             drawn.where(f.col("ticket") <= f.try_element_at(bar, f.col("segment")))
             .groupBy("segment")
@@ -152,12 +150,15 @@ class SparkTable(Table):
         )
 
     def _grouped(self, frame: DataFrame, columns: Sequence[str], *aggregates: Column) -> list[Any]:
-        rows = frame.groupBy(*self._keys(columns)).agg(*aggregates).limit(MAX_GROUPS + 1).collect()
+        rows = frame.groupBy(*map(f.expr, self._keys(columns))).agg(*aggregates).limit(MAX_GROUPS + 1).collect()
         check_group_count(len(rows), columns)
         return rows
 
-    def _keys(self, names: Sequence[str]) -> list[Column]:
-        return [self._columns.value(name).alias(f"k{i}") for i, name in enumerate(names)]
+    def _rows(self, where: Filter) -> DataFrame:
+        return self._frame.where(to_sql(self._columns.condition(where)))
+
+    def _keys(self, names: Sequence[str]) -> list[str]:
+        return [f"{to_sql(self._columns.value(name))} AS k{i}" for i, name in enumerate(names)]
 
 
 def _with_tickets(rows: DataFrame, seed: int) -> DataFrame:
@@ -165,13 +166,15 @@ def _with_tickets(rows: DataFrame, seed: int) -> DataFrame:
 
     Ranking all rows, as other tables do, would send them through one task. Numbering each row's copies does not.
     """
-    copies = rows.withColumn("copy", f.row_number().over(Window.partitionBy(*rows.columns).orderBy(f.lit(0))))
-    return copies.withColumn("ticket", f.pmod(_hash(seed, list(map(f.col, copies.columns))), TICKETS)).drop("copy")
+    # A hash stands for the row. Sorting and comparing by hundreds of columns takes minutes to plan.
+    hashed = rows.selectExpr("*", f"{_hash(seed, rows.columns)} AS hash")
+    copy_number = "row_number() OVER (PARTITION BY hash ORDER BY 0)"
+    return hashed.selectExpr("*", f"pmod(xxhash64(hash, {copy_number}), {TICKETS}) AS ticket").drop("hash")
 
 
-def _hash(seed: int, columns: Sequence[Column]) -> Column:
+def _hash(seed: int, columns: Sequence[str]) -> str:
     # xxhash64 skips nulls, so it would not tell (null, 1) from (1, null).
-    return f.xxhash64(f.lit(seed), *columns, *(column.isNull() for column in columns))
+    return f"xxhash64({', '.join([repr(str(seed)), *columns, *(f'isnull({column})' for column in columns)])})"
 
 
 def _segment(row: Sequence[Any], counts: Counts, request: SegmentRequest) -> Segment:

@@ -1,7 +1,6 @@
 """Tables in a database. Sampling and counting run there, and only their small answers come back."""
 
 import copy
-import dataclasses
 import datetime
 import functools
 import itertools
@@ -18,13 +17,10 @@ from selbias_checks.errors import SourceError
 from selbias_checks.tables.base import ColumnKind, LazyKinds, RowFilter, Segment, SegmentRequest, Table, as_filter
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key
-from selbias_checks.tables.numerals import PROBE_ROWS
 from selbias_checks.tables.remote import (
     plain_key,
     sample_column,
-    stray_text,
     totals_in_batches,
-    written_kind,
 )
 from selbias_checks.tables.sampling import TICKETS, shortlist_size, ticket
 from selbias_checks.tables.sql_columns import LARGEST, SqlColumns
@@ -106,21 +102,11 @@ class SqlTable(Table):
         return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
 
     def _parse_text(self, names: Iterable[str]) -> "SqlTable":
-        columns = self._columns
-        derived: dict[str, tuple[ColumnKind, Expression]] = {}
-        for name in names:
-            if columns.kind(name) != "text" or not isinstance(self._example(name), str):
-                continue
-            written = self._select(columns.value(name)).where(columns.says_something(name))
-            kind = written_kind([row[0] for row in self._fetch(written.limit(PROBE_ROWS))])
-            if kind == "date":
-                derived[name] = kind, columns.micros(name)
-            elif kind == "number":
-                derived[name] = kind, columns.text_number(name)
-                for (stray,) in self._fetch(written.where(derived[name][1].is_(None)).limit(1)):
-                    raise stray_text(name, stray)
+        def fetch(value: Expression, where: Expression, limit: int) -> list[Any]:
+            return [row[0] for row in self._fetch(self._select(value).where(where).limit(limit))]
+
         table = copy.copy(self)
-        table._columns = dataclasses.replace(columns, derived={**columns.derived, **derived})
+        table._columns = self._columns.parse_text(names, fetch)
         return table
 
     def _totals(

@@ -1,8 +1,9 @@
 """The columns of a SQL table: their kinds, and their values and filters as expressions."""
 
+import dataclasses
 import datetime
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, assert_never
@@ -13,11 +14,14 @@ from selbias_checks.errors import InputError
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import MICROS_A_DAY, MICROS_AN_HOUR, ColumnKind, check_unique, comparable, wrong_kind
 from selbias_checks.tables.groups import nested_values
-from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS
-from selbias_checks.tables.remote import to_micros
+from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS, PROBE_ROWS
+from selbias_checks.tables.remote import stray_text, to_micros, written_kind
 from selbias_checks.tables.sql_dialects import Expression, Flavour, constant, fill, flavour_of
 
 LARGEST = constant(sys.float_info.max)
+
+Fetch = Callable[[Expression, Expression, int], Sequence[Any]]
+"""Given a value, a condition and a limit: that value in so many of the rows that meet the condition."""
 
 _LONGEST_CHAIN = 100
 """Of ANDs. SQLite refuses an expression that is 1,000 deep."""
@@ -101,15 +105,22 @@ class SqlColumns:
             (text.like(constant("____-__-__%")), fill(plain, fill(read, text), sa.BigInteger)),
         )
 
-    def text_number(self, name: str) -> Expression:
-        """A text column as doubles; null for what is no number."""
-        # Text would round the numbers that a SQLite column holds beside it.
-        text = self.stored(name) if self.dialect.name == "sqlite" else self._trimmed(name)
-        return fill(self.flavour.nan_to_null, fill(self._need(self.flavour.text_number, "numbers in text"), text))
-
-    def says_something(self, name: str) -> Expression:
-        """Whether a text column holds more than a word for "missing"."""
-        return sa.func.lower(self._trimmed(name)).not_in(MISSING_AMONG_NUMBERS)
+    def parse_text(self, names: Iterable[str], fetch: Fetch) -> "SqlColumns":
+        """See `Table.parse_text`."""
+        derived = dict(self.derived)
+        for name in names:
+            if self.kind(name) != "text" or not isinstance(self.example(name), str):
+                continue
+            says_something = sa.func.lower(self._trimmed(name)).not_in(MISSING_AMONG_NUMBERS)
+            kind = written_kind(fetch(self.value(name), says_something, PROBE_ROWS))
+            if kind == "date":
+                derived[name] = kind, self.micros(name)
+            elif kind == "number":
+                number = self._text_number(name)
+                for stray in fetch(self.value(name), says_something & number.is_(None), 1):
+                    raise stray_text(name, stray)
+                derived[name] = kind, number
+        return dataclasses.replace(self, derived=derived)
 
     def condition(self, where: f.Filter) -> Expression:
         """True where a row meets `where`, and otherwise false or null."""
@@ -168,6 +179,11 @@ class SqlColumns:
                 clock = (self.micros(name) % day + day) % day
                 return clock - clock % constant(MICROS_AN_HOUR)
         assert_never(quantity)
+
+    def _text_number(self, name: str) -> Expression:
+        # Text would round the numbers that a SQLite column holds beside it.
+        text = self.stored(name) if self.dialect.name == "sqlite" else self._trimmed(name)
+        return fill(self.flavour.nan_to_null, fill(self._need(self.flavour.text_number, "numbers in text"), text))
 
     def _double(self, value: Expression) -> Expression:
         return fill(self.flavour.double, value, sa.Double) if self.flavour.double else sa.cast(value, sa.Double)

@@ -125,8 +125,13 @@ _FLAVOURS = {
     "databricks": Flavour(
         exact_text="{} COLLATE UTF8_BINARY",
         double="CAST({} AS DOUBLE)",
-        text_number="TRY_CAST({} AS DOUBLE)",
-        micros="TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), CAST({} AS TIMESTAMP_NTZ))",
+        nan_to_null="NANVL({}, NULL) + 0",
+        text_number=f"CASE WHEN {{}} RLIKE '{_NUMERAL}' THEN CAST({{}} AS DOUBLE) END",
+        # TIMESTAMPDIFF would go through the session's zone, in which some times do not exist.
+        micros=(
+            "CAST(CAST(CAST(CAST({} AS TIMESTAMP_NTZ) - CAST('1970-01-01' AS TIMESTAMP_NTZ) AS INTERVAL SECOND) "
+            "AS DECIMAL(20, 6)) * 1000000 AS BIGINT)"
+        ),
         zoned_micros="UNIX_MICROS({})",
         text_time="TRY_CAST({} AS TIMESTAMP_NTZ)",
         zoned_text_time="TRY_CAST({} AS TIMESTAMP)",

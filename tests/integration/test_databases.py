@@ -1,4 +1,4 @@
-"""Both checks on SQLite, DuckDB and Postgres: through the core, Great Expectations and the command line."""
+"""The checks on SQLite, DuckDB, Postgres and MariaDB: through the core, Great Expectations and the command line."""
 
 import datetime
 import json
@@ -9,6 +9,7 @@ import great_expectations as gx
 import pandas as pd
 import pytest
 import sqlalchemy as sa
+from engine_checks import assert_names_the_lost_rows
 from environments import ROOT, run
 from great_expectations.expectations.row_conditions import Column
 from gx_gates import assert_failure_rate_gate
@@ -19,19 +20,20 @@ from sql_tables import url_of, write
 import selbias_checks as sb
 from selbias_checks.cli import main
 from selbias_checks.tables.database import open_table
+from selbias_checks.tables.sql import SqlTable
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "mariadb"])
 def engine(request, tmp_path):
-    if request.param == "postgres":
-        return request.getfixturevalue("postgres")
+    if request.param in ("postgres", "mariadb"):
+        return request.getfixturevalue(request.param)
     return sa.create_engine(f"{request.param}:///{tmp_path}/test.db", poolclass=sa.NullPool)
 
 
 @pytest.fixture
 def source(engine):
     sources = gx.get_context(mode="ephemeral").data_sources
-    add = {"sqlite": sources.add_sqlite, "duckdb": sources.add_sql, "postgresql": sources.add_postgres}[engine.name]
+    add = {"sqlite": sources.add_sqlite, "postgresql": sources.add_postgres}.get(engine.name, sources.add_sql)
     source = add("database", connection_string=url_of(engine))
     yield source
     source.get_execution_engine().close()
@@ -61,6 +63,10 @@ def test_columns_are_chosen_as_in_pandas(engine):
     rows = applicants(2000).assign(id=range(2000), day=datetime.date(2024, 1, 1), nothing=float("nan"))
     with open_table(url_of(engine), table=write(engine, rows)) as table:
         assert sb.detect_selection_bias(table).columns == sb.detect_selection_bias(rows).columns
+
+
+def test_a_baseline_is_learned_and_compared_in_the_database(engine):
+    assert_names_the_lost_rows(lambda rows: SqlTable(sa.table(write(engine, rows)), engine.connect))
 
 
 def test_gx_table_asset_with_odd_names_and_numeric_columns(engine, source):
@@ -129,9 +135,10 @@ def test_the_command_line_appends_each_verdict(engine, monkeypatch):
         ["check", "--query=select income, debt from cut", "--subject=it's cut"],
         ["failure-rate", "--table=clean", f"--threshold={LOOSE}", *log],
         ["failure-rate", "--table=clean", f"--threshold={STRICT}", *log],
+        ["compare", "--table=cut", "--upstream-table=clean"],
         ["check", "--table=nowhere"],
     ]
-    assert [main([*command, "--verdict-table=verdicts", "--run-id=7"]) for command in commands] == [0, 1, 0, 1, 2]
+    assert [main([*command, "--verdict-table=verdicts", "--run-id=7"]) for command in commands] == [0, 1, 0, 1, 1, 2]
     with engine.connect() as connection:
         stored = connection.exec_driver_sql("select * from verdicts order by checked_at").all()
     assert [(row.run_id, row.subject, row.check_name, row.verdict, bool(row.passed)) for row in stored] == [
@@ -139,8 +146,10 @@ def test_the_command_line_appends_each_verdict(engine, monkeypatch):
         ("7", "it's cut", "no_linear_selection_bias", "fail", False),
         ("7", "clean", "decision_failure_rate_below", "pass", True),
         ("7", "clean", "decision_failure_rate_below", "fail", False),
+        ("7", "cut", "no_new_selection_bias", "fail", False),
     ]
     assert sb.SelectionResult.from_dict(json.loads(stored[1].result_json)).reason == stored[1].reason
+    assert sb.BaselineResult.from_dict(json.loads(stored[4].result_json)).regions
 
 
 def test_the_command_line_never_prints_a_password(postgres, capsys):

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 import sqlalchemy as sa
 import yaml
@@ -11,10 +12,13 @@ from pipeline_tables import STRICT, applicants, cut
 from sql_tables import url_of, write
 
 import selbias_checks as sb
-from selbias_checks.tables.database import append_verdict
+from selbias_checks.tables.verdict_table import append_verdict
 
 SELECTION = "selbias_checks.expect_no_linear_selection_bias"
 FAILURE_RATE = "selbias_checks.expect_decision_failure_rate_below"
+NEW_SELECTION = "selbias_checks.expect_no_new_selection_bias"
+EXAMPLE_TESTS = ("applicants_are_unfiltered", "policy_is_safe", "no_applicants_were_lost")
+RAW = "source('raw', 'raw_applicants')"
 
 
 class Project:
@@ -94,6 +98,7 @@ def test_duckdb_builds_on_a_clean_table(project, duckdb):
             "applicants": "success",
             "applicants_are_unfiltered": "pass",
             "policy_is_safe": "pass",
+            "no_applicants_were_lost": "pass",
             "strict_policy": "warn",
             "training_set": "success",
         },
@@ -134,12 +139,51 @@ def test_duckdb_honours_where_and_passes_neither_an_empty_table_nor_a_mistake(pr
     (project.folder / "models" / "more.yml").write_text(yaml.safe_dump({"models": models}))
     expected = {"south": "pass", "north": "fail", "empty": "fail", "empty_log": "fail", "empty_allowed": "pass"}
     expected |= {"wrong_column": "error", "wrong_option": "error", "ephemeral": "error", "one_column": "fail"}
-    _, statuses = project.dbt("build", "--exclude", "applicants_are_unfiltered", "policy_is_safe")
+    _, statuses = project.dbt("build", "--exclude", *EXAMPLE_TESTS)
     assert {name: statuses[name] for name in expected} == expected
     messages = " ".join(str(result["message"]) for result in project.results)
     assert "Did you mean 'income'?" in messages
     assert "Did you mean 'columns'?" in messages
     assert "cannot read an ephemeral model" in messages
+
+
+def test_duckdb_names_the_rows_that_a_model_lost_and_sees_them_as_dbt_does(project, duckdb):
+    rows = applicants()
+    times = pd.date_range("2024-03-01", periods=len(rows), freq="min", tz="UTC")
+    write(duckdb, rows.assign(at=times), "raw_applicants")
+    models = project.folder / "models"
+    (models / "applicants.sql").write_text(f"select * from {{{{ {RAW} }}}} where region <> 'north'")
+    (models / "raw.sql").write_text(f"select * from {{{{ {RAW} }}}}")
+    (models / "fleeting.sql").write_text("{{ config(materialized='ephemeral') }} select 1 as x")
+    (models / "first_day.sql").write_text(
+        f"""{{{{ config(materialized='view') }}}} select * from {{{{ {RAW} }}}} where "at"::date <= '2024-03-01'"""
+    )
+    profile = yaml.safe_load((project.folder / "profiles.yml").read_text())
+    profile["lending"]["outputs"]["duckdb"]["settings"] = {"TimeZone": "America/Los_Angeles"}
+    (project.folder / "profiles.yml").write_text(yaml.safe_dump(profile))
+    (project.folder / "intended.txt").write_text("region = 'north'\n")
+    sb.learn_baseline([rows, rows]).save(project.folder / "raw.selbias")
+    stored = {"store_failures": True}
+    project.add_tests(
+        ("of_ref", NEW_SELECTION, {"upstream": "ref('raw')", "exclude": ["officer"]}, stored),
+        ("of_file", NEW_SELECTION, {"baseline": "raw.selbias"}, stored),
+        ("intended", NEW_SELECTION, {"upstream": RAW, "known_regions": ["@intended.txt"]}, {}),
+        ("same_part", NEW_SELECTION, {"upstream": RAW, "upstream_where": "region = 'south'"}, {}),
+        ("of_view", NEW_SELECTION, {"upstream": "ref('first_day')"}, stored),
+        ("of_ephemeral", NEW_SELECTION, {"upstream": "ref('fleeting')"}, {}),
+        ("no_file", NEW_SELECTION, {"baseline": "nowhere.selbias", "on_inconclusive": "pass"}, {}),
+    )
+    expected = {"no_applicants_were_lost": "fail", "of_ref": "fail", "of_file": "fail", "intended": "pass"}
+    expected |= {"same_part": "pass", "of_ephemeral": "error", "no_file": "error", "training_set": "skipped"}
+    _, statuses = project.dbt("build", "--exclude", *EXAMPLE_TESTS[:2])
+    assert {name: statuses[name] for name in expected} == expected
+    results = {
+        name: sb.BaselineResult.from_dict(json.loads(stored_failures(duckdb, "main", name)[0].result_json))
+        for name in ("of_ref", "of_file", "of_view")
+    }
+    for name in ("of_ref", "of_file"):
+        assert results[name].regions[0].contains(rows).tolist() == (rows.region == "north").tolist()
+    assert results["of_view"].baseline.rows == ((24 + 8) * 60,)
 
 
 @pytest.mark.parametrize(("rows", "passes"), [(applicants(), True), (cut(applicants()), False)], ids=["clean", "cut"])
@@ -155,9 +199,10 @@ def test_the_warehouse_script_builds_downstream_only_on_a_pass(project, warehous
 def test_a_missing_or_stale_verdict_fails(project, warehouse):
     rows = applicants()
     write(warehouse, rows, "applicants")
+    write(warehouse, rows, "raw_applicants")
     test = ("test", "--target", "postgres", "--store-failures")
     for variables, reason in [({}, "No run is named"), ({"SELBIAS_RUN_ID": "today"}, "no verdict table")]:
-        assert project.dbt(*test, **variables) == (1, {"applicants_are_unfiltered": "fail", "policy_is_safe": "warn"})
+        assert project.dbt(*test, **variables) == (1, dict(zip(EXAMPLE_TESTS, ("fail", "warn", "fail"), strict=True)))
         assert reason in stored_failures(warehouse, "public", "applicants_are_unfiltered")[0].reason
 
     clean = sb.detect_selection_bias(rows, ["income", "debt"])
@@ -171,13 +216,24 @@ def test_a_missing_or_stale_verdict_fails(project, warehouse):
         "other_options": [("today", sb.detect_selection_bias(rows, ["income"]))],
         "never_checked": [],
     }
+    project.add_tests(*((name, SELECTION, {"columns": ["debt", "income"], "subject": name}, {}) for name in histories))
+    sb.learn_baseline(rows, drift=False).save(project.folder / "raw.selbias")
+    baselines = {
+        "same_upstream": sb.learn_baseline(rows, drift=False),
+        "other_upstream": sb.learn_baseline(rows.head(3000), drift=False),
+        "no_upstream": project.folder / "raw.selbias",
+    }
+    for subject, baseline in baselines.items():
+        project.add_tests((subject, NEW_SELECTION, {"upstream": RAW, "subject": subject}, {}))
+        histories[subject] = [("today", sb.detect_new_selection_bias(rows, baseline))]
     for subject, history in histories.items():
-        project.add_tests((subject, SELECTION, {"columns": ["debt", "income"], "subject": subject}, {}))
         for run_id, result in history:
             append_verdict(url_of(warehouse), "selbias_verdicts", result, subject=subject, run_id=run_id)
-    _, statuses = project.dbt(*test, SELBIAS_RUN_ID="today")
-    assert {name for name, status in statuses.items() if status == "pass"} == {"current", "mended"}
+    catalogued = ("--vars", "selbias_verdict_table: postgres.public.selbias_verdicts")
+    _, statuses = project.dbt(*test, *catalogued, SELBIAS_RUN_ID="today")
+    assert {name for name, status in statuses.items() if status == "pass"} == {"current", "mended", "same_upstream"}
     assert {name: [row.verdict for row in stored_failures(warehouse, "public", name)] for name in histories} == {
         **{"current": [], "mended": [], "spoiled": ["fail"], "other_rows": ["stale"]},
         **{"old_run": ["missing"], "other_options": ["missing"], "never_checked": ["missing"]},
+        **{"same_upstream": [], "other_upstream": ["stale"], "no_upstream": ["missing"]},
     }

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from selbias_checks.errors import InputError, MissingDependencyError, SelbiasError, SourceError
 from selbias_checks.results import RowCounts
 from selbias_checks.selection.result import SelectionResult
-from selbias_checks.tables.database import append_verdict, open_table
+from selbias_checks.tables.database import open_table
+from selbias_checks.tables.verdict_table import append_verdict
 
 RESULT = SelectionResult(
     verdict="inconclusive", reason="It's empty.", options={"on_inconclusive": "fail"}, rows=RowCounts(0, 0, 0)
@@ -99,3 +100,20 @@ def test_a_table_of_another_shape_is_left_alone(tmp_path):
     with pytest.raises(SourceError, match="could not be added to 'loans'"):
         append_verdict(url, "loans", RESULT, subject="t")
     assert read(url, table="loans") == ["amount"]
+
+
+def test_a_name_may_have_a_catalog_and_quoted_dots(tmp_path):
+    url = f"duckdb:///{tmp_path}/my-shop.db"
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        connection.exec_driver_sql('create schema "Raw Data"')
+    name = 'my-shop.Raw Data."v1.2"'
+    for _ in range(2):
+        append_verdict(url, name, RESULT, subject="t")
+    with open_table(url, table=name) as table:
+        assert (table.source, table.tally(["subject"])) == (name, {("t",): 2})
+
+
+@pytest.mark.parametrize("name", ["a.b.c.d", "a..b", "a.", '"a'])
+def test_a_malformed_name_is_refused(name):
+    with pytest.raises(InputError, match=r"catalog\.schema\.name"):
+        read("sqlite://", table=name)

@@ -27,3 +27,7 @@ models:
             policy: model_approves
           config:
             severity: warn
+      - selbias_checks.expect_no_new_selection_bias:
+          name: no_applicants_were_lost
+          arguments:
+            upstream: source('raw', 'raw_applicants')
