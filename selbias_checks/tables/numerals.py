@@ -14,10 +14,11 @@ MISSING_AMONG_NUMBERS = MISSING + MISSING_NUMBER
 FEW_LABELS = 20
 PROBE_ROWS = 2000
 
+DIGITS = r"[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf)"
 PART_NAMES = ["open", "sign", "currency", "inner_sign", "digits", "last_sign", "unit", "close"]
 PARTS = (
     r"^(?P<open>\()?(?P<sign>[-+])?(?P<currency>[$€£¥₹]?) ?(?P<inner_sign>-)?"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
+    rf"(?P<digits>{DIGITS})"
     r"(?P<last_sign>-)? ?(?P<unit>[^\d\s()\-+.,:_][^\d\s()]{0,11}[23]?|)(?P<close>\))?$"
 )
 

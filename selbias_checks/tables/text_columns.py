@@ -20,6 +20,7 @@ from selbias_checks.errors import InputError
 from selbias_checks.tables import date_spellings
 from selbias_checks.tables.file_options import FileOptions
 from selbias_checks.tables.numerals import (
+    DIGITS,
     FEW_LABELS,
     LOOKALIKES,
     MISSING,
@@ -35,9 +36,11 @@ from selbias_checks.tables.scratch import Scratch, Tell, literal, literals, scra
 if TYPE_CHECKING:
     import duckdb
 
-_SPACE = " \t\r\n\f\v\0\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{IDEOGRAPHIC SPACE}"
+_SPACE = "[\\s\\v\\x00\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{IDEOGRAPHIC SPACE}]"
 _NOT_JUST_WORDS = rf"^(?i:{'|'.join(map(re.escape, (*MISSING, 'none', 'inf', 'infinity')))})$|^[A-Za-z]+ \d|[^!-~]$"
 """What, though it starts with a letter, may be missing, a number or a date, or may end in a space."""
+_DIGIT_FIRST = "^[^A-Za-z]{0,8}[0-9\N{FULLWIDTH DIGIT ZERO}-\N{FULLWIDTH DIGIT NINE}]"
+_LOOKALIKE = f"[{''.join(LOOKALIKES)}]"
 _NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
 """How the names of numeric types end."""
 
@@ -124,9 +127,7 @@ class TextRules:
         """An expression over the rows of `query` for each column."""
         columns = list(map(_exact, columns))
         texts = [column for column in columns if column.type == "varchar"]
-        census = "".join(f", bit_or({self._form(column.sql)})" for column in texts)
-        ((rows, *found),) = work.fetch(f"SELECT count(*){census} FROM ({query})")
-        forms = {column: _Form(bits or 0) for column, bits in zip(texts, found, strict=True)}
+        rows, forms = self._census(texts, query, work)
 
         readings = {column: self._plain(column, forms[column]) for column in texts}
         unread = [column for column in texts if readings[column] is None]
@@ -150,8 +151,19 @@ class TextRules:
             expressions.append(reading)
         return Typed(expressions, size + 8 * rows * len(columns))
 
+    def _census(self, texts: Sequence[Column], query: str, work: Scratch) -> tuple[int, dict[Column, _Form]]:
+        """The number of rows, and the forms that occur in each column."""
+        if not texts:
+            return work.fetch(f"SELECT count(*) FROM ({query})")[0][0], {}
+        # As one long column, so that the patterns are compiled once.
+        cells = f"SELECT unnest({[*range(len(texts))]}) AS i, unnest([{', '.join(c.sql for c in texts)}]) AS v"
+        found = work.fetch(f"SELECT i, count(*), bit_or({self._form('v')}) FROM ({cells} FROM ({query})) GROUP BY i")
+        forms = dict.fromkeys(texts, _Form(0)) | {texts[i]: _Form(bits) for i, _, bits in found}
+        return found[0][1] if found else 0, forms
+
     def _tidy(self, text: str, missing: Sequence[str] = MISSING) -> str:
-        text = f"trim({text}, {literal(_SPACE)})"
+        # Several times quicker than DuckDB's trim with a set of characters.
+        text = f"regexp_replace({text}, {literal(f'^{_SPACE}+|{_SPACE}+$')}, '', 'g')"
         given = f" OR {text} IN ({literals(self.options.null_values)})" if self.options.null_values else ""
         return f"CASE WHEN NOT (lower({text}) IN ({literals(missing)}){given}) THEN {text} END"
 
@@ -182,7 +194,7 @@ class TextRules:
                 WHEN {matches("[-+]?(?:[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))")} THEN {_Form.EXPONENT:d}
                 WHEN regexp_full_match({text}, '[0-9]{{4}}-[0-9][0-9]-[0-9][0-9](.*[0-9Z])?') THEN {_Form.WORDS:d}
                 WHEN {matches(date_spellings.SHAPE)} THEN {_Form.DATE_LIKE | _Form.NUMBER_LIKE:d}
-                WHEN regexp_matches({text}, '^\\PL{{0,8}}\\pN') THEN {_Form.NUMBER_LIKE:d}
+                WHEN regexp_matches({text}, {literal(_DIGIT_FIRST)}) THEN {_Form.NUMBER_LIKE:d}
                 WHEN {matches("")} THEN {_Form.UNTIDY:d}
                 WHEN {self._tidy(text)} IS NULL THEN {_Form.MISSING_WORD:d}
                 WHEN lower(trim({text})) IN ({literals(MISSING_NUMBER)}) THEN {_Form.DASH:d}
@@ -247,7 +259,7 @@ class TextRules:
         table = work.store(
             f"""SELECT row, value, p.digits, p.currency || p.unit AS unit,
                 p.digits <> '' AND {signs} <= 1 AND (p.open = '') = (p.close = '') AS sound
-            FROM (SELECT *, {_parts("value")} AS p FROM ({present}))"""
+            FROM (SELECT *, regexp_extract({_without_lookalikes("value")}, {literal(PARTS)}, {PART_NAMES}) AS p FROM ({present}))"""
         )
         ((unit,),) = work.fetch(f"SELECT unit FROM {table} WHERE digits <> '' GROUP BY 1 ORDER BY -count(*), 1 LIMIT 1")
         fits = {
@@ -263,18 +275,23 @@ class TextRules:
             self._refuse(column.name, *min(strays.values(), key=lambda stray: stray[0]))
         if unit:
             self.tell(f"Read {column.name!r} as numbers, without its unit {unit!r}.")
-        ((points, commas, whole),) = work.fetch(
+        ((points, commas, whole, has_lookalikes),) = work.fetch(
             "SELECT bool_or(contains(digits, '.')), bool_or(contains(digits, ',')), "
-            f"bool_and(regexp_full_match(digits, '[^a-zA-Z]{{1,18}}')) FROM {table}"
+            f"bool_and(regexp_full_match(digits, '[^a-zA-Z]{{1,18}}')), "
+            f"bool_or(regexp_matches(value, {literal(_LOOKALIKE)})) FROM {table}"
         )
         work.fetch(f"DROP TABLE {table}")
         seen = "." * points + "," * commas
 
         def read(mark: str) -> str:
-            p = _parts(self._tidy(column.sql))
-            grouping = literal("' " + ".,".replace(mark, ""))
-            digits = f"replace(translate({p}.digits, {grouping}, ''), ',', '.')"
-            minus = f"regexp_matches(concat({p}.open, {p}.sign, {p}.inner_sign, {p}.last_sign), '[-(]')"
+            # Every value is known to be sound, so two quick patterns do for `PARTS`.
+            text = self._tidy(column.sql) if self.options.null_values else column.sql
+            text = _without_lookalikes(text) if has_lookalikes else text
+            digits = f"regexp_extract({text}, {literal(DIGITS)})"
+            for grouping in "' " + ".,".replace(mark, ""):
+                digits = f"replace({digits}, {literal(grouping)}, '')"
+            digits = f"replace({digits}, ',', '.')"
+            minus = f"regexp_matches({text}, '^[^0-9]*[-(]|[0-9.]-')"
             kind = "BIGINT" if whole and mark not in seen else "DOUBLE"
             return f"try_cast({digits} AS {kind}) * (1 - 2 * {minus}::INT)"
 
@@ -422,9 +439,8 @@ def _stays_text(column: Column, forms: _Form, has_nulls: bool) -> bool:
     return column.role in (Role.WORDS, Role.TEXT) or (column.role is Role.ANY and bool(are_codes))
 
 
-def _parts(text: str) -> str:
-    plain = f"translate({text}, {literal(''.join(LOOKALIKES))}, {literal(''.join(LOOKALIKES.values()))})"
-    return f"regexp_extract({plain}, {literal(PARTS)}, {PART_NAMES})"
+def _without_lookalikes(text: str) -> str:
+    return f"translate({text}, {literal(''.join(LOOKALIKES))}, {literal(''.join(LOOKALIKES.values()))})"
 
 
 def _number_literal(value: float) -> str:
