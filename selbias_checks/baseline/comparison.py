@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from selbias_checks.baseline.batch import RARE, Batch, Column, Floats, Kind
-from selbias_checks.baseline.features import Codes, Feature, Mask
+from selbias_checks.baseline.features import Codes, Feature, Mask, even_starts
 from selbias_checks.baseline.result import Change, ChangeKind
 from selbias_checks.baseline.stored import Baseline
 from selbias_checks.errors import InputError
@@ -21,6 +21,14 @@ _MIN_GROUP_ROWS = 300
 """Smaller batches are joined with their neighbours, or some would lack a kind with 2% of the rows by chance."""
 
 _MOSTLY = 0.5
+
+_MIN_REPEATS = 3
+"""Chance alone gives up to 2."""
+
+_WIDE_BINS = 10
+
+_FEW_VALUES = 50
+"""Among fewer values, one that is common in a single batch is a new code or drift, not one unit on many rows."""
 
 
 @dataclass
@@ -132,12 +140,14 @@ def _examine(name: str, parts: Sequence[Column | None], comparison: Comparison, 
                 comparison.skipped[name] = Kind.OPAQUE if Kind.OPAQUE in before else "changed type in the baseline"
             else:
                 comparison.set_aside(name, "retyped", f"held {before[0]} and now holds {now.kind}")
-        _add_features(name, column, comparison, drift and _moves(column, earlier, comparison))
+        _add_features(name, column, comparison, drift, drift and _moves(column, earlier, comparison))
 
 
-def _add_features(name: str, column: Column, comparison: Comparison, moves: bool) -> None:
+def _add_features(name: str, column: Column, comparison: Comparison, drift: bool, moves: bool) -> None:
     quantity = Moment(name) if column.kind == Kind.DATE else Sum({name: 1.0})
     feature = Feature(quantity, column.kind, column.values, column.labels)
+    if drift and feature.ordered and not moves:
+        feature = replace(feature, repeats=_repeats(feature, comparison))
     if moves:
         comparison.skipped[name] = MOVES
         comparison.moving_dates += [feature] if column.kind == Kind.DATE else []
@@ -153,12 +163,20 @@ def _add_features(name: str, column: Column, comparison: Comparison, moves: bool
 
 
 def _moves(column: Column, earlier: list[Floats], comparison: Comparison) -> bool:
-    """Whether, from one batch to the next, most rows usually have a value that is new."""
+    """Whether, from one batch to the next, most rows usually have a new value, or the values only ever rise."""
     if len(earlier) == 1 and column.kind == Kind.DATE:
         earlier = [*earlier, column.values[comparison.group == 1]]
     present = [values[~np.isnan(values)] for values in earlier]
     novelty = [_novelty(old, new, column.kind) for old, new in itertools.pairwise(present)]
-    return bool(novelty) and float(np.median(novelty)) >= _MOSTLY
+    if not novelty:
+        return False
+    return float(np.median(novelty)) >= _MOSTLY or (column.kind != Kind.LABEL and _advances(present))
+
+
+def _advances(batches: list[Floats]) -> bool:
+    """Each batch starts where the one before it ended, or later, as the month does in weekly batches."""
+    ends = np.concatenate([np.quantile(values, [0.01, 0.99], method="nearest") for values in batches])
+    return bool((ends[1:] >= ends[:-1]).all() and ends[-1] > ends[0])
 
 
 def _novelty(old: Floats, new: Floats, kind: Kind) -> float:
@@ -166,6 +184,32 @@ def _novelty(old: Floats, new: Floats, kind: Kind) -> float:
         return float(np.mean(~np.isin(new, old) & (new != RARE)))
     low, high = np.quantile(old, [0.01, 0.99], method="nearest")
     return float(np.mean((new < low) | (new > high)))
+
+
+def _repeats(feature: Feature, comparison: Comparison) -> float:
+    """How much more often a row's value occurs in its own batch than the others suggest, at the upper quartile.
+
+    Not at the median, since rounded values of different units often coincide.
+    """
+    length, sizes = len(feature.distinct) + 1, np.bincount(comparison.group)
+    counts = np.bincount(comparison.group * length + feature.ranks, minlength=len(sizes) * length).reshape(-1, length)
+    present = ~np.isnan(feature.values)
+    group, ranks = comparison.group[present], feature.ranks[present]
+    own = counts[group, ranks]
+    suggested = (counts.sum(axis=0)[ranks] - own) * sizes[group] / np.maximum(sizes.sum() - sizes[group], 1)
+    repeats = float(np.quantile(own / (1 + suggested), 0.75))
+    if repeats < _MIN_REPEATS or length <= _FEW_VALUES:
+        return 1.0
+    # Prices that are adjusted for inflation share values too, yet their rows move apart. The batches tell which it is.
+    wide = np.add.reduceat(counts[:-1, :-1], even_starts(counts[:, :-1].sum(axis=0), _WIDE_BINS), axis=1)
+    return float(np.clip(np.median([*map(_dispersion, itertools.pairwise(wide))] or [repeats]), 1, repeats))
+
+
+def _dispersion(pair: tuple[Codes, Codes]) -> float:
+    """Pearson's chi-squared for two histograms, for each degree of freedom. Independent rows give about 1."""
+    counts = np.array(pair)[:, np.add(*pair) > 0]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    return float(((counts - expected) ** 2 / expected).sum() / max(counts.shape[1] - 1, 1))
 
 
 def _set_aside_calendar(comparison: Comparison) -> None:

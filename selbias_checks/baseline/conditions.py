@@ -17,6 +17,9 @@ from selbias_checks.regions.base import Region
 from selbias_checks.regions.interval import Interval, Limit
 from selbias_checks.regions.labels import Labels, Null
 
+MAX_LISTED = 12
+"""Labels in one rule. A longer list is reported as several regions."""
+
 _SHAPES = 4
 """A limit, a band, a set of labels, and nulls."""
 
@@ -72,7 +75,9 @@ class Levels:
         """By the labels that it lacks, if those are far fewer or it holds the rare labels, which have no names."""
         feature = self.feature
         others = [value for value in feature.distinct.tolist() if value not in self.values]
-        negated = RARE in self.values or (RARE not in others and 2 * len(others) < len(self.values))
+        negated = len(self.values) > min(2 * len(others), MAX_LISTED)
+        if feature.kind == Kind.LABEL and RARE in feature.distinct:
+            negated = RARE in self.values
         listed = sorted(others if negated else self.values)
         column = feature.quantity.columns[0]
         if not listed:
@@ -149,7 +154,7 @@ def _best_span(feature: Feature, counts: Counts, contrast: Contrast) -> Scored |
     first, last, ends = _spans(counts.shape[1], len(feature.quantity.columns) == 1)
     before = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
     evidence = contrast.evidence(before[:, last + 1] - before[:, first])
-    value = np.where(evidence > 0, evidence - _span_cost(feature, ends), -np.inf)
+    value = np.where(evidence > 0, evidence / feature.repeats - _span_cost(feature, ends), -np.inf)
     if not len(value) or not evidence[best := np.argmax(value)]:
         return None
     span = span_of_bins(feature, first[best], last[best])
@@ -166,15 +171,24 @@ def _spans(bins: int, bands: bool) -> tuple[Counts, Counts, Counts]:
 
 
 def _best_levels(feature: Feature, counts: Counts, contrast: Contrast) -> Scored | None:
-    """The best set is among the first few labels, in the order of what is left of each."""
+    """The best set is among the first few labels, in the order of what is left of each, or lacks only the last few."""
     expected, observed = contrast.expected_and_observed(counts)
     half_a_row = 0.5 / max(contrast.sample_sizes[1], 1)
-    order = np.argsort((observed + half_a_row) / (expected + half_a_row), kind="stable")[:-1]
-    evidence = contrast.evidence(np.cumsum(counts[:, order], axis=1))
-    value = np.where(evidence > 0, evidence - _levels_cost(feature, np.arange(1, len(order) + 1)), -np.inf)
-    if not evidence[best := np.argmax(value)]:
-        return None
-    return float(value[best]), Levels(feature, tuple(feature.distinct[order[: best + 1]].tolist()))
+    order = np.argsort((observed + half_a_row) / (expected + half_a_row), kind="stable")
+    rare = feature.distinct[order] == RARE if feature.kind == Kind.LABEL else np.zeros(len(order), bool)
+    sizes = np.arange(1, len(order))
+    # The rare labels have no names, so a set that holds them can be written only by the labels that it lacks.
+    ways = (
+        (np.r_[order[~rare], order[rare]], sizes <= MAX_LISTED),
+        (np.r_[order[rare], order[~rare]], len(order) - sizes <= MAX_LISTED),
+    )
+    found = []
+    for order, short in ways:
+        evidence = contrast.evidence(np.cumsum(counts[:, order[:-1]], axis=1)) * short
+        value = np.where(evidence > 0, evidence - _levels_cost(feature, sizes), -np.inf)
+        if evidence[best := np.argmax(value)]:
+            found.append((float(value[best]), Levels(feature, tuple(feature.distinct[order[: best + 1]].tolist()))))
+    return max(found, key=lambda scored: scored[0], default=None)
 
 
 def _span_cost(feature: Feature, ends: Counts | int) -> Floats:

@@ -41,6 +41,9 @@ class Contrast:
         rest = self.within(~mask)
         return replace(rest, sizes=np.bincount(rest.group, minlength=len(self.sizes)))
 
+    def reversed(self, max_ratio: float) -> "Contrast":
+        return _Surplus(self.rows, self.group, self.sizes, max_ratio)
+
     def count(self, mask: Mask) -> Counts:
         return np.bincount(self.group[mask[self.rows]], minlength=len(self.sizes))
 
@@ -84,7 +87,7 @@ class Contrast:
         )
 
 
-class Surplus(Contrast):
+class _Surplus(Contrast):
     """The reverse question: where does the table hold more than any earlier batch did?"""
 
     def expected_and_observed(self, counts: Counts) -> tuple[Floats, Floats]:

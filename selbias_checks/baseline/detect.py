@@ -16,7 +16,7 @@ from selbias_checks.baseline.result import BaselineResult, BaselineSummary, Chan
 from selbias_checks.baseline.retention import fit_retention
 from selbias_checks.baseline.sizes import measure
 from selbias_checks.baseline.stored import Baseline
-from selbias_checks.baseline.verdict import decide
+from selbias_checks.baseline.verdict import MUST_SHOW, decide
 from selbias_checks.errors import InputError
 from selbias_checks.options import suggestion
 from selbias_checks.regions.base import Region, resolved
@@ -27,6 +27,9 @@ from selbias_checks.tables.sources import as_table
 
 NEARLY_EMPTY = 0.125
 """Under drift, a region counts only if at most this much of its share is left. Drift moves shares by less."""
+
+_MAX_DRIFT_NOTES = 3
+"""The largest come first, and the rest are mostly the same drift seen through other columns."""
 
 _HARD_CUT = 0.03
 """With less than this left of a region, weights would rest on a handful of rows."""
@@ -107,7 +110,12 @@ def compare_with_options(
     lost_columns = [*(c.columns[0] for c in comparison.changes if c.kind != "new"), *findings.unexamined]
     changes = (*comparison.changes, *findings.changes, *new_columns)
     verdict, reason = decide(fields.get("losses", ()), findings, changes, lost_columns, len(examined), baseline)
-    notes += [*findings.notes, *baseline.notes, *_skipped_notes(comparison)]
+    notes += [
+        *findings.notes[:_MAX_DRIFT_NOTES],
+        *_repeat_notes(findings),
+        *baseline.notes,
+        *_skipped_notes(comparison),
+    ]
     return BaselineResult(
         verdict=verdict,
         reason=reason,
@@ -187,6 +195,13 @@ def _measured(findings: Findings, table: Table, rows_seen: int) -> dict[str, Any
         "profiles": profiles(largest, contrast),
         "retention": retention,
     }
+
+
+def _repeat_notes(findings: Findings) -> list[str]:
+    features = findings.comparison.features
+    weak = [f.quantity.columns[0] for f in features if 1 < f.repeats > MUST_SHOW / findings.detectable_fraction]
+    sentence = "Many rows share each value, and the values change between batches, so a limit could remove a tenth of the rows unseen"
+    return [f"{sentence}: {', '.join(weak)}."] if weak else []
 
 
 def _skipped_notes(comparison: Comparison) -> list[str]:

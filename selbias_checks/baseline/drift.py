@@ -1,50 +1,169 @@
-"""Reasons why an empty region is no loss."""
+"""Reasons why a region that is nearly empty may still have lost no rows.
 
+The constants were chosen on the streams that benchmarks/baseline.py lists as used for tuning. Each is about where it
+lets 1% to 2% of real losses through.
+"""
+
+import math
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 
-from selbias_checks.baseline.conditions import best_condition, sharpened
-from selbias_checks.baseline.contrast import Contrast, Surplus
+from selbias_checks.baseline.conditions import Span, best_condition, sharpened
+from selbias_checks.baseline.contrast import Contrast
 from selbias_checks.baseline.search import Candidate, Search
 
+_COMPARABLE = 0.5
+"""A surplus explains a region if it is at least this much of its size."""
+
 _SURPLUS_RATIO = 0.5
-"""A surplus is at least twice what the loss of other rows would leave there."""
+"""A surplus holds at least twice the rows that the loss of others would leave there."""
+
+_LARGE = 0.3
+"""Trends add rows at one end of a column in every batch, so such rows explain only a loss at least this large."""
+
+_FADED = 1 / 3
+_STILL_FALLING = 0.75
+"""The newest earlier batch held under a third of the largest share, and under three quarters of every other."""
+
+_SOFT_EDGE = 0.4
+_EDGE_DEPTH = 0.3
+_EDGE_ROWS = 20
+"""An edge is soft if under 40% is left of the rows just outside it: 30% as many as the region has, and at least 20."""
+
+_SLIPPED = 0.08
+_SLIPPED_ROWS = 2
+"""A region is all but empty if no more than this much of its least share is left, and a few rows more."""
+
+_DRIFT_MARGIN = 1.4
+_MARGIN_FOR_SLIPS = 30
+"""A region on several columns needs evidence of 1.4 times its search's cost if empty, and 2.9 times if 5% is left."""
+
+_USUAL = 0.6
+_REHEARSALS = 3
+"""A loss is usual if one of the three newest earlier batches lost 60% as much."""
+
+
+class Excuse(StrEnum):
+    """Each completes the sentence "Rows with ... are all but gone, but"."""
+
+    RECODED = "their share has turned up with"
+    SHIFTED = "the values have shifted, and their share has turned up with"
+    FADING = "they were already fading in earlier batches"
+    SOFT = "their neighbours have thinned too, as under drift"
+    INTRICATE = "drift can thin a region on several columns as much"
+    USUAL = "earlier batches differed as much in the same way"
 
 
 @dataclass(frozen=True)
-class Elsewhere:
-    candidate: Candidate
-    share: float
+class Explanation:
+    excuse: Excuse
+    elsewhere: Candidate | None = None
+    """Where the share has turned up."""
 
 
-def turned_up(candidate: Candidate, contrast: Contrast) -> Elsewhere | None:
+def explain(candidate: Candidate, search: Search, drifts: bool) -> Explanation | None:
+    """None if nothing but a loss explains the region."""
+    contrast = search.contrast
+    expected, observed = map(float, contrast.expected_and_observed(contrast.count(candidate.mask)))
+    if moved := _turned_up(candidate, contrast, expected, observed):
+        learned = drifts and len(contrast.sizes) > 3
+        if moved.excuse == Excuse.RECODED or not learned or candidate.parts[1:] or expected >= _LARGE:
+            return moved
+    if not drifts:
+        return None
+    if _was_fading(candidate, contrast):
+        return Explanation(Excuse.FADING)
+    if _has_soft_edge(candidate, contrast, expected):
+        return Explanation(Excuse.SOFT)
+    if _is_intricate(candidate, search):
+        return Explanation(Excuse.INTRICATE)
+    return Explanation(Excuse.USUAL) if _usual_loss(candidate, search) >= _USUAL * expected else None
+
+
+def _turned_up(candidate: Candidate, contrast: Contrast, expected: float, observed: float) -> Explanation | None:
     """Where, on the region's own columns, the table holds rows that no earlier batch did. A filter adds none."""
-    expected, observed = contrast.expected_and_observed(contrast.count(candidate.mask))
-    left = max((1 - float(expected)) / max(1 - float(observed), 1e-9), 0.02)
-    surplus = Surplus(contrast.rows, contrast.group, contrast.sizes, _SURPLUS_RATIO * left)
-    found = []
+    left = max((1 - expected) / max(1 - observed, 1e-9), 0.02)
+    surplus = contrast.reversed(_SURPLUS_RATIO * left)
     for n, part in enumerate(candidate.parts):
         around = candidate.around(n, surplus)
         if (best := best_condition(part.feature, around)) and best[0] > 0:
             other = candidate.replacing(n, sharpened(best[1], around))
             now, before = surplus.expected_and_observed(surplus.count(other.mask))
-            found.append(Elsewhere(other, float(now - before)))
-    return max(found, key=lambda elsewhere: elsewhere.share, default=None)
+            if now - before >= _COMPARABLE * (expected - observed):
+                rows = contrast.within(other.mask).rows
+                one_value = np.bincount(part.feature.ranks[rows]).max() > len(rows) / 2
+                return Explanation(
+                    Excuse.SHIFTED if isinstance(best[1], Span) and not one_value else Excuse.RECODED, other
+                )
+    return None
 
 
-def usual_loss(candidate: Candidate, search: Search) -> list[float]:
-    """The share that the same search finds missing in the region's columns, when an earlier batch plays the table."""
+def _was_fading(candidate: Candidate, contrast: Contrast) -> bool:
+    """The share had sunk to its lowest yet: far below its highest, or by a step that would now end at zero."""
+    *before, newest, _ = contrast.shares(contrast.count(candidate.mask))
+    return bool(before) and (
+        newest <= min(before) / 2 or newest <= min(_FADED * max(before), _STILL_FALLING * min(before))
+    )
+
+
+def _is_intricate(candidate: Candidate, search: Search) -> bool:
+    """Among all the shapes on several columns, drift alone thins some. The more rows one keeps, the more it must show."""
+    contrast = search.contrast
+    if not candidate.columns[1:]:
+        return False
+    *earlier, now = contrast.shares(contrast.count(candidate.mask))
+    needed = search.cost(candidate) * (_DRIFT_MARGIN + _MARGIN_FOR_SLIPS * now / min(earlier))
+    return not is_all_but_empty(candidate, contrast) or contrast.evidence_of(candidate.mask) < needed
+
+
+def is_all_but_empty(candidate: Candidate, contrast: Contrast) -> bool:
+    counts = contrast.count(candidate.mask)
+    return bool(counts[-1] <= _SLIPPED * contrast.shares(counts)[:-1].min() * contrast.sizes[-1] + _SLIPPED_ROWS)
+
+
+def _has_soft_edge(candidate: Candidate, contrast: Contrast, expected: float) -> bool:
+    """A filter leaves the rows next to its limit alone. A drifting column thins them as well."""
+    m, n = contrast.sample_sizes
+    depth = int(max(_EDGE_DEPTH * expected * m, _EDGE_ROWS * m / n))
+    for position, part in enumerate(candidate.parts):
+        around = candidate.around(position, contrast)
+        limits = ((-1, part.low), (1, part.high)) if isinstance(part, Span) else ()
+        for outward, limit in (end for end in limits if math.isfinite(end[1])):
+            distance = outward * (part.feature.values - limit)
+            earlier = distance[around.rows[around.group < len(around.sizes) - 1]]
+            if len(outside := np.sort(earlier[earlier > 0])):
+                edge = (distance > 0) & (distance <= outside[min(depth, len(outside) - 1)])
+                before, now = around.expected_and_observed(around.count(edge))
+                if now * (1 - expected) < _SOFT_EDGE * before:
+                    return True
+    return False
+
+
+def _usual_loss(candidate: Candidate, search: Search) -> float:
+    """The most that the same search finds missing on the region's columns, when an earlier batch plays the table."""
     contrast, last = search.contrast, len(search.contrast.sizes) - 1
-    features = [f for f in search.features if f.quantity.columns[0] in candidate.columns]
-    earlier = contrast.group < last
-    losses = []
-    for held in range(max(1, last - 4), last):
-        order = np.array([*(n for n in range(last) if n != held), held])
-        groups = np.argsort(order)[contrast.group[earlier]]
-        rehearsal = Contrast(contrast.rows[earlier], groups, contrast.sizes[order], contrast.max_ratio)
-        trial = replace(search, features=features, contrast=rehearsal)
-        best = trial.best(trial.singles(), np.random.default_rng(0))
-        found = best is not None and trial.value(best) > 0
-        losses.append(float(rehearsal.expected_and_observed(rehearsal.count(best.mask))[0]) if best and found else 0.0)
-    return losses
+    features = [f for f in (*search.features, *search.apart) if f.quantity.columns[0] in candidate.columns]
+    losses = [0.0]
+    # A rehearsal against a single batch finds more than the real search could, so it is the last resort.
+    for held in range(max(min(2, last - 1), last - _REHEARSALS, 1), last):
+        until = contrast.group <= held
+        rehearsal = Contrast(
+            contrast.rows[until], contrast.group[until], contrast.sizes[: held + 1], contrast.max_ratio
+        )
+        trial = replace(search, features=features, apart=(), contrast=rehearsal)
+        best = next(iter(trial.shortlist(trial.singles(), np.random.default_rng(0))), None)
+        if best and trial.value(best) > 0 and _alike(candidate, best) and not _is_intricate(best, trial):
+            losses.append(float(rehearsal.expected_and_observed(rehearsal.count(best.mask))[0]))
+    return max(losses)
+
+
+def _alike(candidate: Candidate, earlier: Candidate) -> bool:
+    """A column that keeps losing its lower tail excuses neither its upper tail nor its nulls."""
+    if candidate.columns[1:]:
+        return bool(earlier.columns[1:] or candidate.mask[earlier.mask].mean() > 0.5)
+    one, other = candidate.parts[0], earlier.parts[0]
+    if isinstance(one, Span) and isinstance(other, Span):
+        return (math.isinf(one.low), math.isinf(one.high)) == (math.isinf(other.low), math.isinf(other.high))
+    return type(one) is type(other) and getattr(one, "negated", None) == getattr(other, "negated", None)

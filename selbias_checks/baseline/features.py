@@ -27,6 +27,8 @@ class Feature:
     values: Floats
     """As in `Column`."""
     labels: tuple[Label, ...] = ()
+    repeats: float = 1.0
+    """How many rows move as one, such as those that carry one shop's takings. Evidence is divided by it."""
 
     @property
     def ordered(self) -> bool:

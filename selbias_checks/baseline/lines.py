@@ -41,7 +41,7 @@ _TRIALS = 24
 def sum_feature(coefficients: Mapping[str, float], columns: Mapping[str, Feature]) -> Feature:
     with np.errstate(all="ignore"):
         values = np.sum([c * columns[name].values for name, c in coefficients.items()], axis=0)
-    return Feature(Sum(coefficients), Kind.NUMBER, values)
+    return Feature(Sum(coefficients), Kind.NUMBER, values, repeats=max(columns[name].repeats for name in coefficients))
 
 
 def best_lines(features: Sequence[Feature], contrast: Contrast, rng: np.random.Generator) -> list[Feature]:
@@ -93,9 +93,10 @@ def _best_ratios(measured: Sequence[Feature], tails: _Tails) -> Iterator[Feature
         values = tails.take(amounts)
         ratios = _divide(*(values[list(side)] for side in zip(*pairs, strict=True)))
         evidence = np.maximum(tails.evidence(ratios, fine=True), tails.evidence(-ratios, fine=True))
+        evidence /= [max(amounts[i].repeats, amounts[j].repeats) for i, j in pairs]
         for a, b in (map(amounts.__getitem__, pairs[n]) for n in np.argsort(-evidence)[:2]):
             quotient = Quotient(a.quantity.columns[0], b.quantity.columns[0])
-            yield Feature(quotient, Kind.NUMBER, _divide(a.values, b.values))
+            yield Feature(quotient, Kind.NUMBER, _divide(a.values, b.values), repeats=max(a.repeats, b.repeats))
 
 
 def _divide(numerator: Floats, denominator: Floats) -> Floats:
@@ -106,6 +107,7 @@ def _divide(numerator: Floats, denominator: Floats) -> Floats:
 def _best_sums(measured: Sequence[Feature], tails: _Tails, rng: np.random.Generator) -> Iterator[Feature]:
     values = tails.take(measured)
     centres, spreads = np.array([_centre_and_spread(row) for row in values]).T
+    repeats = np.array([feature.repeats for feature in measured])
     nulls = np.isnan(values).astype(np.float32)
     scaled = np.nan_to_num((values - centres[:, None]) / spreads[:, None]).clip(-1e30, 1e30).astype(np.float32)
 
@@ -113,7 +115,8 @@ def _best_sums(measured: Sequence[Feature], tails: _Tails, rng: np.random.Genera
         sums = weights.astype(np.float32) @ scaled
         if nulls.any():
             sums[(weights != 0).astype(np.float32) @ nulls > 0] = np.nan
-        return np.asarray(tails.evidence(sums, fine) * TERM_DISCOUNT ** np.count_nonzero(weights, axis=1))
+        discount = TERM_DISCOUNT ** np.count_nonzero(weights, axis=1) / ((weights != 0) * repeats).max(axis=1)
+        return np.asarray(tails.evidence(sums, fine) * discount)
 
     guesses = np.array(list(_first_guesses(len(measured))))
     scores = np.concatenate([evidence(block, False) for block in np.array_split(guesses, len(guesses) // 64 + 1)])

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from selbias_checks.baseline import drift
 from selbias_checks.baseline.batch import Floats
 from selbias_checks.baseline.comparison import Comparison
-from selbias_checks.baseline.conditions import Span
+from selbias_checks.baseline.conditions import Span, best_condition
 from selbias_checks.baseline.contrast import Contrast, p_value_of
+from selbias_checks.baseline.drift import Excuse, Explanation, explain, is_all_but_empty
 from selbias_checks.baseline.gaps import Gap, find_gaps
 from selbias_checks.baseline.options import BaselineOptions
 from selbias_checks.baseline.result import Change
@@ -19,6 +19,9 @@ from selbias_checks.baseline.search import Candidate, Search
 
 MAX_REGIONS = 10
 _MAX_ROUNDS = 60
+
+_MOST_ROWS = 0.5
+"""Drift that covers more rows than this is taken out of play by its column, since too few rows would be left."""
 
 _TESTS = 2
 """The search for regions shares `alpha` with one more test: for gaps in dates, or else for gradual selection."""
@@ -61,33 +64,42 @@ class Findings:
 
     def run(self) -> None:
         rng = np.random.default_rng(self.options.seed)
-        candidate = None
+        shortlist: list[Candidate] = []
         for _ in range(_MAX_ROUNDS):
             singles = self._search.singles()
             # Drift in one column is cheap to find, and would crowd out everything else among the costly shapes.
-            if singles and self._stands_out(singles[0]) and self._explained(singles[0]):
+            if singles and self._stands_out(singles[0]) and (excuse := self._explain(singles[0])):
+                self._settle(singles, excuse)
                 continue
-            candidate = self._search.best(singles, rng)
-            if candidate is None or len(self.losses) == MAX_REGIONS or not self._judge(candidate):
+            shortlist = self._search.shortlist(singles, rng)
+            if len(self.losses) == MAX_REGIONS or not shortlist or not self._stands_out(shortlist[0]):
+                self.p_value = min([self.p_value, *map(self._p_value, shortlist[:1])])
                 self.finished = True
                 break
+            self._settle(shortlist, self._explain(shortlist[0]))
         if self.drifts:
             self._add_gaps()
-        elif not self.losses and candidate is not None:
-            self._add_gradual(rounded(candidate, self._search))
+        elif shortlist and not self.losses:
+            self._add_gradual(shortlist[0])
 
-    def _judge(self, candidate: Candidate) -> bool:
-        """Whether the search should go on."""
-        if not self._stands_out(candidate):
-            self.p_value = min(self.p_value, self._p_value(candidate))
-            return False
-        if not self._explained(candidate):
-            p_value = self._p_value(candidate)
-            self.p_value = min(self.p_value, p_value)
-            self._count(rounded(candidate, self._search), p_value)
-        return True
+    def _settle(self, ranked: list[Candidate], explanation: Explanation | None) -> None:
+        """Count the best region, or excuse it. A clean cut inside an excused region must not go out of play with it."""
+        best, *others = ranked
+        if explanation is None:
+            return self._count(best, self._p_value(best))
+        if explanation.excuse != Excuse.RECODED and self.drifts:
+            for other in others:
+                clean = not other.columns[1:] and is_all_but_empty(other, self._search.contrast)
+                if clean and self._stands_out(other) and not self._explain(other):
+                    return self._count(other, self._p_value(other))
+        return self._excuse(best, explanation)
+
+    def _explain(self, candidate: Candidate) -> Explanation | None:
+        return explain(candidate, self._search, self.drifts)
 
     def _count(self, candidate: Candidate, p_value: float) -> None:
+        candidate = rounded(candidate, self._search)
+        self.p_value = min(self.p_value, p_value)
         self.losses.append(Found(candidate, self._shares(candidate), p_value))
         self._remove(candidate)
 
@@ -99,7 +111,9 @@ class Findings:
         if not contrast.evidence_of(candidate.mask):
             return 1.0
         return p_value_of(
-            contrast.log_p_value(contrast.count(candidate.mask)) + self._search.cost(candidate) + math.log(_TESTS)
+            contrast.log_p_value(contrast.count(candidate.mask)) / candidate.repeats
+            + self._search.cost(candidate)
+            + math.log(_TESTS)
         )
 
     def _shares(self, candidate: Candidate) -> Floats:
@@ -112,43 +126,36 @@ class Findings:
         in_play = contrast.sizes[:-1].sum() / self.start.sizes[:-1].sum()
         return float(in_play * (min(earlier) - now) / max(1 - now, 1e-9))
 
-    def _explained(self, candidate: Candidate) -> bool:
-        """If something other than a loss explains the region, note that and take it out of play."""
+    def _excuse(self, candidate: Candidate, explanation: Explanation) -> None:
+        """Say why the region is no loss, and take it out of play."""
         search = self._search
-        expected, observed = map(float, search.contrast.expected_and_observed(search.contrast.count(candidate.mask)))
-        elsewhere = drift.turned_up(candidate, search.contrast)
-        usual = drift.usual_loss(candidate, search) if self.drifts else []
-        moved = elsewhere is not None and elsewhere.share >= 0.5 * (expected - observed)
-        drifted = bool(usual) and max(usual) >= 0.5 * expected
-        if not (moved or drifted):
-            return False
-        region = rounded(candidate, search).region()
-        if moved and elsewhere:
+        sentence = f"Rows with {rounded(candidate, search).region()} are all but gone, but {explanation.excuse}"
+        if elsewhere := explanation.elsewhere:
+            surplus = replace(search, contrast=search.contrast.reversed(1.0))
             self.changes.append(
-                Change(
-                    "moved",
-                    candidate.columns,
-                    f"Rows with {region} are gone, but their share has turned up with {elsewhere.candidate.region()}.",
-                )
+                Change("moved", candidate.columns, f"{sentence} {rounded(elsewhere, surplus).region()}.")
             )
         else:
-            self.notes.append(f"Rows with {region} are gone, but earlier batches differed as much in these columns.")
-        if expected > 0.5:
-            moving = (
-                candidate.parts[0].feature
-                if len(candidate.columns) == 1
-                else max(
-                    (f for f in search.features if f.quantity.columns[0] in candidate.columns),
-                    key=lambda f: len(f.distinct),
-                )
-            )
-            self.unexamined[moving.quantity.columns[0]] = "has changed in most rows"
-            self._search = replace(search, features=[f for f in search.features if f is not moving])
+            self.notes.append(f"{sentence}.")
+        if search.contrast.shares(search.contrast.count(candidate.mask))[:-1].mean() > _MOST_ROWS:
+            self._set_aside(candidate)
         else:
             self._remove(candidate)
-            if moved and elsewhere and not self.drifts:
-                self._remove(elsewhere.candidate)
-        return True
+            if elsewhere and not self.drifts:
+                self._remove(elsewhere)
+
+    def _set_aside(self, candidate: Candidate) -> None:
+        """Stop using the region's column. Of several, the one that has changed most is only kept from the others."""
+        search, loose = self._search, replace(self._search.contrast, max_ratio=1.0)
+        if candidate.columns[1:]:
+            used = [f for f in search.features if f.quantity.columns[0] in candidate.columns]
+            moving = max(used, key=lambda feature: (best_condition(feature, loose) or (-math.inf,))[0])
+            apart = (*search.apart, moving)
+        else:
+            moving = candidate.parts[0].feature
+            apart = tuple(f for f in search.apart if f is not moving)
+            self.unexamined[candidate.columns[0]] = "has changed in most rows"
+        self._search = replace(search, features=[f for f in search.features if f is not moving], apart=apart)
 
     def _remove(self, candidate: Candidate) -> None:
         self._search = replace(self._search, contrast=self._search.contrast.without(candidate.mask))

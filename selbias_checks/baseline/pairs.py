@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.baseline.batch import Floats
+from selbias_checks.baseline.batch import RARE, Floats
 from selbias_checks.baseline.conditions import Condition, Levels, Missing, span_of_bins
 from selbias_checks.baseline.contrast import Contrast
 from selbias_checks.baseline.features import Codes, Feature, even_starts
@@ -40,7 +40,13 @@ def best_pairs(features: Sequence[Feature], contrast: Contrast, count: int) -> l
         i, j = np.unravel_index(np.argmax(evidence), evidence.shape)
         if evidence[i, j] > 0:
             scored.append(
-                (evidence[i, j] - a.conditions[i].cost - b.conditions[j].cost, a.conditions[i], b.conditions[j])
+                (
+                    evidence[i, j] / max(a.conditions[i].feature.repeats, b.conditions[j].feature.repeats)
+                    - a.conditions[i].cost
+                    - b.conditions[j].cost,
+                    a.conditions[i],
+                    b.conditions[j],
+                )
             )
     return [(a, b) for _, a, b in sorted(scored, key=lambda entry: -entry[0])[:count]]
 
@@ -66,7 +72,8 @@ def _menu(feature: Feature, contrast: Contrast) -> _Menu:
         spans += [(n, n) for n in range(1, size - 1)]
         entries += [(span_of_bins(feature, firsts[i], lasts[j]), range(i, j + 1)) for i, j in spans]
     else:
-        common = np.argsort(-counts[:-1], kind="stable")[:_COMMON_LABELS]
+        common = np.argsort(-counts[:-1], kind="stable")
+        common = common[feature.distinct[common] != RARE][:_COMMON_LABELS]
         coarse, size = np.full(length, len(common)), len(common) + 1
         coarse[common] = np.arange(len(common))
         values = feature.distinct.tolist()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.baseline.conditions import Condition, Span, best_condition, sharpened
+from selbias_checks.baseline.conditions import Condition, Missing, Span, best_condition, sharpened
 from selbias_checks.baseline.contrast import Contrast, log_choose
 from selbias_checks.baseline.features import Feature, Mask
 from selbias_checks.baseline.lines import MAX_TERMS, TERM_DISCOUNT, best_lines
@@ -33,6 +33,10 @@ class Candidate:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for part in self.parts for name in part.feature.quantity.columns))
 
+    @property
+    def repeats(self) -> float:
+        return max(1.0 if isinstance(part, Missing) else part.feature.repeats for part in self.parts)
+
     def region(self) -> Region:
         return all_of(*(part.region() for part in self.parts))
 
@@ -53,6 +57,8 @@ class Search:
     contrast: Contrast
     width: int
     """The features that the whole check could have used."""
+    apart: tuple[Feature, ...] = ()
+    """Further features, which are examined alone and never with another."""
 
     def cost(self, candidate: Candidate) -> float:
         """The logarithm of a bound on the number of regions like it. Over all regions, exp(-cost) sums to at most 1."""
@@ -60,19 +66,22 @@ class Search:
 
     def value(self, candidate: Candidate) -> float:
         terms = sum(_terms(part) for part in candidate.parts)
-        return self.contrast.evidence_of(candidate.mask) * TERM_DISCOUNT ** (terms - 1) - self.cost(candidate)
+        return self.contrast.evidence_of(candidate.mask) / candidate.repeats * TERM_DISCOUNT ** (terms - 1) - self.cost(
+            candidate
+        )
 
     def singles(self) -> list[Candidate]:
         """The best few conditions on one column, best first."""
-        found = filter(None, (best_condition(feature, self.contrast) for feature in self.features))
+        found = filter(None, (best_condition(feature, self.contrast) for feature in (*self.features, *self.apart)))
         best = sorted(found, key=lambda scored: -scored[0])[:_SHORTLIST]
         return self._ranked([Candidate((sharpened(condition, self.contrast),)) for _, condition in best])
 
-    def best(self, singles: list[Candidate], rng: np.random.Generator) -> Candidate | None:
+    def shortlist(self, singles: list[Candidate], rng: np.random.Generator) -> list[Candidate]:
+        """The best few regions of any shape, best first."""
         pairs = [self.refitted(Candidate(pair)) for pair in best_pairs(self.features, self.contrast, _SHORTLIST)]
-        found = self._ranked([*singles, *pairs, *self._lines(self.contrast, rng)])[:_SHORTLIST]
-        found = self._ranked([*found, *filter(None, map(self._grown, found))])
-        return self._pruned(found[0]) if found else None
+        found = self._ranked([*singles, *pairs, *self._lines(self.contrast, rng)])
+        found = self._ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
+        return [*map(self._pruned, found[:1]), *found[1:]]
 
     def refitted(self, candidate: Candidate) -> Candidate:
         """Each condition in turn becomes the best on its feature, given the others."""
