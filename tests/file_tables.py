@@ -6,5 +6,5 @@ from selbias_checks.tables.files import open_files
 
 def read_path(path, measures=None, labels=(), flags=(), notes=None, **options):
     needs = Needs(measures or (), labels, flags, others=None if measures is None else ())
-    with open_files([path], FileOptions(**options), needs, ([] if notes is None else notes).append) as frame:
-        return frame
+    with open_files([path], FileOptions(**options), needs, ([] if notes is None else notes).append) as table:
+        return table.sample_rows(list(table.kinds), None, 0)

@@ -1,10 +1,10 @@
 """Learning a baseline from files or a database, and comparing a table with one."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from selbias_checks.baseline.options import BaselineOptions
 from selbias_checks.cli import output
@@ -17,6 +17,7 @@ from selbias_checks.tables.file_paths import is_named_as_table, matches
 
 if TYPE_CHECKING:
     from selbias_checks.baseline.stored import Baseline
+    from selbias_checks.tables.base import Table
 
 _LEARNING, _ADDING = "Learning", "Adding to a baseline"
 _Names = list[str] | None
@@ -90,7 +91,7 @@ def compare_source(source: Source, upstream: Upstream, options: BaselineOptions)
             needs = Needs(is_text=_among(options.exclude))
             with output.naming("Upstream"), above.open(needs, output.remarks_on("Upstream")) as rows:
                 # A column that is excluded may be in either table alone.
-                exclude = list(filter(_among(options.exclude), _kinds(rows)))
+                exclude = list(filter(_among(options.exclude), rows.kinds))
                 baseline = learn_baseline(rows, exclude=exclude, drift=False, seed=options.seed)
         with source.open(_needs_like(baseline, options.exclude), output.remark) as rows:
             return compare_with_options(rows, baseline, options, progress)
@@ -110,7 +111,7 @@ def _learn(paths: list[Path], source: Source, learning: Learning) -> "Baseline":
 
     with ExitStack() as stack:
 
-        def open_group(group: list[Path], texts: Collection[str], again: bool = False) -> Any:
+        def open_group(group: list[Path], texts: Collection[str], again: bool = False) -> "Table":
             tell = output.remarks_on(str(group[0])) if len(groups) > 1 else output.remark
             needs = Needs(others=read, is_text=_among([*exclude, *texts]))
             with output.naming(group[0] if len(groups) > 1 else None):
@@ -120,9 +121,9 @@ def _learn(paths: list[Path], source: Source, learning: Learning) -> "Baseline":
         if paths:
             tables = [open_group(group, ()) for group in groups]
             # Labels such as 1, 2 and 007 look like numbers in a batch that has only the first two.
-            texts = {name for table in tables if len(tables) > 1 for name in _labels(table)}
+            texts = {name for table in tables if len(tables) > 1 for name in table.kinds if table.kinds[name] == "text"}
             for i, group in enumerate(groups):
-                kinds = _kinds(tables[i])
+                kinds = tables[i].kinds
                 if group[0].is_file() and any(kinds.get(name) in ("number", "boolean") for name in texts):
                     tables[i] = open_group(group, texts, again=True)
             names = _names([group[0] for group in groups])
@@ -172,16 +173,6 @@ def _needs_like(baseline: "Baseline", exclude: Sequence[str] = ()) -> Needs:
 def _among(names: Collection[str]) -> Callable[[str], bool]:
     folded = set(map(str.casefold, names))
     return lambda name: name.casefold() in folded
-
-
-def _kinds(rows: Any) -> Mapping[str, str]:
-    from selbias_checks.tables.sources import as_table
-
-    return as_table(rows).kinds
-
-
-def _labels(rows: Any) -> list[str]:
-    return [name for name, kind in _kinds(rows).items() if kind == "text"]
 
 
 def _names(paths: Sequence[Path]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Dates that are written with the day or the month first. Those that start with the year need no help."""
+"""Dates as files write them, and the SQL that reads each spelling."""
 
 from selbias_checks.tables.scratch import Scratch, literal, literals
 
@@ -9,8 +9,15 @@ _DAYS = (
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
+ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:.*)?"
 SHAPE = r"(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}|[A-Za-z]{3,9} \d\d?, \d{4})( \d\d?:.*)?"
-"""What any of the spellings looks like."""
+"""What any of the other spellings looks like."""
+
+
+def iso_timestamp(text: str) -> str:
+    """SQL that reads a value of the form `ISO`, in UTC if it has a zone; null if it is no date."""
+    zoned = f"regexp_matches({text}, ':.*[-+A-Za-z]')"
+    return f"CASE WHEN {zoned} THEN try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP ELSE try_cast({text} AS TIMESTAMP) END"
 
 
 def as_timestamp(text: str, spelling: str) -> str:

@@ -26,13 +26,14 @@ MOST_BYTES_HELD = 64_000_000
 @contextmanager
 def open_files(
     paths: Sequence[Path], options: FileOptions, needs: Needs, tell: Tell, tables_open: int = 1
-) -> Iterator[pd.DataFrame | Table]:
+) -> Iterator[Table]:
     """The needed columns of one table, typed. Each path is a file, a folder or a pattern. No file is changed.
 
     `tables_open` says among how many tables the memory is shared.
     """
+    source = ", ".join(map(str, paths))
     with scratch() as work:
-        with _reading(", ".join(map(str, paths)), options):
+        with _reading(source, options):
             parts = _parts(paths, options, needs, work, tell)
             rows = _unite(parts, options, needs, tell)
             columns = _columns(rows, options, needs, work)
@@ -44,7 +45,9 @@ def open_files(
             held = typed.size * tables_open <= MOST_BYTES_HELD or len({name.lower() for name in names}) < len(names)
             with work.in_order():
                 frame = to_frame(work.database.sql(query), names) if held else None
-        yield _in_place(query, names, work) if frame is None else frame
+        table = _in_place(query, names, work) if frame is None else FrameTable(frame)
+        table.typed, table.source = True, source
+        yield table
 
 
 def _in_place(query: str, names: Sequence[str], work: Scratch) -> Table:

@@ -90,6 +90,7 @@ class _Form(IntFlag):
     MISSING_WORD = auto()
     DASH = auto()
     """One of `MISSING_NUMBER`."""
+    ISO_DATE = auto()
     NUMBER_LIKE = auto()
     DATE_LIKE = auto()
     WORDS = auto()
@@ -100,7 +101,8 @@ class _Form(IntFlag):
 _DIGITS = _Form.WHOLE | _Form.CODE | _Form.LONG
 _WITH_MARK = {".": _Form.POINT | _Form.POINT_OR_THOUSANDS, ",": _Form.COMMA | _Form.COMMA_OR_THOUSANDS}
 _NUMBERS = _DIGITS | _Form.EXPONENT | _WITH_MARK["."] | _WITH_MARK[","]
-_TEXT = _Form.NUMBER_LIKE | _Form.DATE_LIKE | _Form.WORDS
+_TEXT = _Form.ISO_DATE | _Form.NUMBER_LIKE | _Form.DATE_LIKE | _Form.WORDS
+_ABSENT = _Form.MISSING_WORD | _Form.DASH | _Form.UNTIDY
 
 
 @dataclass(frozen=True)
@@ -192,7 +194,8 @@ class TextRules:
                 WHEN {matches("[-+]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?")}
                     THEN {marked(",", _Form.COMMA, _Form.COMMA_OR_THOUSANDS)}
                 WHEN {matches("[-+]?(?:[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))")} THEN {_Form.EXPONENT:d}
-                WHEN regexp_full_match({text}, '[0-9]{{4}}-[0-9][0-9]-[0-9][0-9](.*[0-9Z])?') THEN {_Form.WORDS:d}
+                WHEN {matches(date_spellings.ISO)} AND {date_spellings.iso_timestamp(text)} NOT NULL
+                    THEN {_Form.ISO_DATE:d}
                 WHEN {matches(date_spellings.SHAPE)} THEN {_Form.DATE_LIKE | _Form.NUMBER_LIKE:d}
                 WHEN regexp_matches({text}, {literal(_DIGIT_FIRST)}) THEN {_Form.NUMBER_LIKE:d}
                 WHEN {matches("")} THEN {_Form.UNTIDY:d}
@@ -202,7 +205,9 @@ class TextRules:
             END"""
 
     def _plain(self, column: Column, forms: _Form) -> _Numerals | str | None:
-        """The reading of a column in which each value is a number as a program writes it, or is missing."""
+        """The reading of a column in which each value is a number or a date as a program writes it, or is missing."""
+        if forms & ~_ABSENT == _Form.ISO_DATE and column.role in (Role.ANY, Role.MEASURE):
+            return date_spellings.iso_timestamp(self._tidy(column.sql) if self.options.null_values else column.sql)
         if forms & _TEXT or _stays_text(column, forms, self.has_nulls):
             return None
         if column.role is Role.LABEL and forms & _NUMBERS & ~_Form.WHOLE:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pandas as pd
 import pytest
 from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants, cut
 
@@ -143,6 +144,37 @@ def test_a_file_too_large_to_hold_gives_the_same_result(selbias, monkeypatch, na
     monkeypatch.delattr(files, "to_frame")
     in_place = json.loads(selbias(f"{command} {name} --json")[1])
     assert [in_place[key] for key in ("reason", "rows")] == [held[key] for key in ("reason", "rows")]
+
+
+def test_group_labels_are_kept_as_written(selbias):
+    CUT.replace({"region": {"north": "1.10", "south": "1.1"}}).to_csv("cut.csv", index=False)
+    result = json.loads(selbias(f"failure-rate cut.csv {LOG} --model bell --group-by region --json")[1])
+    assert {segment["name"] for segment in result["groups"]} == {"region=1.1", "region=1.10"}
+    assert result["record"]["source"] == "cut.csv"
+    assert selbias("check cut.csv --columns region --text-columns region")[0] == 2
+
+
+def test_what_a_lender_knows_can_be_given_as_flags(selbias):
+    log = CLEAN.assign(
+        opened=pd.date_range("2020-01-01", periods=len(CLEAN)),
+        amount=CLEAN["income"].round(),
+        old_model=CLEAN["debt"] < 33,
+    )
+    log.to_csv("log.csv", index=False, date_format="%d/%m/%Y")
+    more = {
+        "outcome_age": "opened",
+        "horizon": "2023-06-30",
+        "weight": "amount",
+        "versus": "old_model",
+        "max_difference": -0.01,
+        "strata": "region",
+        "unseen_factor": 2,
+        "model": "bell",
+    }
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in more.items())
+    stored = json.loads(selbias(f"failure-rate log.csv {LOG} {flags} --json")[1])
+    core = sb.estimate_failure_rate(log, **DECISION_LOG | {"failure_value": "1"}, **more)
+    assert sb.FailureRateResult.from_dict(stored) == core
 
 
 def test_html_is_written_beside_json(selbias, folder):

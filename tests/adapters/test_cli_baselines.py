@@ -1,7 +1,9 @@
 import json
 import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pytest
 
 import selbias_checks as sb
 from selbias_checks.cli import main
+from selbias_checks.tables import files
 
 
 def flights(day):
@@ -115,6 +118,27 @@ def test_a_column_that_is_left_out_is_not_refused(selbias):
     for choice in ("--exclude distance", "--columns origin"):
         assert selbias(f"baseline day1.csv odd.csv {choice} --out b")[0] == 0
         assert selbias("compare odd.csv --baseline b")[0] == 0
+
+
+def test_files_too_large_to_hold_give_the_same_regions(selbias, monkeypatch):
+    monkeypatch.setattr(files, "MOST_BYTES_HELD", 0)
+    assert selbias("baseline 'day*.csv' --out b")[0] == 0
+    assert regions(selbias("compare cut.csv --baseline b --json")[1]) == LOST
+
+
+def test_a_database_is_read_and_told_the_verdict(selbias, monkeypatch):
+    monkeypatch.setenv("SELBIAS_URL", "sqlite:///flights.db")
+    with closing(sqlite3.connect("flights.db")) as database:
+        pd.concat(DAYS[:3]).to_sql("history", database, index=False)
+        DAYS[3].to_sql("raw", database, index=False)
+        CUT.to_sql("model", database, index=False)
+        assert selbias("baseline --table history --batch-by day --out b")[0] == 0
+        assert selbias("baseline --query 'select * from raw' --add --out b")[0] == 0
+        for against in ("--baseline b", "--upstream-table raw", "--upstream-query 'select * from model'"):
+            selbias(f"compare --table model {against} --verdict-table verdicts")
+        rows = database.execute("select subject, check_name, verdict from verdicts").fetchall()
+    assert batches() == ["1", "2", "3", "4"]
+    assert rows == [("model", "no_new_selection_bias", verdict) for verdict in ("fail", "fail", "pass")]
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_a_sheet_is_read_like_a_csv_file(tmp_path):
     for row in (["Loans"], [], ["id", "income", "day"], [1, 1.234, day], [2, "n/a", day], ["Total", 1.234]):
         sheet.append(row)
     book.save(path)
-    expected = {"id": [1, 2], "income": [1.234, -1], "day": ["2024-03-01"] * 2}
+    expected = {"id": [1, 2], "income": [1.234, -1], "day": [pd.Timestamp(day)] * 2}
     assert read_path(path).fillna({"income": -1}).to_dict("list") == expected
 
     book.active.append(["Read me"])

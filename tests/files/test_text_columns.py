@@ -42,7 +42,8 @@ def test_long_identifiers_stay_apart_however_they_are_stored(read):
     for ids in (LONG_IDS, [f"9{each}" for each in LONG_IDS]):
         assert read("".join(f'{{"g": {each}}}\n' for each in ids), "t.jsonl", labels=["g"])["g"].tolist() == ids
     near = [2**62, 2**62 + 1]
-    assert read(f"g,x\n{near[0]},1\n{near[1]},1\n,1\n")["g"].dropna().tolist() == near
+    assert read(f"g\n{near[0]}\n{near[1]}\n")["g"].tolist() == near
+    assert read(f"g,x\n{near[0]},1\n{near[1]},1\n,1\n", labels=["g"])["g"].nunique() == 2
 
 
 def test_labels_that_print_as_written_are_numbers(read):
@@ -74,11 +75,28 @@ def test_types_that_a_file_declares_are_kept(read):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%d %b %Y", "%B %d, %Y", "%Y.%m.%d"]
+    "spelling",
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y %H:%M",
+        "%m/%d/%y %I:%M %p",
+        "%d %b %Y",
+        "%B %d, %Y",
+        "%Y.%m.%d",
+    ],
 )
 def test_dates_are_read_in_any_spelling_that_leaves_no_doubt(read, spelling):
     days = pd.Series(pd.date_range("2024-05-01", periods=40), name="day")
     assert read(days.dt.strftime(spelling).to_csv())["day"].tolist() == days.tolist()
+
+
+def test_times_with_a_zone_are_read_in_utc_and_a_false_date_is_not_dropped(read):
+    times = read("t,x\n2024-03-01T12:00:00+02:00,1\n2024-03-01T10:00:00Z,1\n2024-03-01 10:00,1\nNA,1\n")["t"]
+    assert times.tolist() == [pd.Timestamp("2024-03-01 10:00")] * 3 + [pd.NaT]
+    assert read("t\n2024-03-01\n2024-02-31\n")["t"].tolist() == ["2024-03-01", "2024-02-31"]
 
 
 def test_dates_that_could_be_read_two_ways_are_not_guessed(read):
