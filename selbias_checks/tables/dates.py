@@ -20,7 +20,7 @@ def as_dates(values: pd.Series) -> NDArray[np.datetime64] | None:
         return None
     codes, distinct = pd.factorize(values)
     if not isinstance(distinct, pd.DatetimeIndex):
-        text = pd.Index(distinct.astype(object)).astype(str)
+        text = pd.Index(distinct, dtype=object).astype(str)
         if not len(text) or not text[:1].str.match(YEAR_FIRST).all() or not text.str.match(YEAR_FIRST).all():
             return None
         distinct = pd.to_datetime(text.str.strip(), format="ISO8601", utc=True, errors="coerce")

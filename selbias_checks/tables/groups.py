@@ -42,7 +42,7 @@ def group_rows(columns: Sequence[str], values: Sequence[Any]) -> tuple[NDArray[n
 def label_codes(name: str, values: Any) -> tuple[NDArray[np.intp], list[Any]]:
     """For each value, where it stands in the list of distinct values, which starts with None."""
     try:
-        codes, labels = pd.factorize(values)
+        codes, labels = pd.factorize(pd.Series(values, dtype=values.dtype, copy=False))
     except (TypeError, NotImplementedError):
         raise nested_values(name) from None
     codes += 1
