@@ -20,6 +20,7 @@ SHAPES: dict[str, Shape] = {
     "Clusters": lambda z, rng: z + rng.normal(0, 2, (4, z.shape[1]))[rng.integers(4, size=len(z))],
     "Coarse grid": lambda z, rng: np.round(40 + 3 * z),
     "Clipped": lambda z, rng: np.clip(10 + z, 9, 11.5),
+    "Heaped": lambda z, rng: np.where(rng.random(z.shape) < 0.3, (3 * np.exp(0.6 * z)).round(), 3 * np.exp(0.6 * z)),
     "Counts": lambda z, rng: rng.poisson(10 * np.exp(0.4 * z)).astype(float),
 }
 

@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"selbias_checks": "selbias_checks", "expectations": "selbias_expectations"}
 NOT_FOR_USERS = {"among", "for_extra", "get_validation_dependencies"}
-INCOMPLETE = {"with_threshold", "estimate_failure_rate", "open_table", "suggest_known_boundaries"}
+INCOMPLETE = {"with_threshold", "estimate_failure_rate", "open_table"}
 WITH_EXAMPLES = sorted(
     ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts]).removesuffix(".__init__")
     for folder, package in PACKAGES.items()

@@ -115,7 +115,7 @@ def suggest(options: SelectionOptions, source: Source, as_json: Json = False) ->
         findings = suggest_findings(rows, options, progress)
     explained = dict.fromkeys(options.known_boundaries, "Already accepted.")
     for finding in findings:
-        explained.setdefault(str(finding.boundary), finding.explanation)
+        explained.setdefault(finding.rule, finding.explanation)
     if as_json:
         output.write_json(list(explained))
     else:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from selbias_checks.errors import InputError
 from selbias_checks.regions.base import Region
-from selbias_checks.regions.parsing import parse_rule, write_sum
+from selbias_checks.regions.interval import Interval
+from selbias_checks.regions.parsing import has_date, parse_rule, to_time, write_sum
+from selbias_checks.regions.reading import parse_region
 from selbias_checks.regions.tokens import literal, quote_sql
-from selbias_checks.tables.filters import Compare, Filter, Sum
+from selbias_checks.tables.filters import Compare, Filter, Moment, Sum
 
 if TYPE_CHECKING:
     import numpy as np
@@ -45,10 +47,19 @@ class Boundary(Region):
     def __repr__(self) -> str:
         return f"<Boundary {self.text}>"
 
+    @property
+    def dated(self) -> bool:
+        """Whether its one column holds dates. The numbers then take them as days since 1970."""
+        return has_date(self.text)
+
     def filter(self) -> Filter:
+        if self.dated:
+            return parse_region(self.text).filter()
         return Compare(Sum({name: c for name, c in self.coefficients.items() if c}), ">=", -self.intercept)
 
     def sql(self) -> str:
+        if self.dated:
+            return parse_region(self.text).sql()
         terms = [(name, c) for name, c in self.coefficients.items() if c]
         return f"{write_sum(terms, quote_sql)} >= {literal(-self.intercept)}"
 
@@ -81,12 +92,22 @@ class Boundary(Region):
         from selbias_checks.tables.frames import FrameTable
 
         table = FrameTable(frame)
-        terms = [c * table.numbers(table.resolve_number(name)) for name, c in self.coefficients.items()]
+        resolve = table.resolve if self.dated else table.resolve_number
+        terms = [c * table.numbers(resolve(name)) for name, c in self.coefficients.items()]
         with np.errstate(invalid="ignore"):
             return np.asarray(sum(terms) + self.intercept)
 
 
-def write_rule(coefficients: Mapping[str, float], intercept: float) -> str:
+def beyond(coefficients: Mapping[str, float], intercept: float, *, dated: bool = False) -> Interval:
+    """The rows with `sum(c * x) + intercept < 0`."""
+    (first, lead), *_ = coefficients.items()
+    sign = math.copysign(1.0, lead)
+    quantity = Moment(first) if dated else Sum({name: sign * c for name, c in coefficients.items()})
+    limit = to_time(-intercept / lead) if dated else -sign * intercept + 0.0
+    return Interval(quantity, high=limit, strict_high=True) if sign > 0 else Interval(quantity, limit, strict_low=True)
+
+
+def write_rule(coefficients: Mapping[str, float], intercept: float, *, dated: bool = False) -> str:
     """The text of `sum(c * x) + intercept >= 0`, which `parse_rule` reads back exactly."""
     terms = [(str(name), float(c)) for name, c in coefficients.items() if c != 0]
     kept, opposed = [term for term in terms if term[1] > 0], [(name, -c) for name, c in terms if c < 0]
@@ -94,4 +115,4 @@ def write_rule(coefficients: Mapping[str, float], intercept: float) -> str:
         return f"{write_sum(opposed)} <= {write_sum(kept)}"
     sign = math.copysign(1.0, terms[0][1])
     left = write_sum([(name, sign * c) for name, c in terms])
-    return f"{left} {'>=' if sign > 0 else '<='} {literal(-sign * intercept)}"
+    return f"{left} {'>=' if sign > 0 else '<='} {literal(to_time(-sign * intercept) if dated else -sign * intercept)}"

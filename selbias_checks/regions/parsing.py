@@ -1,6 +1,8 @@
 """Reading and writing linear rules such as `infect + induct <= 8`."""
 
+import datetime
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import pairwise
@@ -8,6 +10,9 @@ from typing import NamedTuple
 
 from selbias_checks.errors import InputError
 from selbias_checks.regions.tokens import Token, Unreadable, literal, quote, tokenise
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_DAY = datetime.timedelta(days=1)
 
 
 class Inequality(NamedTuple):
@@ -19,14 +24,66 @@ class Inequality(NamedTuple):
 
 
 def parse_rule(rule: str) -> list[Inequality]:
-    """The inequalities of a rule; `18 <= age <= 65` holds two."""
+    """The inequalities of a rule; `18 <= age <= 65` holds two, as does the gap `age <= 29 or age >= 40`.
+
+    A date in single quotes is read as days since 1970.
+    """
     try:
-        return inequalities(tokenise(rule))
+        tokens = tokenise(rule)
+        parts = [part for side in _alternatives(tokens) for part in inequalities(list(map(_in_days, side)))]
+        if has_date(rule) and any([*map(abs, part.coefficients.values())] != [1] for part in parts):
+            raise Unreadable("a date can only be compared with one column")
+        if is_gap(rule) and not _leave_a_band(parts):
+            raise Unreadable("'or' can only join the two sides of a gap in one column, as in 'age <= 29 or age >= 40'")
+        return parts
     except Unreadable as cause:
         raise InputError(
             f"Cannot read the boundary {rule!r}: {cause}. Write a linear rule such as 'income - 2*debt >= 100', "
             "with backticks around a column name that is not a plain word."
         ) from None
+
+
+def has_date(rule: str) -> bool:
+    """Whether a rule compares a column with a date."""
+    return "'" in re.sub(r'`[^`]*`|"[^"]*"', "", rule)
+
+
+def is_gap(rule: str) -> bool:
+    """Whether rows need meet only one of a readable rule's two inequalities."""
+    return len(_alternatives(tokenise(rule))) > 1
+
+
+def to_time(days: float) -> datetime.datetime:
+    """The time so many days after 1970, to the millisecond, which a float still holds."""
+    return _EPOCH + datetime.timedelta(milliseconds=round(days * 86_400_000))
+
+
+def read_time(text: str) -> datetime.datetime:
+    """A time without a zone, in UTC if the text had one."""
+    try:
+        time = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise Unreadable(f"{text!r} is not a date such as '2024-03-01' or '2024-03-01 12:00'") from None
+    return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+
+
+def _in_days(token: Token) -> Token:
+    return ("number", repr((read_time(token[1]) - _EPOCH) / _DAY)) if token[0] == "text" else token
+
+
+def _alternatives(tokens: list[Token]) -> list[list[Token]]:
+    """Split at an `or` that follows a value. Anywhere else it is a column's name."""
+    for place, (before, (kind, text)) in enumerate(pairwise(tokens), 1):
+        if before[0] in ("number", "text", "name") and (kind, text.lower()) == ("name", "or"):
+            return [tokens[:place], tokens[place + 1 :]]
+    return [tokens]
+
+
+def _leave_a_band(parts: list[Inequality]) -> bool:
+    if len(parts) != 2 or len({name for part in parts for name in part.coefficients}) != 1:
+        return False
+    (below, low), (above, high) = sorted((sum(part.coefficients.values()), part.intercept) for part in parts)
+    return below < 0 < above and -low / below < -high / above
 
 
 def inequalities(tokens: list[Token]) -> list[Inequality]:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from selbias_checks.regions.parsing import to_time
 from selbias_checks.report.figure import BLUE, GREY, INK, SKY, VERMILION, ReportFigure, caption
 from selbias_checks.selection.result import Picture, SelectionResult
 
@@ -20,12 +21,13 @@ _MARGIN = 0.12
 def draw(result: SelectionResult, figure: ReportFigure) -> None:
     if (picture := result.picture) is None:
         return
-    rows, distances = figure.panels(2)
+    rows, *distances = figure.panels(1 if picture.band else 2)
     failed, gradual = result.verdict == "fail", bool(result.noise_scale)
     group = result.findings[0].group if result.findings else None
     title = "Where rows are missing" if failed else "The best candidate, which does not fail the check"
     _draw_rows(rows, picture, f"{title} ({group})" if group else title, failed, gradual)
-    _draw_distances(distances, picture, failed, gradual)
+    for axes in distances:
+        _draw_distances(axes, picture, failed, gradual)
 
 
 def _draw_rows(axes: Axes, picture: Picture, title: str, failed: bool, gradual: bool) -> None:
@@ -45,13 +47,19 @@ def _draw_rows(axes: Axes, picture: Picture, title: str, failed: bool, gradual: 
     corners = np.array([(x_limits[i], y_limits[j]) for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))])
     beyond, border = _clip(corners, corners @ (a * x_unit, b * y_unit) + c)
     colour = VERMILION if failed else GREY
-    if len(border) == 2:
+    if picture.band:
+        axes.axvspan(*np.divide(picture.band, x_unit), label="gap", **(_MISSING if failed else {"fc": (GREY, 0.2)}))
+    elif len(border) == 2:
         axes.plot(*border.T, color=colour, linewidth=2, linestyle="-" if failed else "--", label="boundary")
-    if failed and len(beyond):
+    if failed and len(beyond) and not picture.band:
         label = "rows thin out" if gradual else "missing region"
         axes.fill(*beyond.T, label=label, **_MISSING)
     axes.set(xlim=x_limits, ylim=y_limits)
     axes.locator_params(nbins=6)
+    if picture.x_is_date:
+        axes.locator_params(axis="x", nbins=4)
+        spelling = "%Y-%m-%d" if x_limits[1] - x_limits[0] > 4 else "%m-%d %H:%M"
+        axes.xaxis.set_major_formatter(lambda days, _: to_time(days).strftime(spelling))
     caption(axes, title, x_label, y_label)
 
 

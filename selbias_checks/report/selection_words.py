@@ -21,9 +21,14 @@ from selbias_checks.selection.result import SelectionResult
 
 _STATUSES = {"counts": "fails the check", "known": "accepted", "note": "noted", "insignificant": "not significant"}
 
-_AUTO = "A boundary fails the check only where ordinary shapes (skew, clusters, natural limits) do not explain it."
+_MOST_COLUMNS = 50
 
-_ROUGH = {"edge": "a rough figure", "inv": "or more: this is what it takes to make the rows symmetric"}
+_RECURRING = (
+    "To gate a table that arrives in batches, compare each with the earlier ones (learn_baseline, or selbias "
+    "baseline). That finds more kinds of loss, and needs no list of the table's own edges."
+)
+
+_AUTO = "A boundary fails the check only where ordinary shapes (skew, clusters, natural limits) do not explain it."
 
 
 def describe(result: SelectionResult) -> Outline:
@@ -48,33 +53,37 @@ def missing_rows(boundary: Boundary) -> str:
     return f"The missing rows have {listed(ends)}." if len(ends) <= 5 else ""
 
 
+def _failing_rules(result: SelectionResult) -> list[str]:
+    gaps = [finding.rule for finding in result.findings if finding.kind == "gap" and finding.status == "counts"]
+    return list(dict.fromkeys([*map(str, result.boundaries), *gaps]))
+
+
 def _figures(result: SelectionResult) -> list[str]:
     if result.p_value is None:
         return []
-    boundaries = [f"boundary {boundary}" for boundary in result.boundaries[:3]]
+    boundaries = [f"boundary {rule}" for rule in _failing_rules(result)[:3]]
     return [*boundaries, f"p-value {probability(result.p_value)}", f"confidence {result.confidence:.2f}"]
 
 
 def _facts(result: SelectionResult) -> Iterator[Fact]:
     best = result.findings[0] if result.findings else None
     if best is not None and result.verdict == "fail":
-        where = {str(finding.boundary): finding.group for finding in reversed(result.findings)}
-        for rule in map(str, result.boundaries[:MAX_TABLE_ROWS]):
+        where = {finding.rule: finding.group for finding in reversed(result.findings)}
+        for rule in _failing_rules(result)[:MAX_TABLE_ROWS]:
             yield Fact(
                 "Boundary", rule, "the rule that kept rows meet" + (f", in {where[rule]}" if where.get(rule) else "")
             )
-        interval = result.lost_fraction_interval
-        yield Fact(
-            "Rows lost",
-            f"about {percent(round(best.lost_fraction, 2) or best.lost_fraction)}",
-            f"90% interval {percent_range(interval)}" if interval else _ROUGH.get(best.detector, ""),
-        )
+        if interval := result.lost_fraction_interval:
+            yield Fact("Rows lost", percent_range(interval), "a 90% interval, extrapolated from the rows that remain")
+        elif best.kind == "asymmetry":
+            least = percent(round(best.lost_fraction, 2) or best.lost_fraction)
+            yield Fact("Rows lost", f"{least} or more", "this is what it takes to make the rows symmetric")
         if result.noise_scale:
             yield Fact("Noise", f"{result.noise_scale:.3g}", "the cut is gradual: some rows beyond it were kept")
         elif best.rows_beyond:
             yield Fact("Exceptions", f"{best.rows_beyond:,}", "rows of the table that lie beyond the boundary")
     elif best is not None:
-        yield Fact("Best candidate", str(best.boundary), _STATUSES[best.status])
+        yield Fact("Best candidate", best.rule, _STATUSES[best.status])
     if result.p_value is not None:
         yield Fact(
             "p-value", probability(result.p_value), f"for the whole search; alpha is {result.options['alpha']:g}"
@@ -82,7 +91,8 @@ def _facts(result: SelectionResult) -> Iterator[Fact]:
         yield Fact("Confidence", f"{result.confidence:.2f}", "a score for ranking, not a probability")
     yield rows_fact(result.rows)
     if result.columns:
-        yield Fact("Columns", ", ".join(result.columns))
+        more = [f"and {len(result.columns) - _MOST_COLUMNS} more"] if result.columns[_MOST_COLUMNS:] else []
+        yield Fact("Columns", ", ".join([*result.columns[:_MOST_COLUMNS], *more]))
     by_reason: dict[str, list[str]] = {}
     for name, reason in result.skipped_columns.items():
         by_reason.setdefault(reason, []).append(name)
@@ -112,7 +122,7 @@ def _listings(result: SelectionResult) -> Iterator[Listing]:
         [
             (
                 finding.detector,
-                f"{finding.boundary}" + (f" ({finding.group})" if finding.group else ""),
+                finding.rule + (f" ({finding.group})" if finding.group else ""),
                 _STATUSES[finding.status],
                 probability(finding.p_value),
                 finding.explanation,
@@ -131,10 +141,11 @@ def _assumptions(result: SelectionResult) -> Iterator[str]:
     if result.verdict == "pass":
         yield (
             "A pass means that no new linear boundary shows in these columns. Selection on other columns, "
-            "or selection that leaves an ordinary shape, cannot be seen in one table."
+            "or selection that leaves an ordinary shape, cannot be seen in one table. For a table that arrives in "
+            "batches, the baseline check (learn_baseline) sees more."
         )
-    else:
-        yield "The lost share is extrapolated from the rows that remain."
+    if result.options.get("sensitivity") == "audit":
+        yield "This is an audit: it also fails on borderline boundaries, which many untouched tables have."
 
 
 def _steps(result: SelectionResult) -> Iterator[Step]:
@@ -144,8 +155,9 @@ def _steps(result: SelectionResult) -> Iterator[Step]:
             yield Step("To let such tables through:", {"on_inconclusive": "pass"})
     elif result.verdict == "fail":
         yield Step(f"Look upstream for a filter, join or rule on {listed(result.affected_columns)}.")
-        rules = list(dict.fromkeys([*result.options["known_boundaries"], *map(str, result.boundaries)]))
+        rules = list(dict.fromkeys([*result.options["known_boundaries"], *_failing_rules(result)]))
         yield Step("If the boundary is intended, accept it, so that only new ones fail:", {"known_boundaries": rules})
+        yield Step(_RECURRING)
         if result.noise_scale:
             yield Step("To train on these rows, result.weights(table) gives weights that offset a gradual cut.")
         elif result.findings[0].kind != "asymmetry":

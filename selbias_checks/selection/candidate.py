@@ -1,20 +1,24 @@
 """What a detector hands back: a boundary in standardised units, with the evidence for it."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.result import Kind, Population
-from selbias_checks.selection.sample import Floats, Sample
+from selbias_checks.selection.finding import Kind, Population
+from selbias_checks.selection.sample import Rows, Sample
+from selbias_checks.selection.shape import Floats
+
+MOST_EXCEPTIONS = 0.03
+"""The share of rows that may break a rule that still holds. The manual promises 2%, which a sample can overshoot."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Border:
     """The rows along a boundary. They measure how far another line is from it, as a share of the table's rows."""
 
-    rows: NDArray[np.intp]
+    rows: Rows
     depth: Floats
     """For each of them, the margin that would hold all the table's rows at the density found there."""
     precision: float
@@ -30,12 +34,14 @@ class Border:
         return float(np.mean(np.abs(shift) / self.depth))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Candidate:
     """Kept rows have `sample.z @ weights + offset >= 0`."""
 
     detector: str
     kind: Kind
+    sample: Sample
+    """The complete rows that it was judged on."""
     weights: Floats
     offset: float
     border: Border
@@ -48,20 +54,26 @@ class Candidate:
     unselected: Floats
     """Margins of an even sample of the population that the detector imagines, before selection."""
     lost_fraction_interval: tuple[float, float] | None = None
+    """None where the lost share is too much of a guess to be put into words."""
     noise_scale: float | None = None
     population: Population | None = None
+    band: tuple[float, float] | None = None
+    """For a gap, the values of the rows on either side of it. The boundary is then its lower side."""
     assumption: str | None = None
     """What the evidence rests on, as a clause: "the population is Gaussian"."""
     converged: bool = True
     doubt: Doubt | None = None
     """Set when the evidence must not count."""
     borderline: bool = False
-    """Whether it might count in another batch of the same table, even if it does not in this one."""
+    """Whether it counts in an audit, and might in a gate on another batch of the same table."""
+    accepted_as: str | None = None
+    """The known boundary that it matches."""
     clumped: bool = False
-    """Whether the rows along it huddle, as those of repeated units and time series do."""
+    """Whether the rows along it come in clumps, as those of repeated units and time series do."""
 
-    def margin(self, sample: Sample) -> Floats:
-        return sample.z @ self.weights + self.offset
+    @functools.cached_property
+    def margin(self) -> Floats:
+        return self.sample.z @ self.weights + self.offset
 
 
 def soft_border(margin: Floats, precision: float) -> Border:
@@ -77,9 +89,3 @@ def tight_border(margin: Floats, columns: int) -> Border:
     rows = np.argsort(margin, kind="stable")[: len(margin) // 5]
     depth = 5 * (margin[rows[-1]] - margin[rows[0]]) or margin.std()
     return Border(rows=rows, depth=np.full(len(rows), depth), precision=(2 * columns + 2) / len(margin))
-
-
-def spread_of(margin: Floats) -> float:
-    """A standard deviation that outliers do not move: by the central 80%, unless that is all one value."""
-    low, high = np.quantile(margin, [0.1, 0.9])
-    return float((high - low) / 2.563 if high - low > 1e-6 * np.abs(margin).mean() else margin.std())

@@ -10,7 +10,7 @@ class Doubt(StrEnum):
     PILE = "pile"
     FAINT = "faint"
     TRACE = "trace"
-    BESIDE_A_CUT = "beside_a_cut"
+    TWO_GROUPS = "two_groups"
     ONE_COLUMN = "one_column"
     LOPSIDED = "lopsided"
     SKEWED_COLUMNS = "skewed_columns"
@@ -24,11 +24,11 @@ class Doubt(StrEnum):
 _CLAUSES = {
     Doubt.AT_LIMIT: "the column cannot go past it",
     Doubt.FEW_LEVELS: "it is the end of a scale with few levels",
-    Doubt.FLAT: "the column is spread evenly over a fixed range",
+    Doubt.FLAT: "the column is spread evenly up to it, as over a fixed range",
     Doubt.PILE: "rows pile up on it, so values were capped and not removed",
     Doubt.FAINT: "it is no more marked than the natural edges of ordinary tables",
     Doubt.TRACE: "it is the trace of another finding",
-    Doubt.BESIDE_A_CUT: "a sharp cut elsewhere distorts the shape that this rests on",
+    Doubt.TWO_GROUPS: "two kinds of row can leave the same",
     Doubt.ONE_COLUMN: "it rests on one column, where selection cannot be told from natural skew",
     Doubt.LOPSIDED: "the rows are also lopsided in directions that this boundary does not explain",
     Doubt.SKEWED_COLUMNS: "skewed columns explain it as well",

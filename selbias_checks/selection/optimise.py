@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selbias_checks.selection.sample import Floats
+from selbias_checks.selection.shape import Floats
 
 _MEMORY = 20
 _LEAST_GAIN = 1e-7

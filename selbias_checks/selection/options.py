@@ -10,7 +10,7 @@ from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.parsing import parse_rule
 from selbias_checks.selection.detectors import DETECTORS
 
-MAX_COLUMNS = 50
+MAX_COLUMNS = 1000
 
 
 def _columns(value: Any) -> tuple[str, ...]:
@@ -36,20 +36,27 @@ def _rules(value: Any) -> tuple[str, ...]:
 def check_column_count(count: int) -> None:
     if count > MAX_COLUMNS:
         raise InputError(
-            f"{count} columns were chosen and the limit is {MAX_COLUMNS}. Name in `columns` those a rule could use."
+            f"There are more than {MAX_COLUMNS:,} columns to examine, which is the limit. "
+            "Name in `columns` those that a rule could use."
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SelectionOptions(o.Options):
     columns: tuple[str, ...] | None = o.option(
-        o.optional(_columns), "Numeric columns to examine. By default, all but identifiers, flags and text.", None
+        o.optional(_columns), "Columns of numbers or dates to examine. By default, all that are measurements.", None
+    )
+    exclude: tuple[str, ...] = o.option(
+        lambda value: () if value is None else o.column_names(value), "Columns to leave out.", ()
     )
     method: str = o.option(
         o.OneOf(("auto", *DETECTORS)),
         "auto fails only on what ordinary shapes do not explain; exp assumes a family, inv a symmetry; "
-        "edge seeks sharp boundaries.",
+        "edge seeks sharp boundaries, gap empty bands.",
         "auto",
+    )
+    sensitivity: str = o.option(
+        o.OneOf(("gate", "audit")), "An audit also fails on the borderline boundaries that a gate only notes.", "gate"
     )
     alpha: float = o.option(o.fraction(), "Significance level for the whole search.", 0.01)
     known_boundaries: tuple[str, ...] = o.option(_rules, 'Rules that are accepted, such as "age >= 18".', ())

@@ -4,13 +4,15 @@ import numpy as np
 
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.parsing import quote
-from selbias_checks.selection.candidate import Candidate, spread_of
+from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.result import Picture
-from selbias_checks.selection.sample import Floats, Sample
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats, spread_of
 
 
-def draw(candidate: Candidate, boundary: Boundary, sample: Sample) -> Picture | None:
+def draw(candidate: Candidate, boundary: Boundary, joint: Sample) -> Picture | None:
     """None when the values are too near the limits of a float to be binned."""
+    sample = candidate.sample
     by_importance = np.argsort(-np.abs(candidate.weights), kind="stable")
     used = np.count_nonzero(candidate.weights)
     first = by_importance[0]
@@ -26,6 +28,10 @@ def draw(candidate: Candidate, boundary: Boundary, sample: Sample) -> Picture | 
         if sample.width > 1:
             y_name, y = sample.names[by_importance[1]], sample.values[:, by_importance[1]]
             b = boundary.coefficients.get(y_name, 0.0)
+        elif joint.width > 1 and x_name in joint.names and joint.rows == sample.rows:
+            # A rule on one column is drawn against another, if that costs no rows.
+            y_name = next(name for name in joint.names if name != x_name)
+            x, y = joint.take([x_name, y_name]).values.T
         if used > 2:
             terms = {j: boundary.coefficients[sample.names[j]] / b for j in by_importance[2:used]}
             y = y + sum(ratio * sample.values[:, j] for j, ratio in terms.items())
@@ -37,7 +43,7 @@ def draw(candidate: Candidate, boundary: Boundary, sample: Sample) -> Picture | 
             return None
     counts = np.histogram2d(x, y, [x_edges, y_edges])[0].astype(int)
 
-    margin = candidate.margin(sample)
+    margin = candidate.margin
     margin, unselected = margin / spread_of(margin), candidate.unselected / spread_of(margin)
     margin_edges = _margin_edges(margin, unselected, bins // 2)
     per_draw = sample.rows / max(1 - candidate.lost_fraction, 1e-3) / len(unselected)
@@ -49,6 +55,8 @@ def draw(candidate: Candidate, boundary: Boundary, sample: Sample) -> Picture | 
         counts=tuple(map(tuple, counts.tolist())),
         line=(a, b, boundary.intercept),
         y_is_sum=bool(used > 2),
+        band=candidate.band,
+        x_is_date=x_name in sample.dates,
         margin_edges=tuple(margin_edges.tolist()),
         observed=tuple(np.histogram(margin, margin_edges)[0].tolist()),
         expected=tuple(np.round(np.histogram(unselected, margin_edges)[0] * per_draw, 2).tolist()),

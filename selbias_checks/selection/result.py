@@ -1,59 +1,15 @@
 """The result of the selection-bias check."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from selbias_checks.regions.boundary import Boundary
+from selbias_checks.regions.reading import StoredRegion
 from selbias_checks.results import Result, RowCounts, Verdict
-from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.finding import Finding, Population
 
 if TYPE_CHECKING:
     from selbias_checks.weights import SelectionWeights
-
-Kind = Literal["cut", "noisy_cut", "asymmetry", "natural_limit", "clipping", "part_and_whole"]
-"""What a boundary looks like. The last three are harmless shapes."""
-
-Status = Literal["counts", "known", "note", "insignificant"]
-"""`counts` fails the table; `known` was accepted; a `note` is harmless, too small, or true only under an assumption."""
-
-
-@dataclass(frozen=True)
-class Population:
-    """The distribution before selection, as EXP recovered it."""
-
-    family: str
-    mean: dict[str, float | None]
-    covariance: tuple[tuple[float | None, ...], ...]
-    """Rows and columns are in the order of `mean`. An entry is None where it is too large for a float."""
-    parameters: dict[str, dict[str, float]] = field(default_factory=dict)
-    """For each column: `shape` and `scale` (gamma) or `rate` (Poisson)."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    """One boundary that one detector proposed, and what became of it."""
-
-    detector: str
-    kind: Kind
-    status: Status
-    boundary: Boundary
-    explanation: str
-    """One sentence: why it has this status, with the assumption that it rests on."""
-    p_value: float
-    """For this detector's search of this segment."""
-    confidence: float
-    lost_fraction: float
-    lost_fraction_interval: tuple[float, float] | None = None
-    """A 90% interval, which EXP gives."""
-    noise_scale: float | None = None
-    """From EXP: the standard deviation of the noise added to the margin; 0 for a hard cut."""
-    rows_beyond: int | None = None
-    """Rows of the whole table or segment that break the printed rule."""
-    group: str | None = None
-    doubt: Doubt | None = None
-    """What else would explain the evidence, which then does not count."""
-    borderline: bool = False
-    """Whether it might fail another batch of the same table, even if it does not fail this one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +39,10 @@ class Picture:
     """(a, b, c): the kept side is `a*x + b*y + c >= 0`."""
     y_is_sum: bool = False
     """With a boundary on three or more columns, y is the sum of its other terms, and `y_column` writes that sum."""
+    band: tuple[float, float] | None = None
+    """For a gap, the values of x on either side of it."""
+    x_is_date: bool = False
+    """Whether x is in days since 1970."""
     margin_edges: tuple[float, ...]
     """Bins of the distance to the boundary, in standard deviations of the kept rows; negative is beyond it."""
     observed: tuple[int, ...]
@@ -99,9 +59,11 @@ class SelectionResult(Result):
     p_value: float | None = None
     """For the whole search, over all detectors and segments; None when nothing could be fitted."""
     confidence: float = 0.0
-    """The paper's score, 0 to 1. It ranks results and is not a probability."""
+    """The detector's score, 0 to 1. It ranks results and is not a probability."""
     boundaries: tuple[Boundary, ...] = ()
     """Those that count against the table, strongest first."""
+    regions: tuple[StoredRegion, ...] = ()
+    """The kinds of row that are missing: those beyond each of `boundaries`, or the gaps that `method="gap"` found."""
     boundary: Boundary | None = None
     affected_columns: tuple[str, ...] = ()
     lost_fraction: float | None = None
@@ -126,4 +88,4 @@ class SelectionResult(Result):
         """
         from selbias_checks.selection.weights import selection_weights
 
-        return selection_weights(self, frame)
+        return selection_weights(self.findings, frame)

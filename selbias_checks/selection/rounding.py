@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from selbias_checks.regions.boundary import Boundary, write_rule
-from selbias_checks.selection.candidate import Candidate, spread_of
-from selbias_checks.selection.sample import Floats, Sample
+from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.shape import Floats, spread_of
 
 _PIVOTS = 4
 
 
-def simplify(candidate: Candidate, sample: Sample) -> Candidate:
+def simplify(candidate: Candidate) -> Candidate:
     """A sharp boundary without the columns that barely move it, and with round ratios if those fit the rows better."""
     if not candidate.sharp or np.count_nonzero(candidate.weights) < 2:
         return candidate
-    margin, border = candidate.margin(sample), candidate.border
+    sample, margin, border = candidate.sample, candidate.margin, candidate.border
 
     def turned(weights: Floats) -> tuple[Candidate, Floats]:
         score = sample.z @ weights
@@ -46,9 +46,9 @@ def simplify(candidate: Candidate, sample: Sample) -> Candidate:
     return candidate
 
 
-def to_boundary(candidate: Candidate, sample: Sample) -> Boundary:
+def to_boundary(candidate: Candidate) -> Boundary:
     """The exact boundary, scaled so that the kept rows' margins have unit spread, with its rounded text."""
-    margin = candidate.margin(sample)
+    sample, margin = candidate.sample, candidate.margin
     used = np.flatnonzero(candidate.weights)
     names = [sample.names[j] for j in used]
     spread = spread_of(margin)
@@ -56,15 +56,32 @@ def to_boundary(candidate: Candidate, sample: Sample) -> Boundary:
     with np.errstate(over="ignore", invalid="ignore"):
         coefficients = weights / sample.scale[used]
         intercept = candidate.offset / spread - weights @ (sample.center[used] / sample.scale[used])
-        text = ""
-        for rounded in _simple_coefficients(coefficients, np.abs(weights)):
-            if (threshold := _threshold(candidate, margin, spread, sample.values[:, used] @ rounded)) is not None:
-                text = write_rule(dict(zip(names, rounded, strict=True)), -threshold)
-                break
+        dated = names[0] in sample.dates
+        if candidate.band:
+            text = write_rule({names[0]: -1.0}, candidate.band[0], dated=dated)
+        else:
+            text = _rounded_rule(candidate, spread, dict(zip(names, coefficients, strict=True)), dated)
     return Boundary(dict(zip(names, map(float, coefficients), strict=True)), float(intercept), text)
 
 
-def _simple_coefficients(coefficients: Floats, importance: Floats, most_digits: int = 8) -> Iterator[Floats]:
+def _rounded_rule(candidate: Candidate, spread: float, exact: dict[str, float], dated: bool) -> str:
+    """The first that the data cannot tell from the fit, or else three digits. Empty if the numbers overflow."""
+    values, coefficients = candidate.sample.take(exact).values, np.array(list(exact.values()))
+    importance, margin = np.abs(candidate.weights[candidate.weights != 0]), candidate.margin
+    for rounded in _simple_coefficients(coefficients, importance):
+        if (threshold := _threshold(candidate, margin, spread, values @ rounded)) is not None:
+            return write_rule(dict(zip(exact, rounded, strict=True)), -threshold, dated=dated)
+    for rounded in list(_simple_coefficients(coefficients, importance, 3))[-1:]:
+        score = values @ rounded
+        anchor, slack = np.quantile(score, np.mean(margin < 0), method="higher"), spread_of(score) / 100
+        if np.isfinite(anchor - slack):
+            return write_rule(
+                dict(zip(exact, rounded, strict=True)), -simplest_between(anchor - slack, anchor), dated=dated
+            )
+    return ""
+
+
+def _simple_coefficients(coefficients: Floats, importance: Floats, most_digits: int = 5) -> Iterator[Floats]:
     """Ever more exact versions in which one of the main columns has coefficient 1."""
     pivots = np.sort(np.argsort(-importance)[:_PIVOTS])
     roundings: list[Callable[[float], float]] = [_one_two_or_five]

@@ -1,26 +1,29 @@
 """Examining one segment of a table. This is the part that a distributed table runs where its rows are."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from selbias_checks.regions.boundary import Boundary
 from selbias_checks.results import Progress, RowCounts
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.detectors import detectors_for
-from selbias_checks.selection.detectors.base import Search
-from selbias_checks.selection.findings import Footprint, strength, to_finding
-from selbias_checks.selection.known import Accepted, accepted_as, written_as
+from selbias_checks.selection.detectors.base import Detector, Search
+from selbias_checks.selection.finding import Finding, Population, strength
+from selbias_checks.selection.known import Accepted, accepted_as
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.picture import draw
-from selbias_checks.selection.result import Finding, Picture, Population
+from selbias_checks.selection.prepare import Prepared, prepare
+from selbias_checks.selection.repeats import Footprint, without_traces
+from selbias_checks.selection.result import Picture
 from selbias_checks.selection.rounding import simplify, to_boundary
-from selbias_checks.selection.sample import prepare
-from selbias_checks.tables.base import Key, Segment
-
-_FEWEST_ROWS = 40
-_ROWS_PER_COLUMN = 10
+from selbias_checks.selection.sample import FEWEST_ROWS, ROWS_PER_COLUMN
+from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.status import to_finding
+from selbias_checks.tables.base import Segment
+from selbias_checks.tables.groups import EXACT_FLOATS, Key, segment_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,13 +31,20 @@ class SegmentReport:
     key: Key
     name: str | None
     rows: RowCounts
+    sampled: bool = False
+    """Whether `rows.dropped` is an estimate, because the fit saw only some of the rows."""
     unjudged: str | None = None
     """Why an absence of findings here means nothing, as a clause."""
     set_aside: dict[str, str] = field(default_factory=dict)
+    placeholders: dict[str, list[float]] = field(default_factory=dict)
+    huge: tuple[str, ...] = ()
+    """The columns with values so large that floats might merge them."""
+    together: tuple[str, ...] = ()
+    """The columns that were fitted together."""
     findings: tuple[Finding, ...] = ()
     """By strength. The three fields after `footprints` describe the first."""
     footprints: dict[str, Footprint] = field(default_factory=dict)
-    """By the text of their boundaries."""
+    """By the findings' rules."""
     affected: tuple[str, ...] = ()
     population: Population | None = None
     picture: Picture | None = None
@@ -44,62 +54,103 @@ def examine(
     segment: Segment,
     *,
     columns: Sequence[str],
+    dates: Sequence[str],
     group_by: Sequence[str],
     accepted: Sequence[Accepted],
     options: SelectionOptions,
     progress: Progress | None = None,
 ) -> SegmentReport:
-    name = ", ".join(
-        f"{column}={'null' if value is None else value}" for column, value in zip(group_by, segment.key, strict=True)
+    name, n = segment_name(group_by, segment.key) or None, len(segment.values)
+    detectors = detectors_for(options.method)
+    needed = max(detector.fewest_rows for detector in detectors)
+    report = SegmentReport(
+        key=segment.key, name=name, rows=RowCounts(segment.rows_seen, 0, segment.rows_seen - segment.rows_usable)
     )
-    n = len(segment.values)
-    unfitted = SegmentReport(
-        key=segment.key,
-        name=name or None,
-        rows=RowCounts(segment.rows_seen, 0, segment.rows_seen - segment.rows_usable),
-    )
-    if n < _FEWEST_ROWS:
-        return dataclasses.replace(unfitted, unjudged=_too_few(n, _rows_to_pass(options, 1)))
-    sample, set_aside = prepare(columns, segment.values)
-    if sample is None:
-        return dataclasses.replace(unfitted, unjudged="every column is constant", set_aside=set_aside)
-    needed = _rows_to_pass(options, sample.width)
-    if n < _ROWS_PER_COLUMN * sample.width:
-        return dataclasses.replace(unfitted, unjudged=_too_few(n, needed), set_aside=set_aside)
+    if n < FEWEST_ROWS:
+        return dataclasses.replace(report, unjudged=_too_few(n, needed))
+    prepared = prepare(columns, segment.values, dates)
+    huge = tuple(name for name, values in prepared.columns.items() if (np.abs(values) > EXACT_FLOATS).any())
+    report = dataclasses.replace(report, set_aside=prepared.set_aside, placeholders=prepared.placeholders, huge=huge)
+    if prepared.samples is None:
+        return dataclasses.replace(report, unjudged="every column is constant or nearly empty")
+    sample, screened, joint = prepared.samples
 
-    detectors, rng = detectors_for(options.method), np.random.default_rng(options.seed)
-    candidates: list[Candidate] = []
+    search = Search(
+        sample=sample,
+        screened=screened,
+        joint=joint,
+        accepted=accepted,
+        earlier=(),
+        guarded=options.method == "auto",
+        level=options.alpha / len(detectors),
+        family=options.family,
+        rng=np.random.default_rng(options.seed),
+    )
+    boundaries: dict[Candidate, Boundary] = {}
     for detector in detectors:
         if progress:
             progress(f"{detector.step} ({name})" if name else detector.step)
-        level = options.alpha / len(detectors)
-        search = Search(sample=sample, options=options, accepted=accepted, earlier=candidates, level=level, rng=rng)
-        candidates = [*candidates, *(simplify(candidate, sample) for candidate in detector.find(search))]
+        so_far = dataclasses.replace(search, earlier=tuple(boundaries))
+        boundaries.update(_propose(detector, so_far, prepared.columns, options.min_lost_fraction))
 
-    by_name, least_lost = dict(zip(columns, segment.values.T, strict=True)), options.min_lost_fraction
-    pairs, footprints = [], {}
-    for candidate in candidates:
-        boundary = to_boundary(candidate, sample)
-        known = written_as(boundary, accepted) or accepted_as(candidate, sample, by_name, accepted, least_lost)
-        pairs.append((to_finding(candidate, boundary, sample, known, least_lost, name or None), candidate))
-        footprints[str(boundary)] = Footprint.of(candidate, boundary, sample, least_lost)
-    pairs.sort(key=lambda pair: strength(pair[0]))
-    first, best = pairs[0]
+    found = {candidate: to_finding(candidate, boundaries[candidate], options, name) for candidate in boundaries}
+    ranked = sorted(without_traces(found), key=lambda candidate: strength(found[candidate]))
+    used = joint.rows if joint.width else n
+    report = dataclasses.replace(
+        report,
+        rows=RowCounts(segment.rows_seen, used, segment.rows_seen - round(segment.rows_usable * used / n)),
+        sampled=not segment.is_whole,
+        unjudged=_shortcoming(prepared, segment, detectors, options),
+        together=joint.names,
+    )
+    if not ranked:
+        return report
+    best = ranked[0]
     return dataclasses.replace(
-        unfitted,
-        rows=dataclasses.replace(unfitted.rows, used=n),
-        unjudged=_too_few(n, needed) if n < needed else None,
-        set_aside=set_aside,
-        findings=tuple(finding for finding, _ in pairs),
-        footprints=footprints,
-        affected=tuple(sample.names[j] for j in best.affected),
+        report,
+        findings=tuple(found[candidate] for candidate in ranked),
+        footprints={found[c].rule: Footprint.of(c, boundaries[c], options.min_lost_fraction) for c in ranked},
+        affected=tuple(best.sample.names[j] for j in best.affected),
         population=best.population,
-        picture=draw(best, first.boundary, sample),
+        picture=draw(best, boundaries[best], joint),
     )
 
 
-def _rows_to_pass(options: SelectionOptions, columns: int) -> int:
-    return max(_ROWS_PER_COLUMN * columns, *(detector.fewest_rows for detector in detectors_for(options.method)))
+def _propose(
+    detector: Detector, search: Search, columns: Mapping[str, Floats], material: float
+) -> Iterator[tuple[Candidate, Boundary]]:
+    """The detector's candidates with their printed boundaries, marked where they are accepted."""
+    for _ in range(1 + len(search.accepted) * detector.fits_one_model):
+        candidates = []
+        for candidate in map(simplify, detector.find(search)):
+            boundary = to_boundary(candidate)
+            known = accepted_as(candidate, boundary, columns, search.accepted, material)
+            candidates.append(dataclasses.replace(candidate, accepted_as=known))
+            yield candidates[-1], boundary
+        seen = {None, *(other.accepted_as for other in search.earlier)}
+        if not any(candidate.accepted_as not in seen and candidate.p_value <= search.level for candidate in candidates):
+            return
+        # A second look is guarded: rows that one cut does not explain are seldom of the assumed shape either.
+        search = dataclasses.replace(search, earlier=(*search.earlier, *candidates), guarded=True)
+
+
+def _shortcoming(
+    prepared: Prepared, segment: Segment, detectors: Sequence[Detector], options: SelectionOptions
+) -> str | None:
+    """Why finding nothing would be no pass."""
+    assert prepared.samples
+    _, screened, joint = prepared.samples
+    present = dict(zip(prepared.columns, np.isfinite(segment.values).mean(axis=0) * segment.rows_usable, strict=True))
+    # A column that the caller named must be there to be judged. Of those chosen by default, one is enough.
+    name = (min if options.columns else max)(present, key=present.__getitem__)
+    if present[name] < segment.rows_seen / 2:
+        return f"column {name!r} is null in most rows"
+    rows, needed = screened.rows, max(detector.fewest_rows for detector in detectors)
+    if all(detector.fits_one_model for detector in detectors):
+        if not joint.width:
+            return "this method cannot fit dates"
+        rows, needed = joint.rows, max(needed, ROWS_PER_COLUMN * len(screened.names - prepared.set_aside.keys()))
+    return _too_few(rows, needed) if rows < needed else None
 
 
 def _too_few(rows: int, needed: int) -> str:

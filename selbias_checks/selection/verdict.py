@@ -1,28 +1,27 @@
 """From the segments' reports to one verdict, with the error rate shared over detectors and segments."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from selbias_checks.results import RowCounts, Verdict
-from selbias_checks.selection import explanations
 from selbias_checks.selection.detectors import detectors_for
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.findings import distinct, strength
+from selbias_checks.selection.finding import Finding, strength
+from selbias_checks.selection.notes import coverage_notes, finding_notes, in_group, placeholder_notes, shorten
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.selection.result import Finding, GroupResult, SelectionResult
+from selbias_checks.selection.repeats import distinct
+from selbias_checks.selection.result import GroupResult, SelectionResult
 from selbias_checks.selection.segment import SegmentReport
+from selbias_checks.selection.status import dismissed
+from selbias_checks.selection.survey import Survey
 
 _MOST_FINDINGS = 40
-_MOST_NOTES = 20
 _MOST_GROUPS = 200
 """Caps on what is listed, strongest first, that keep a stored result small. The verdict uses everything."""
 
 
-def conclude(
-    reports: Sequence[SegmentReport], options: SelectionOptions, columns: Sequence[str], skipped: dict[str, str]
-) -> SelectionResult:
-    fitted = [report for report in reports if report.findings]
+def conclude(survey: Survey, options: SelectionOptions) -> SelectionResult:
+    reports = survey.reports
+    fitted = [report for report in reports if report.rows.used]
     tests = len(detectors_for(options.method)) * len(fitted)
 
     def significant(finding: Finding) -> bool:
@@ -34,16 +33,15 @@ def conclude(
     def counting(findings: Sequence[Finding]) -> list[Finding]:
         return [finding for finding in findings if finding.status == "counts" and significant(finding)]
 
-    fitted.sort(key=lambda report: strength(report.findings[0]))
     findings = sorted((finding for report in fitted for finding in report.findings), key=strength)
     rows = RowCounts(*(sum(getattr(report.rows, part) for report in reports) for part in ("seen", "used", "dropped")))
     groups = [
         GroupResult(
             name=report.name,
             verdict="fail" if counting(report.findings) else "inconclusive" if report.unjudged else "pass",
-            p_value=p_value(report.findings) if report.findings else None,
+            p_value=p_value(report.findings) if report.rows.used else None,
             rows=report.rows,
-            boundaries=tuple(str(finding.boundary) for finding in counting(report.findings)),
+            boundaries=tuple(finding.rule for finding in counting(report.findings)),
         )
         for report in reports
         if report.name is not None
@@ -54,20 +52,21 @@ def conclude(
         for name, why in (fitted[0].set_aside if fitted else reports[0].set_aside if reports else {}).items()
         if all(name in report.set_aside for report in fitted)
     }
-    unsaid = (Doubt.TRACE, Doubt.BESIDE_A_CUT)
-    notes = _notes([f for f in findings if f.status != "counts" and f.doubt not in unsaid and significant(f)])
+    columns = tuple(name for name in survey.columns if name not in set_aside)
+    together = {name for report in fitted for name in report.together}
+    apart = [name for name in columns if fitted and name not in together and survey.table.kinds[name] != "date"]
     footprints = {rule: footprint for report in fitted for rule, footprint in report.footprints.items()}
     failing = distinct(counting(findings), footprints, _MOST_FINDINGS)
     verdict, reason = _decide(reports, failing, groups, options, p_value(findings))
 
-    details: dict[str, Any] = {}
+    details: dict[str, Any] = {"p_value": p_value(findings)} if fitted else {}
     if findings:
-        best, first = fitted[0], fitted[0].findings[0]
+        first = findings[0]
+        best = next(report for report in fitted if report.name == first.group)
         shown = [first, *sorted((f for f in findings if f is not first), key=lambda f: not significant(f))]
-        details = {
-            "p_value": p_value(findings),
+        details |= {
             "confidence": first.confidence,
-            "boundary": first.boundary,
+            "boundary": None if first.kind == "gap" else first.boundary,
             "affected_columns": best.affected,
             "lost_fraction": first.lost_fraction,
             "lost_fraction_interval": first.lost_fraction_interval,
@@ -75,7 +74,7 @@ def conclude(
             "population": best.population,
             "picture": best.picture,
             "findings": tuple(
-                finding if significant(finding) else _dismiss(finding) for finding in shown[:_MOST_FINDINGS]
+                finding if significant(finding) else dismissed(finding) for finding in shown[:_MOST_FINDINGS]
             ),
         }
     return SelectionResult(
@@ -83,11 +82,16 @@ def conclude(
         reason=reason,
         options=options.to_dict(),
         rows=rows,
-        boundaries=tuple(finding.boundary for finding in failing),
-        notes=(*_shorten(notes, _MOST_NOTES), *_coverage_notes(rows, groups)),
+        boundaries=tuple(finding.boundary for finding in failing if finding.kind != "gap"),
+        regions=tuple(finding.region for finding in failing if finding.region),
+        notes=(
+            *finding_notes([finding for finding in findings if significant(finding)]),
+            *placeholder_notes(survey.placeholders),
+            *coverage_notes(rows, apart, groups, _MOST_GROUPS),
+        ),
         groups=tuple(groups[:_MOST_GROUPS]),
-        columns=tuple(name for name in columns if name not in set_aside),
-        skipped_columns=skipped | set_aside,
+        columns=columns,
+        skipped_columns=survey.skipped | set_aside,
         **details,
     )
 
@@ -102,9 +106,9 @@ def _decide(
     if counting:
         first, others = counting[0], len(counting) - 1
         failing = [group.name for group in groups if group.verdict == "fail" and group.name != first.group]
-        reason = _in_group(first.group, first.explanation).removesuffix(".")
+        reason = in_group(first.group, first.explanation).removesuffix(".")
         if failing:
-            return "fail", f"{reason} (also failing: {'; '.join(_shorten(failing, 5))})."
+            return "fail", f"{reason} (also failing: {'; '.join(shorten(failing, 5))})."
         return (
             "fail",
             f"{reason} (and {others} more {'boundary' if others == 1 else 'boundaries'})." if others else f"{reason}.",
@@ -116,45 +120,9 @@ def _decide(
     judged = sum(report.rows.seen for report in reports if not report.unjudged)
     if judged < sum(report.rows.seen for report in reports) / 2:
         return "inconclusive", "Most rows are in segments that are too small or too uniform to judge."
-    if sum(report.rows.dropped for report in reports) > sum(report.rows.seen for report in reports) / 2:
-        return "inconclusive", "Most rows have a null in the chosen columns. Leave out the columns that are sparse."
     if p_value <= options.alpha:
         return "pass", f"No boundary loses as much as min_lost_fraction={options.min_lost_fraction:g} of the rows."
     new = "new " if options.known_boundaries else ""
     where = f" in {sum(group.verdict == 'pass' for group in groups)} of {len(groups)} segments" if groups else ""
-    return "pass", f"No {new}linear boundary with missing rows behind it was found{where}."
-
-
-def _dismiss(finding: Finding) -> Finding:
-    return dataclasses.replace(
-        finding, status="insignificant", explanation=explanations.insignificant(str(finding.boundary))
-    )
-
-
-def _notes(findings: Sequence[Finding]) -> list[str]:
-    """Each explanation once, with the segments that it holds for."""
-    segments: dict[str, list[str]] = {}
-    for finding in findings:
-        segments.setdefault(finding.explanation, []).extend([finding.group] if finding.group else [])
-    return [_in_group("; ".join(_shorten(sorted(names), 3)) or None, text) for text, names in segments.items()]
-
-
-def _coverage_notes(rows: RowCounts, groups: Sequence[GroupResult]) -> list[str]:
-    notes = []
-    if rows.dropped:
-        notes.append(
-            f"{rows.dropped:,} of {rows.seen:,} rows were left out, for a null or infinity in the chosen columns."
-        )
-    if unjudged := [group.name for group in groups if group.verdict == "inconclusive"]:
-        notes.append(f"Too small or too uniform to judge: {'; '.join(_shorten(unjudged, _MOST_NOTES))}.")
-    if len(groups) > _MOST_GROUPS:
-        notes.append(f"Only {_MOST_GROUPS} of {len(groups)} segments are listed, failing ones first.")
-    return notes
-
-
-def _in_group(group: str | None, sentence: str) -> str:
-    return sentence if group is None else f"In {group}: {sentence}"
-
-
-def _shorten(items: Sequence[str], most: int) -> list[str]:
-    return [*items[:most], f"and {len(items) - most} more"] if len(items) > most else list(items)
+    sought = "gap" if options.method == "gap" else "linear boundary with missing rows behind it"
+    return "pass", f"No {new}{sought} was found{where}."

@@ -78,7 +78,7 @@ def test_a_noisy_cut_on_one_column_is_a_note_with_its_assumption(rng):
     result = sb.detect_selection_bias(table[table.a + rng.normal(0, 0.5, len(table)) > 0])
     assert result.verdict == "pass"
     assert any("Gaussian" in note and "natural skew" in note for note in result.notes)
-    assert {finding.detector for finding in result.findings} == {"exp", "inv", "edge"}
+    assert {"exp", "edge"} <= {finding.detector for finding in result.findings}
 
 
 def test_natural_limits_and_clipping_are_named_and_pass(rng):

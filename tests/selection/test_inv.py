@@ -4,7 +4,7 @@ import pytest
 from selection_tables import cosine, student
 
 import selbias_checks as sb
-from selbias_checks.selection.detectors.inv.asymmetry import asymmetry_p_value
+from selbias_checks.selection.asymmetry import asymmetry_p_value
 from selbias_checks.selection.detectors.inv.symmetry import Embedding
 
 

@@ -1,5 +1,6 @@
 """Writing, reading and accepting boundaries."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -119,3 +120,22 @@ def test_what_fails_at_a_lenient_alpha_is_suggested(rng):
     assert sb.detect_selection_bias(table, **options).verdict == "fail"
     known = sb.suggest_known_boundaries(table, **options)
     assert sb.detect_selection_bias(table, known_boundaries=known, **options).verdict == "pass"
+
+
+def test_of_several_batches_only_what_persists_is_suggested(rng):
+    batches = [loans(rng, 3000).query("fico >= 660") for _ in range(3)]
+    batches[-1] = batches[-1].query("dti <= 22")
+    assert "dti <= 22" in sb.suggest_known_boundaries(batches[-1], method="edge")
+    assert sb.suggest_known_boundaries(batches, method="edge") == ["fico >= 660"]
+    with pytest.raises(sb.InputError, match="list of batches is empty"):
+        sb.suggest_known_boundaries([])
+
+
+def test_an_edge_that_drifts_outwards_passes_with_a_note(rng):
+    table = loans(rng, 6000).query("fico >= 660")
+    result = sb.detect_selection_bias(table, method="edge", known_boundaries=["fico >= 666", "dti >= 0"])
+    assert result.verdict == "pass"
+    assert [note for note in result.notes if "no longer holds" in note] == [
+        f"The known boundary fico >= 666 no longer holds: {np.sum(table.fico < 666)} of {len(table):,} rows break it."
+    ]
+    assert sb.detect_selection_bias(table, method="edge", known_boundaries=["fico >= 654"]).verdict == "fail"

@@ -66,11 +66,6 @@ def test_small_tables_are_inconclusive(rng, rows):
     assert sb.detect_selection_bias(gaussian(rng, rows), on_inconclusive="pass").passed
 
 
-def test_too_many_columns_are_refused(rng):
-    with pytest.raises(sb.InputError, match="limit is 50"):
-        sb.detect_selection_bias(pd.DataFrame(rng.normal(size=(600, 51))))
-
-
 def test_segments_are_judged_apart_and_share_one_boundary(rng):
     table = loans(rng, 9000).assign(region=np.repeat(["north", "south", "west", "isle"], [3000, 3000, 2970, 30]))
     table["wait"] = rng.exponential(5, len(table))

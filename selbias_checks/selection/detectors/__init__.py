@@ -4,7 +4,7 @@ import importlib
 
 from selbias_checks.selection.detectors.base import Detector
 
-DETECTORS = ("edge", "exp", "inv")
+DETECTORS = ("edge", "gap", "exp", "inv")
 """In the order that `auto` runs them: each is told what those before it found. Each name is also a `method`."""
 
 

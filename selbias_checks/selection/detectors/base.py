@@ -9,7 +9,6 @@ if TYPE_CHECKING:
 
     from selbias_checks.selection.candidate import Candidate
     from selbias_checks.selection.known import Accepted
-    from selbias_checks.selection.options import SelectionOptions
     from selbias_checks.selection.sample import Sample
 
 
@@ -18,18 +17,20 @@ class Search:
     """One detector's look at one segment."""
 
     sample: "Sample"
-    options: "SelectionOptions"
+    """Every column that varies, with its nulls. `sample.on(names)` gives the complete rows of a few."""
+    screened: "Sample"
+    """The columns that a rule on several might use, with their nulls."""
+    joint: "Sample"
+    """Complete rows on as many of those as can be fitted together."""
     accepted: Sequence["Accepted"]
     earlier: Sequence["Candidate"]
-    """What the detectors before this one proposed."""
+    """What has been proposed so far."""
+    guarded: bool
+    """Under `auto`, a detector must put a doubt on evidence that an ordinary shape would also give."""
     level: float
     """The p-value that a candidate needs, which is this detector's share of `alpha`."""
+    family: str
     rng: "np.random.Generator"
-
-    @property
-    def guarded(self) -> bool:
-        """Under `auto`, a detector must put a doubt on evidence that an ordinary shape would also give."""
-        return self.options.method == "auto"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,3 +43,5 @@ class Detector:
     fewest_rows: int
     """With fewer, finding nothing is inconclusive."""
     find: Callable[[Search], "list[Candidate]"]
+    fits_one_model: bool = False
+    """Whether it fits `joint` whole and gives one boundary. If that is an accepted one, it is run again."""

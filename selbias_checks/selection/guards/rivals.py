@@ -12,7 +12,8 @@ from torch import Tensor
 
 from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.optimise import Maximum, maximise
-from selbias_checks.selection.sample import Floats, Sample, whitener
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats, whitener
 
 _STEPS = 150
 _LEAST_KEPT = 0.05

@@ -7,13 +7,12 @@ what looks like a cut, so edges that only trace a pile are dropped.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.stats import rankdata
 
 from selbias_checks.selection.detectors.edge.column_ends import pile_up
 from selbias_checks.selection.detectors.edge.edges import Edge
-from selbias_checks.selection.detectors.edge.sharpness import window_rows
 from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.sharpness import window_rows
 
 _GLANCE_ROWS = 1000
 _MOST_CAPS = 20
@@ -32,26 +31,30 @@ def cap_edges(sample: Sample) -> Iterator[Edge]:
             continue
         if evidence := pile_up(np.round(margin[y > 0], 5), 0.0, times=1.8):
             yield Edge(
+                sample=sample,
                 weights=weights,
                 offset=offset + 1e-8,
                 margin=margin,
                 distance=margin,
                 sharpness=evidence,
+                evidence=evidence,
                 kind="part_and_whole" if ratio == 1 else "clipping",
                 doubt=Doubt.PILE,
-                settled=True,
             )
 
 
-def traces_a_pile(edge: Edge, harmless: Sequence[Edge]) -> bool:
-    """Whether the edge runs along one of the harmless edges, and most rows on its border lie exactly on that one."""
-    border = edge.border_rows(window_rows(len(edge.margin)) // 4)
-    piles = [other for other in harmless if np.mean(np.abs(other.margin[border]) < 1e-6) > 0.5]
-    # Rows in the pile are tied, so they are ranked as the edge has them.
-    return any(
-        np.corrcoef(rankdata(edge.margin), np.lexsort([edge.margin, pile.margin]).argsort())[0, 1] > 0.95
-        for pile in piles
-    )
+def traces_a_pile(edge: Edge, piles: Sequence[Edge]) -> bool:
+    """Whether the edge runs along one of the piles, and most rows on its border lie exactly on that one."""
+    positions = edge.sample.positions
+    border = positions[edge.border_rows(window_rows(len(positions)) // 4)]
+    for pile in piles:
+        if np.isin(border, pile.sample.positions[np.abs(pile.margin) < 1e-6]).mean() > 0.5:
+            _, own, theirs = np.intersect1d(positions, pile.sample.positions, return_indices=True)
+            # Rows in the pile are tied, so they are ranked as the edge has them.
+            ranks = edge.margin[own].argsort().argsort(), np.lexsort([edge.margin[own], pile.margin[theirs]]).argsort()
+            if np.corrcoef(*ranks)[0, 1] > 0.95:
+                return True
+    return False
 
 
 def _repeated_top_ratios(sample: Sample) -> Iterator[tuple[int, int, float]]:

@@ -4,83 +4,96 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import median_filter
 
-from selbias_checks.selection.detectors.edge.edges import Edge
-from selbias_checks.selection.detectors.edge.limits import Limits
-from selbias_checks.selection.detectors.edge.sharpness import count_strays, sharpness, window_rows
+from selbias_checks.selection.detectors.edge.edges import NEAR, Edge, end_density, log_ratio
+from selbias_checks.selection.detectors.edge.limits import natural_limits
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.result import Kind
-from selbias_checks.selection.sample import Floats, Sample
+from selbias_checks.selection.finding import Kind
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.sharpness import abruptness, count_strays, sharpness, window_rows, without_heaps
 
 _LEVELS_IN_WINDOW = 3
-_HEAP_NEIGHBOURS = 9
 _FEWEST_LEVELS = 8
 """A column with fewer distinct values is a scale or a code, whose ends say nothing."""
+_FAINTEST = 4.0
+"""With less evidence for a cut, rows that end just short of a natural limit are taken to end at it."""
+_TESTS = 4
+"""Two ends, each by two tests."""
 
 
-def column_edges(sample: Sample, limits: Limits, jitter: Floats) -> Iterator[Edge]:
-    """Both ends of every column. `jitter` spreads tied values over their cells."""
-    for j in range(sample.width):
-        flat = _is_flat(sample.z[:, j] + jitter[:, j])
-        thinned = _without_heaps(sample.z[:, j])
-        for sign, floor, ceiling in (
-            (1, limits.floors[j], limits.ceilings[j]),
-            (-1, -limits.ceilings[j], -limits.floors[j]),
-        ):
-            values, cells = sign * sample.z[:, j], sample.cells[:, j]
-            spread_out = values + sign * jitter[:, j]
-            # Seen from the other end, a limit is stretched less: the last rows before it are not the subject.
-            far = 2 * ceiling - np.median(values[values < ceiling]) if np.any(values < ceiling) else ceiling
-            distance = _unbounded(spread_out, floor, far)
-            order = np.argsort(distance)
-            end = order[count_strays(distance[order])]
-            widths = cells * _slope(values, cells, floor, far)
-            evidence = _evidence(distance, widths)
-            if thinned is not None and (clearer := _evidence(distance[thinned], widths[thinned])) > evidence:
-                # Beside a heap, the ordinary rows before it would be taken for strays.
-                by_distance = thinned[np.argsort(distance[thinned])]
-                evidence, end = clearer, by_distance[count_strays(distance[by_distance])]
-            plain = _evidence(spread_out, cells) if np.isfinite(floor) else -math.inf
-            pile = pile_up(values, values[end])
+def column_edges(column: Sample) -> Iterator[Edge]:
+    """Both ends of a sample of one column."""
+    column = column.take(column.names, np.argsort(column.z[:, 0]))
+    z, cells, jitter = column.z[:, 0], column.cells[:, 0], column.jitter[:, 0]
+    counts, limits = np.unique(z, return_counts=True)[1], natural_limits(column)
+    unheaped = without_heaps(counts)
+    unevenness = _unevenness(np.sort(z + jitter))
+    shared = {
+        "levels": min(math.log(len(z) ** 2 / (counts @ counts)), 6.0),
+        "heaps": 1 - len(unheaped) / len(z),
+    }
+    for sign, floor, ceiling in (
+        (1, limits.floors[0], limits.ceilings[0]),
+        (-1, -limits.ceilings[0], -limits.floors[0]),
+    ):
+        values, spread_out = sign * z, sign * (z + jitter)
+        # Seen from the other end, a limit is stretched less: the last rows before it are not the subject.
+        far = 2 * ceiling - np.median(values[values < ceiling]) if np.any(values < ceiling) else ceiling
+        distance = _unbounded(spread_out, floor, far)
+        widths = cells * _slope(values, cells, floor, far)
+        sharp, end = _sharpest_end(distance, widths)
+        if 100 <= len(unheaped) < 0.97 * len(z):
+            # Beside a heap, the ordinary rows before it would be taken for strays.
+            clearer, other = _sharpest_end(distance[unheaped], widths[unheaped])
+            if clearer > sharp or values[unheaped[other]] < values[end]:
+                sharp, end = clearer, unheaped[other]
+        limit, on_limit = _first_full_level(values, values[end])
+        inside = values >= limit
+        plain, middle = np.sort(spread_out[inside]), values[len(z) // 2]
+        evidence = max(1.25 * sharp, abruptness(np.sort(distance[inside]), len(z) - len(plain)))
 
-            kind: Kind = "cut"
-            doubt = None
-            if values[end] - floor <= 1.01 * cells[end] or (
-                plain > 10 and evidence < 0 and _hugs(values, order, end, floor)
-            ):
-                kind, doubt, evidence = "natural_limit", Doubt.AT_LIMIT, max(plain, pile)
-            elif len(np.unique(values)) < _FEWEST_LEVELS:
-                kind, doubt, evidence = "natural_limit", Doubt.FEW_LEVELS, max(evidence, pile)
-            elif pile > 0:
-                kind, doubt, evidence = "clipping", Doubt.PILE, pile
-            elif flat:
-                kind, doubt = "natural_limit", Doubt.FLAT
-            weights = np.zeros(sample.width)
-            weights[j] = sign
-            offset = 1e-8 - (min(floor, values[end]) if doubt == Doubt.AT_LIMIT else values[end])
-            yield Edge(
-                weights=weights,
-                offset=offset,
-                margin=values + offset,
-                distance=distance - distance[end],
-                sharpness=evidence,
-                kind=kind,
-                doubt=doubt,
-                settled=doubt == Doubt.AT_LIMIT,
-            )
+        kind: Kind = "natural_limit"
+        doubt, pile = None, pile_up(values, limit)
+        hugs = evidence < _FAINTEST and limit - floor < (plain[window_rows(len(plain))] - limit) / 2
+        if hugs or limit - floor <= 1.01 * cells[values == limit][0]:
+            doubt, evidence, limit = Doubt.AT_LIMIT, max(abruptness(plain, 0), pile), min(floor, limit)
+        elif len(counts) < _FEWEST_LEVELS:
+            doubt, evidence = Doubt.FEW_LEVELS, max(evidence, pile)
+        elif pile > 0:
+            kind, doubt, evidence = "clipping", Doubt.PILE, pile
+        elif unevenness < 0.003 + 10 / len(z):  # Chance alone gives 4 / rows.
+            doubt = Doubt.FLAT
+        else:
+            kind = "cut"
+        yield Edge(
+            sample=column,
+            weights=np.array([float(sign)]),
+            offset=1e-8 - limit,
+            margin=values + (1e-8 - limit),
+            distance=distance - distance[inside].min(),
+            sharpness=sharp,
+            evidence=evidence - math.log(_TESTS),
+            own_measurements={
+                **shared,
+                "end_rows": math.log(on_limit),
+                "far_density": end_density(-plain[::-1], NEAR),
+                "room_to_limit": log_ratio(max(limit - floor, 0), max(middle - floor, 0)) if floor > -np.inf else 0.0,
+                "has_limit": float(floor > -np.inf),
+            },
+            kind=kind,
+            doubt=doubt,
+        )
 
 
 def _unbounded(values: Floats, floor: float, ceiling: float) -> Floats:
     """The values on a scale without limits: as they are, their log, or their logit."""
-    if np.isinf(floor) and np.isinf(ceiling):
-        return values
     sides = [
         sign * np.log(np.maximum(sign * (values - limit), 1e-12))
         for sign, limit in ((1, floor), (-1, ceiling))
         if np.isfinite(limit)
     ]
-    return np.sum(sides, axis=0)
+    return np.sum(sides, axis=0) if sides else values
 
 
 def _slope(values: Floats, cells: Floats, floor: float, ceiling: float) -> Floats:
@@ -90,28 +103,21 @@ def _slope(values: Floats, cells: Floats, floor: float, ceiling: float) -> Float
     return 1 / (np.abs(values - floor) + cells / 2 + 1e-12) + 1 / (np.abs(ceiling - values) + cells / 2 + 1e-12)
 
 
-def _evidence(distance: Floats, cells: Floats) -> float:
+def _sharpest_end(distance: Floats, cells: Floats) -> tuple[float, int]:
+    """The sharpness of the low end, and the first row that is not a stray."""
     order = np.argsort(distance)
-    near = order[: window_rows(len(order))]
-    return sharpness(distance[order], _LEVELS_IN_WINDOW * float(np.median(cells[near])))
+    least_reach = _LEVELS_IN_WINDOW * float(np.median(cells[order[: window_rows(len(order))]]))
+    return sharpness(distance[order], least_reach), int(order[count_strays(distance[order])])
 
 
-def _without_heaps(values: Floats) -> np.ndarray | None:
-    """The rows left when each heap at a round number is cut down to the size of its neighbours; None with no heaps.
+def _first_full_level(values: Floats, end: float) -> tuple[float, int]:
+    """The value at which rows begin, and how many have it.
 
-    Heaps drown an edge in noise, while the values between them still show it.
+    A stray in the cell next to the edge can pass for its first row. Its level is then nearly empty.
     """
-    order = np.argsort(values, kind="stable")
-    _, starts, counts = np.unique(values[order], return_index=True, return_counts=True)
-    usual = median_filter(counts, size=_HEAP_NEIGHBOURS, mode="mirror")
-    allowed = np.where(counts > 2 * usual + 2, usual + 1, counts)
-    kept = order[np.arange(len(values)) < np.repeat(starts + allowed, counts)]
-    return kept if 100 <= len(kept) < 0.97 * len(values) else None
-
-
-def _hugs(values: Floats, order: np.ndarray, end: int, floor: float) -> bool:
-    """Whether the rows end so near the floor that little could fit between."""
-    return bool(values[end] - floor < 0.25 * (values[order[window_rows(len(order))]] - values[end]))
+    levels, counts = np.unique(values[values >= end], return_counts=True)
+    first = int(len(levels) > 4 and 5 * counts[0] < counts[1:4].min())
+    return float(levels[first]), int(counts[first])
 
 
 def pile_up(values: Floats, end: float, times: float = 3.0) -> float:
@@ -135,16 +141,8 @@ def pile_up(values: Floats, end: float, times: float = 3.0) -> float:
     return float(counts[0] * math.log(counts[0] / usual) - counts[0] + usual)
 
 
-def _is_flat(values: Floats) -> bool:
-    """Whether a column is about even from end to end, by its first four Legendre moments.
-
-    Some slope or roughness is allowed, as counters and codes have. A hump is not: the middle of a bell looks so.
-    """
-    low, high = np.quantile(values, [0.01, 0.99])
-    inner = values[(values > low) & (values < high)]
-    if not len(inner):
-        return False
-    polynomials = np.polynomial.legendre.legvander(2 * (inner - low) / (high - low) - 1, 4)[:, 1:]
-    moments = polynomials.mean(axis=0) * np.sqrt(2 * np.arange(1, 5) + 1)
-    humped = moments[1] < -max(3.3 / math.sqrt(len(inner)), 0.06)
-    return bool(moments @ moments < 0.035 + 8 / len(inner) and not humped)
+def _unevenness(ordered: Floats) -> float:
+    """How far a column is from being even from end to end: the sum of its first four squared Legendre moments."""
+    inner = ordered[len(ordered) // 100 : len(ordered) - len(ordered) // 100]
+    polynomials = np.polynomial.legendre.legvander(2 * (inner - inner[0]) / (np.ptp(inner) or 1) - 1, 4)[:, 1:]
+    return float(np.square(polynomials.mean(axis=0)) @ (2 * np.arange(1, 5) + 1))

@@ -1,40 +1,37 @@
 """Ghost rows: what the table would look like if its columns' own shapes and rank correlations were all there is."""
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
-from selbias_checks.selection.sample import Floats, whitener
+from selbias_checks.selection.sample import Rows, Sample
+from selbias_checks.selection.shape import Floats, normal_scores, whitener
 
 
-def normal_scores(z: Floats) -> Floats:
-    """Each column's ranks, mapped to a standard normal."""
-    return ndtri((rankdata(z, axis=0) - 0.5) / len(z))
+def rank_correlations(sample: Sample) -> Floats:
+    """The correlations of the normal scores, each on the rows that have both columns."""
+    squares = np.square(sample.scores).T @ ~np.isnan(sample.z)
+    return sample.scores.T @ sample.scores / np.sqrt(squares * squares.T + 1e-12)
 
 
-def draw_ghosts(z: Floats, scores: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Rows from a Gaussian copula over the columns' own values, given their normal `scores`."""
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scores.T)))
-    latent = rng.normal(size=(count, z.shape[1])) @ (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
-    quantiles = np.sort(z, axis=0)[(np.arange(count) * 2 + 1) * len(z) // (2 * count)]
+def draw_ghosts(sample: Sample, count: int, rng: np.random.Generator) -> Floats:
+    """Standardised rows from a Gaussian copula over the columns' own values."""
+    variances, axes = np.linalg.eigh(rank_correlations(sample))
+    latent = rng.normal(size=(count, sample.width)) @ (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
+    ranks = (np.arange(count)[:, None] * 2 + 1) * np.count_nonzero(~np.isnan(sample.z), axis=0) // (2 * count)
     ghosts = np.empty_like(latent)
-    np.put_along_axis(ghosts, np.argsort(latent, axis=0), quantiles, axis=0)
+    np.put_along_axis(ghosts, np.argsort(latent, axis=0), np.take_along_axis(np.sort(sample.z, axis=0), ranks, 0), 0)
     return ghosts
 
 
-class Clumping:
-    """Measures whether rows sit in clumps, as repeated measurements of a unit and the steps of a time series do."""
+def clumping(sample: Sample, rows: Rows, rng: np.random.Generator) -> float:
+    """The typical log ratio of real to ghost density at these rows, from their third-nearest neighbours.
 
-    def __init__(self, scores: Floats, rng: np.random.Generator) -> None:
-        self._real = (scores @ whitener(np.atleast_2d(np.cov(scores.T)))).astype(np.float32)
-        self._ghosts = rng.standard_normal(scores.shape, dtype=np.float32)
-
-    def around(self, rows: NDArray[np.intp]) -> float:
-        """The typical log ratio of real to ghost density at these rows, from their third-nearest neighbours."""
-        points = self._real[rows]
-        real, ghost = _squared_distance(points, self._real, 3), _squared_distance(points, self._ghosts, 2)
-        return float(np.median(np.log(ghost / real))) * min(points.shape[1], 4) / 2
+    It is high where rows sit in clumps, as repeated measurements of a unit and the steps of a time series do.
+    """
+    scores = normal_scores(sample.z + sample.jitter) if sample.jitter.any() else sample.scores
+    real = (scores @ whitener(np.cov(scores.T))).astype(np.float32)
+    ghosts = rng.standard_normal(scores.shape, dtype=np.float32)
+    ratios = _squared_distance(real[rows], ghosts, 2) / _squared_distance(real[rows], real, 3)
+    return float(np.median(np.log(ratios))) * min(sample.width, 4) / 2
 
 
 def _squared_distance(points: Floats, others: Floats, rank: int) -> Floats:

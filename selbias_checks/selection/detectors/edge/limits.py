@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.selection.sample import Floats, Sample
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats
 
 _STRAY_SHARE = 0.01
 """A limit still holds when this share of the values is past it, as with a few negative incomes."""
@@ -36,6 +37,8 @@ def natural_limits(sample: Sample) -> Limits:
         np.quantile(sample.values, share, axis=0, method="nearest") for share in (_STRAY_SHARE, 1 - _STRAY_SHARE)
     )
     for j, (low, high) in enumerate(zip(lows, highs, strict=True)):
+        if sample.names[j] in sample.dates:
+            continue
         floor = 0.0 if low >= 0 else -1.0 if low >= -1 and 0.5 < high <= 1 else -np.inf
         ceiling = (
             0.0

@@ -1,16 +1,13 @@
 """The search for flat edges of the rows: screen many directions, then settle each on its nearest edge."""
 
-import itertools
-import math
-
 import numpy as np
 
-from selbias_checks.selection.detectors.edge.sharpness import window_rows
-from selbias_checks.selection.sample import Floats, whitener
+from selbias_checks.selection.shape import Floats, whitener
+from selbias_checks.selection.sharpness import window_rows
 
 _SCREEN_ROWS = 1000
-_DIRECTIONS = 1200
-_STARTS_PER_SCREEN = 24
+_DIRECTIONS = 600
+_STARTS_PER_SCREEN = 10
 
 
 def screen(z: Floats, room: Floats, ghosts: Floats, scatter: Floats, rng: np.random.Generator) -> Floats:
@@ -18,8 +15,6 @@ def screen(z: Floats, room: Floats, ghosts: Floats, scatter: Floats, rng: np.ran
     d = z.shape[1]
     count = min(_DIRECTIONS, 8**d)
     directions: list[Floats] = [rng.normal(size=(count, d)) @ whitener(scatter), rng.normal(size=(count // 2, d))]
-    if d > 2:
-        directions.append(_pair_directions(scatter, rng))
     weights = unit(np.concatenate(directions), scatter).astype(np.float32)
 
     rows = min(len(z), _SCREEN_ROWS)
@@ -34,8 +29,9 @@ def screen(z: Floats, room: Floats, ghosts: Floats, scatter: Floats, rng: np.ran
     near, far = margins[:, last : rows // 10].mean(axis=1), margins[:, rows // 4 : rows // 2].mean(axis=1)
     abruptness = np.where(near > 0, far / np.maximum(near, 1e-9), 0)
     weights = weights.astype(np.float64)
-    starts = _STARTS_PER_SCREEN if d <= 8 else _STARTS_PER_SCREEN // 2  # Each costs the square of the columns.
-    return np.concatenate([distinct(weights, score, scatter, 0.9)[:starts] for score in (left_behind, abruptness)])
+    return np.concatenate(
+        [distinct(weights, score, scatter, 0.9)[:_STARTS_PER_SCREEN] for score in (left_behind, abruptness)]
+    )
 
 
 def unit(weights: Floats, scatter: Floats) -> Floats:
@@ -60,22 +56,19 @@ def settle(
     *,
     coarse: int,
     fine: int,
-    free: Floats | None = None,
     strays: int = 0,
 ) -> tuple[Floats, Floats, Floats]:
     """Turn each direction until it lies flat against the rows; returns weights, offsets and the weights' covariance.
 
     This is a smoothed quantile regression at a low quantile, by Newton steps: the rows near the plane press on it, a
     few rows behind it pull it back, and rows far behind it are ignored as strays. The `coarse` steps lower the
-    quantile from a tenth; the `fine` steps stay at the lowest. Only entries where `free` is 1 may change.
+    quantile from a tenth; the `fine` steps stay at the lowest. A weight of zero stays so.
     The quantile stays above the expected number of `strays`, on which the plane would otherwise come to rest.
     """
     n, d = z.shape
     design = np.column_stack([z, np.ones(n)])
     room_squared = np.square(room.T)
-    movable = np.ones((len(weights), d + 1))
-    if free is not None:
-        movable[:, :d] = free
+    movable = np.column_stack([weights != 0, np.ones(len(weights))])
     lowest = d + 1 + max(n / 300, 2 * strays)
     behind = [*np.geomspace(max(n / 10, lowest), lowest, coarse), *[lowest] * fine]
     ahead = [*np.geomspace(n / 2, window_rows(n) / 2, coarse), *[window_rows(n) / 2] * fine]
@@ -121,15 +114,3 @@ def _constrained_step(hessian: Floats, gradient: Floats, normal: Floats, movable
     response = np.einsum("sij,sj->si", inverse, normal)
     inverse -= response[:, :, None] * (response / (response * normal).sum(axis=1, keepdims=True))[:, None, :]
     return np.einsum("sij,sj->si", inverse, gradient), inverse
-
-
-def _pair_directions(scatter: Floats, rng: np.random.Generator) -> Floats:
-    """Directions on two columns, which is what most rules use and what a random direction in a wide table misses."""
-    d = len(scatter)
-    pairs = list(itertools.combinations(range(d), 2))
-    turns = 16 if d <= 8 else 8
-    directions = np.zeros((len(pairs), turns, d))
-    for row, pair in zip(directions, pairs, strict=True):
-        angles = (np.arange(turns) + rng.random()) * (2 * math.pi / turns)
-        row[:, pair] = np.column_stack([np.cos(angles), np.sin(angles)]) @ whitener(scatter[np.ix_(pair, pair)])
-    return directions.reshape(-1, d)

@@ -2,23 +2,25 @@
 
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.detectors.base import Detector, Search
+from selbias_checks.selection.detectors.smooth import fit_smooth
 
 
 def _find(search: Search) -> list[Candidate]:
     # Imported here so that a report can read the detector's words without loading PyTorch.
     from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate
-    from selbias_checks.selection.guards.smooth import guarded_exp
+    from selbias_checks.selection.detectors.exp.guarded import guarded_exp
     from selbias_checks.selection.optimise import plain_torch
 
-    sample, family = search.sample, search.options.family
     with plain_torch():
-        if search.guarded:
-            return [guarded_exp(search)]
-        if family == "gaussian":
-            return [gaussian_candidate(sample, fit_gaussian(sample.z, search.rng))]
+        if search.family == "gaussian":
+            if search.guarded:
+                return fit_smooth(search, lambda sample: guarded_exp(search, sample))
+            return fit_smooth(search, lambda sample: gaussian_candidate(sample, fit_gaussian(sample.z, search.rng)))
         from selbias_checks.selection.detectors.exp.independent import independent_candidate
 
-        return [independent_candidate(sample, family, search.rng)]
+        if search.earlier:  # A cut cannot be undone in these families, so there is no looking past an accepted one.
+            return []
+        return fit_smooth(search, lambda sample: independent_candidate(sample, search.family, search.rng))
 
 
 DETECTOR = Detector(
@@ -27,4 +29,5 @@ DETECTOR = Detector(
     assumption="The exp method assumes that the rows were {family} before selection, so other shapes can fail it.",
     fewest_rows=40,
     find=_find,
+    fits_one_model=True,
 )

@@ -9,9 +9,9 @@ import functools
 import json
 import math
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
-from scipy.interpolate import RegularGridInterpolator
 
 _LEAST_TAIL_SCALE = 2.0
 """A chi-square's tail falls by a factor of e every 2 units. No thinner tail is trusted."""
@@ -19,18 +19,17 @@ _LEAST_TAIL_SCALE = 2.0
 
 def p_value(statistic: float, rows: int, columns: int) -> float:
     """Interpolated between the simulated quantiles, with an exponential tail after the last."""
-    table, survival = _null_table()
-    point = [
-        np.clip(math.log(x), axis[0], axis[-1]) for x, axis in zip((columns, rows / columns), table.grid, strict=True)
-    ]
-    *quantiles, tail_scale = table(point)[0]
+    table = _null_table()
+    cells, survival = np.array(table["cells"]), table["survival"]
+    for size, axis in ((columns, table["columns"]), (rows / columns, table["rows_per_column"])):
+        shares = [np.interp(math.log(size), np.log(axis), unit) for unit in np.eye(len(axis))]
+        cells = np.tensordot(shares, cells, 1)
+    *quantiles, tail_scale = cells
     if statistic > quantiles[-1]:
         return survival[-1] * math.exp((quantiles[-1] - statistic) / max(tail_scale, _LEAST_TAIL_SCALE))
     return math.exp(np.interp(statistic, quantiles, np.log(survival), left=0.0))
 
 
 @functools.cache
-def _null_table() -> tuple[RegularGridInterpolator, list[float]]:
-    stored = json.loads(files(__package__).joinpath("null_quantiles.json").read_text(encoding="utf-8"))
-    axes = np.log(stored["columns"]), np.log(stored["rows_per_column"])
-    return RegularGridInterpolator(axes, np.array(stored["cells"])), stored["survival"]
+def _null_table() -> Any:
+    return json.loads(files(__package__).joinpath("null_quantiles.json").read_text(encoding="utf-8"))

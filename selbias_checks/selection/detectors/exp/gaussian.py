@@ -11,7 +11,8 @@ from selbias_checks.selection.candidate import Candidate, soft_border, tight_bor
 from selbias_checks.selection.detectors.exp import calibration, skew_normal
 from selbias_checks.selection.detectors.exp.population import describe_population
 from selbias_checks.selection.pruning import prune
-from selbias_checks.selection.sample import Floats, Sample, skewed_directions, whitener
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats, skewed_directions, whitener
 
 _SEARCH_ROWS = 2000
 _Z90 = 1.645
@@ -83,6 +84,7 @@ def gaussian_candidate(sample: Sample, fit: GaussianFit) -> Candidate:
     k_error = _Z90 * math.sqrt(fit.covariance[-2, -2])
     return Candidate(
         detector="exp",
+        sample=sample,
         kind="cut" if sharp else "noisy_cut",
         weights=weights,
         offset=float(offset),

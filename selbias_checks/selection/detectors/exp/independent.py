@@ -17,7 +17,8 @@ from selbias_checks.selection.candidate import Candidate, tight_border
 from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian
 from selbias_checks.selection.detectors.exp.population import describe_population
 from selbias_checks.selection.optimise import Maximum, maximise
-from selbias_checks.selection.sample import Floats, Sample
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats
 
 _BLURS = (0.15, 0.04, 0.01)
 """The noise at each stage, in standard deviations of the kept rows' margin."""
@@ -147,6 +148,7 @@ def independent_candidate(sample: Sample, family: str, rng: np.random.Generator)
     plain = whole.unselected(x)[0]
     return Candidate(
         detector="exp",
+        sample=sample,
         kind="cut",
         weights=weights.numpy() * to_z,
         offset=1e-8 - score.min(),

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from selbias_checks.selection.result import Population
-from selbias_checks.selection.sample import Floats, Sample
+from selbias_checks.selection.finding import Population
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats
 
 
 def describe_population(

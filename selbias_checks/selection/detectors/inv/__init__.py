@@ -2,16 +2,19 @@
 
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.detectors.base import Detector, Search
+from selbias_checks.selection.detectors.smooth import fit_smooth
 
 
 def _find(search: Search) -> list[Candidate]:
     # Imported here so that a report can read the detector's words without loading PyTorch.
     from selbias_checks.selection.detectors.inv.boundary import inv_candidate
-    from selbias_checks.selection.guards.smooth import guarded_inv
+    from selbias_checks.selection.detectors.inv.guarded import guarded_inv
     from selbias_checks.selection.optimise import plain_torch
 
     with plain_torch():
-        return [guarded_inv(search) if search.guarded else inv_candidate(search.sample, search.rng)]
+        if search.guarded:
+            return fit_smooth(search, lambda sample: guarded_inv(search, sample))
+        return fit_smooth(search, lambda sample: inv_candidate(sample, search.rng))
 
 
 DETECTOR = Detector(
@@ -20,4 +23,5 @@ DETECTOR = Detector(
     assumption="The inv method assumes that the rows were symmetric before selection, so natural skew can fail it.",
     fewest_rows=40,
     find=_find,
+    fits_one_model=True,
 )

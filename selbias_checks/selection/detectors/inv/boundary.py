@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
+from selbias_checks.selection.asymmetry import asymmetry_p_value
 from selbias_checks.selection.candidate import Candidate, soft_border
-from selbias_checks.selection.detectors.inv.asymmetry import asymmetry_p_value
 from selbias_checks.selection.detectors.inv.symmetry import Embedding
 from selbias_checks.selection.pruning import prune
-from selbias_checks.selection.sample import Floats, Sample, whitener
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats, whitener
 
 _PRIOR_VARIANCE = 30.0
+_NEWTON_STEPS = 30
 _LEVERAGE = 1.5
 """Points further out than this many typical radii pull on the classifier no more than points at that radius."""
 _QUICK_ROWS = 700
@@ -47,6 +48,7 @@ def inv_candidate(sample: Sample, rng: np.random.Generator, *, quick: bool = Fal
     offset = split.theta[d] - center @ weights
     return Candidate(
         detector="inv",
+        sample=sample,
         kind="asymmetry",
         weights=weights,
         offset=float(offset),
@@ -90,8 +92,13 @@ def _separate(rows: Floats, images: Floats) -> _Split:
     is_row = np.arange(len(points)) < len(rows)
     shrink = 1 / np.maximum(1, np.linalg.norm(points, axis=1) / (_LEVERAGE * math.sqrt(d)))
     design = np.column_stack([points, np.ones(len(points))]) * shrink[:, None]
-    classifier = LogisticRegression(C=_PRIOR_VARIANCE, fit_intercept=False, solver="newton-cholesky")
-    theta = classifier.fit(design, is_row).coef_[0]
-    kept = expit(design @ theta)
-    information = design.T * (kept * (1 - kept)) @ design + np.eye(d + 1) / _PRIOR_VARIANCE
+    # Newton's method needs the information matrix that is wanted anyway, and spares loading scikit-learn.
+    theta = np.zeros(d + 1)
+    for _ in range(_NEWTON_STEPS):
+        kept = expit(design @ theta)
+        information = design.T * (kept * (1 - kept)) @ design + np.eye(d + 1) / _PRIOR_VARIANCE
+        step = np.linalg.solve(information, (is_row - kept) @ design - theta / _PRIOR_VARIANCE)
+        theta = theta + step
+        if np.abs(step).max() < 1e-6:
+            break
     return _Split(theta, np.linalg.inv(information), float(np.mean(kept[~is_row] < 0.5)))

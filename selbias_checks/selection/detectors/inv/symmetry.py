@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from selbias_checks.selection.optimise import maximise
-from selbias_checks.selection.sample import Floats
+from selbias_checks.selection.shape import Floats
 
 _LANDMARKS = 1000
 """The embedding is a mean over this many rows, which keeps time and memory linear."""

@@ -12,14 +12,19 @@ import itertools
 import math
 
 import numpy as np
-from scipy.special import ndtr
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import bdtrc, ndtr
 
-from selbias_checks.selection.sample import Floats
+from selbias_checks.selection.candidate import MOST_EXCEPTIONS
+from selbias_checks.selection.sample import Rows
+from selbias_checks.selection.shape import Floats
 
 _HALF_BINS = 48
 _RAMP_WIDTH = 0.25
-_STRAY_COST = 4.0
+STRAY_COST = 4.0
 """The log of how much denser rows are just inside an edge than strays are just outside."""
+_HEAP_NEIGHBOURS = 4
+"""On either side."""
 _WINDOWS = ((0.3, 2.0), (1.0, 1.0), (2.0, 1.5))
 """Each window's size relative to `window_rows`, and its weight."""
 
@@ -42,14 +47,48 @@ def sharpness(ordered: Floats, least_reach: float = 0.0) -> float:
     return pooled / sum(size * weight for size, weight in _WINDOWS)
 
 
+def abruptness(ordered: Floats, strays: int) -> float:
+    """Minus the log of a p-value against "the density falls to nothing at the low end, at least as a straight line".
+
+    Under that, at most a known share of a window's rows lie in its first quarter. Only counts enter, so heaps hardly
+    matter. `ordered` leaves out the `strays`, which under the null are the first rows of the slope.
+    """
+    p_values = []
+    for size, _ in _WINDOWS:
+        inside = int(min(size * window_rows(len(ordered)), 0.8 * len(ordered)))
+        # The slope's foot lies before the first row, by this share of the way from the foot to the window's end.
+        foot = math.sqrt((strays + 2) / (strays + 2 + inside))
+        share = ((foot + (1 - foot) / 4) ** 2 - foot**2) / (1 - foot**2)
+        seen = (
+            np.searchsorted(ordered[1:inside], 0.75 * ordered[0] + 0.25 * ordered[inside], side="right")
+            if inside
+            else 0
+        )
+        p_values.append(bdtrc(seen - 1, inside - 1, share) if seen else 1.0)
+    return -math.log(max(len(_WINDOWS) * min(p_values), 1e-300))
+
+
 def count_strays(ordered: Floats) -> int:
     """How many of the lowest rows slipped past the edge: the most likely change from sparse to dense."""
-    most = 2 + len(ordered) // 50
+    most = 2 + int(MOST_EXCEPTIONS * len(ordered))
     span = max(5, window_rows(len(ordered)) // 4)
     width = ordered[most + span] - ordered[most]
     if not width > 1e-12:
         return min(most, int(np.searchsorted(ordered, ordered[most])))
-    return int(np.argmax((ordered[: most + 1] - ordered[most]) * (span / width) - _STRAY_COST * np.arange(most + 1)))
+    return int(np.argmax((ordered[: most + 1] - ordered[most]) * (span / width) - STRAY_COST * np.arange(most + 1)))
+
+
+def without_heaps(counts: Rows) -> Rows:
+    """Of sorted rows, those left when each heap at a round number is cut down to the size of its neighbours.
+
+    Heaps drown an edge in noise, while the values between them still show it.
+    """
+    allowed = counts
+    if counts.max() > 4:
+        around = sliding_window_view(np.pad(counts, _HEAP_NEIGHBOURS, mode="reflect"), 2 * _HEAP_NEIGHBOURS + 1)
+        usual = np.sort(around, axis=1)[:, _HEAP_NEIGHBOURS]
+        allowed = np.where(counts > 2 * usual + 2, usual + 1, counts)
+    return np.flatnonzero(np.arange(counts.sum()) < np.repeat(np.cumsum(counts) - counts + allowed, counts))
 
 
 def _step_against_ramp(ordered: Floats, strays: int, inside: int, least_reach: float) -> float:
@@ -80,6 +119,6 @@ def _shapes() -> tuple[Floats, Floats]:
         return np.log(np.concatenate([(1 - leak) * shapes + leak / len(u) for leak in leaks])).astype(np.float32)
 
     blurred = [ndtr((u - shift * width) / width) for width in (0.02, 0.05) for shift in (0.0, 1.0)]
-    steps = bank([(u > 0) * 1.0, *blurred], np.arange(-3, 1.6, 0.3), (-1.5, 0.0, 1.5), (1e-4, 0.01, 0.04))
+    steps = bank([(u > 0) * 1.0, *blurred], np.arange(-3, 1.6, 0.3), (-1.5, 0.0, 1.5), (1e-4, 0.01, 0.04, 0.1))
     ramps = [ndtr((u - shift) / (factor * _RAMP_WIDTH)) for factor in (1, 1.5) for shift in np.arange(-0.2, 1.3, 0.06)]
     return steps, bank(ramps, np.arange(-7, 3.1, 0.4), (0.0,), (1e-4, 0.02, 0.1))

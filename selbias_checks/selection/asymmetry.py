@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtrc
 
-from selbias_checks.selection.sample import Floats
+from selbias_checks.selection.shape import Floats
 
 _FEATURES = 96
 
@@ -45,4 +45,4 @@ def _zero_mean_p_value(features: Floats, projection: Floats) -> float:
     if not third > 1e-36:
         return 1.0
     freedom = second**3 / third**2
-    return float(chi2.sf((n * mean @ mean - first) * math.sqrt(freedom / second) + freedom, freedom))
+    return float(chdtrc(freedom, max((n * mean @ mean - first) * math.sqrt(freedom / second) + freedom, 0)))

@@ -1,0 +1,35 @@
+"""Directions on two columns, which is what most rules use and what a random direction in a wide table misses."""
+
+import math
+
+import numpy as np
+
+from selbias_checks.selection.candidate import MOST_EXCEPTIONS
+from selbias_checks.selection.detectors.edge.ghosts import draw_ghosts, rank_correlations
+from selbias_checks.selection.sample import FEWEST_ROWS, Sample
+
+_ROWS = 1500
+_ANGLES = (np.arange(16) + 0.5) * (2 * math.pi / 16)
+_MOST_STARTS = 10
+
+
+def pair_starts(sample: Sample, rng: np.random.Generator) -> list[dict[str, float]]:
+    """Weights for the pairs with the most ghosts behind their last rows, each on the rows that have both columns."""
+    real = np.ascontiguousarray(sample.z[:_ROWS].T, dtype=np.float32)
+    ghosts = np.ascontiguousarray(draw_ghosts(sample, _ROWS, rng).T, dtype=np.float32)
+    correlations, starts = rank_correlations(sample).clip(-0.99, 0.99), []
+    for i, j in zip(*np.triu_indices(sample.width, 1), strict=True):
+        pair = real[[i, j]]
+        pair = pair[:, ~np.isnan(pair[0] + pair[1])]
+        if pair.shape[1] < FEWEST_ROWS:
+            continue
+        # The angles are even where the pair is uncorrelated.
+        second = np.sin(_ANGLES) / math.sqrt(1 - correlations[i, j] ** 2)
+        weights = np.column_stack([np.cos(_ANGLES) - correlations[i, j] * second, second]).astype(np.float32)
+        last = round(MOST_EXCEPTIONS * pair.shape[1])
+        limits = np.partition(weights @ pair, last, axis=1)[:, [last]]
+        behind = (weights @ ghosts[[i, j]] < limits).sum(axis=1)
+        first, other = weights[behind.argmax()].tolist()
+        starts.append((behind.max() / _ROWS, {sample.names[i]: first, sample.names[j]: other}))
+    starts.sort(key=lambda start: -start[0])
+    return [named for share, named in starts[:_MOST_STARTS] if share > 1.3 * MOST_EXCEPTIONS]

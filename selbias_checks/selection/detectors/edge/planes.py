@@ -1,0 +1,97 @@
+"""Laying planes against the rows of several columns, and measuring the edges that they make."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from selbias_checks.selection.detectors.edge import search
+from selbias_checks.selection.detectors.edge.edges import Edge, log_ratio
+from selbias_checks.selection.detectors.edge.ghosts import clumping, draw_ghosts, rank_correlations
+from selbias_checks.selection.detectors.edge.limits import natural_limits
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.sharpness import abruptness, count_strays, sharpness, window_rows
+
+_GHOSTS = 6000
+_ROUGH_ROWS = 1500
+_COST_PER_DIRECTION = 3.0
+"""What the search gains by chance, in log-likelihood, for each column after the first; seen on simulated tables."""
+
+
+class Planes:
+    """For one sample of complete rows."""
+
+    def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
+        self.sample, self.scatter = sample, sample.robust_shape[1]
+        self.limits = natural_limits(sample)
+        self.ghosts = draw_ghosts(sample, _GHOSTS, rng)
+
+    def rough(self, starts: Floats) -> Floats:
+        """Turn directions towards their nearest edges, on a few of the rows."""
+        z, room = self.sample.z[:_ROUGH_ROWS], self.limits.room[:_ROUGH_ROWS]
+        return search.settle(z, room, starts, self.scatter, coarse=8, fine=2)[0]
+
+    def settle(self, weights: Floats, strays: int = 0) -> list[tuple[Edge, Floats]]:
+        """The edge near each direction, with the covariance of its weights. A weight of zero stays so."""
+        fits = search.settle(self.sample.z, self.limits.room, weights, self.scatter, coarse=0, fine=4, strays=strays)
+        return [(self.edge(w, offset), covariance) for w, offset, covariance in zip(*fits, strict=True)]
+
+    def past_strays(self, edge: Edge, covariance: Floats) -> tuple[Edge, Floats]:
+        """Lift the plane over any strays that hold it askew and let it down again, if that makes it sharper."""
+        lifted = self.settle(edge.weights[None], self.sample.rows // 50)[0][0]
+        again = self.settle(lifted.weights[None], lifted.strays)[0]
+        return again if again[0].sharpness > 1.2 * max(edge.sharpness, 0) + 2 else (edge, covariance)
+
+    def edge(self, weights: Floats, offset: float) -> Edge:
+        """Move the plane onto the outermost rows that are not strays, and weigh the evidence for an edge there."""
+        sample, n = self.sample, self.sample.rows
+        spread, score = self.limits.spread(weights), sample.z @ weights
+        distance = (score + offset) / spread
+        order = np.argsort(distance)
+        offset = 1e-8 - score[order[count_strays(distance[order]) :]].min()
+        margin = score + offset
+        distance = margin / spread
+        ordered = np.sort(distance)
+        sharp = sharpness(ordered)
+
+        near = order[: window_rows(n)]
+        blur = np.median(np.sqrt(np.square(sample.cells[near]) @ np.square(weights) / 12) / spread[near])
+        coarseness = log_ratio(100 * blur + ordered[window_rows(n)], ordered[window_rows(n)])
+        if coarseness > math.log(2):
+            # On a grid the rows come in clumps, so they are also tried spread over their cells.
+            sharp = max(sharp, sharpness(np.sort(distance + sample.jitter @ weights / spread), 10 * blur))
+            cell = np.max(np.median(sample.cells[near], axis=0) * np.abs(weights))
+            if np.mean(np.abs(margin) < 0.1 * cell) > 0.6 * np.mean(np.abs(margin) < 0.9 * cell):
+                # The edge runs along a line of the grid. The rows' order is random, so it can spread them evenly.
+                distance = distance + (margin >= 0) * np.linspace(0, cell, n) / spread
+        ghosts, strays = n * float(np.mean(self.ghosts @ weights < -offset)), int(np.count_nonzero(margin < 0))
+        vacancy = 0.0 if ghosts <= strays else ghosts - strays - (strays * math.log(ghosts / strays) if strays else 0.0)
+        # An edge must be both sharp and empty behind, so each lends the other only so much.
+        step = max(sharp, abruptness(ordered[strays:], strays) / 2)
+        evidence = min(vacancy - 2 + min(0.3 * step, vacancy / 2), step + min(vacancy / 2, step))
+        return Edge(
+            sample=sample,
+            weights=weights,
+            offset=offset,
+            margin=margin,
+            distance=distance,
+            stretch=spread,
+            sharpness=sharp,
+            evidence=evidence - _COST_PER_DIRECTION * (np.count_nonzero(weights) - 1),
+            own_measurements={"vacancy": log_ratio(vacancy + 1, 0.04 * n), "coarseness": coarseness},
+        )
+
+    def measured(self, edge: Edge, rng: np.random.Generator) -> Edge:
+        """With the measurements that cost too much to take of every plane tried. The edge uses every column."""
+        along = edge.border_rows(window_rows(self.sample.rows) // 2)
+        scores, influence = self.sample.scores, np.abs(edge.weights)
+        measurements = {
+            "columns": math.log(edge.columns),
+            "clumping": min(clumping(self.sample, along[:: 1 + len(along) // 60], rng), 4.0),
+            # An edge at which one column hardly varies, or that one column hardly moves, is about something else.
+            "breadth": log_ratio(float((scores[along].std(axis=0) / scores.std(axis=0)).min()), 1),
+            "balance": log_ratio(influence.min(), influence.max()),
+            "dependence": log_ratio(max(np.linalg.eigvalsh(rank_correlations(self.sample))[0], 0), 1),
+        }
+        return dataclasses.replace(edge, own_measurements=edge.own_measurements | measurements)

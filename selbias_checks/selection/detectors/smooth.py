@@ -1,0 +1,74 @@
+"""What EXP and INV share: fitting one smooth model to rows that nulls and other cuts have already bent."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.detectors.base import Search
+from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.finding import HARMLESS
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import Floats, normal_scores
+
+_SAME_DIRECTION = 0.98
+_MATTERS = 0.2
+"""A column whose weight is under this share of the largest does not decide which rows a boundary is judged on."""
+
+Fit = Callable[[Sample], Candidate]
+
+
+def fit_smooth(search: Search, fit: Fit) -> list[Candidate]:
+    """Fit the columns together, and again on all the rows that have the boundary's own, if those are more."""
+    if not search.joint.width or not search.joint.can_be_fitted:
+        return []
+    candidate = _past_other_cuts(search, search.joint, fit)
+    influence = np.abs(candidate.weights)
+    own = search.sample.on(
+        name for name, w in zip(search.joint.names, influence, strict=True) if w > _MATTERS * max(influence)
+    )
+    if candidate.p_value <= search.level and own.rows > 1.01 * search.joint.rows:
+        candidate = _past_other_cuts(search, own, fit)
+    return [candidate]
+
+
+def margin_on(candidate: Candidate, sample: Sample, whole: Sample) -> Floats:
+    """The margins of the rows of `sample`, whose columns need not be the candidate's. A null counts as the median."""
+    z = np.nan_to_num(whole.take(candidate.sample.names, sample.positions).z)
+    return z @ candidate.weights + candidate.offset
+
+
+def _past_other_cuts(search: Search, sample: Sample, fit: Fit) -> Candidate:
+    """A cut skews one direction and leaves the rest, given that one, as they were.
+
+    So each row is moved along the regression on the cuts' margins, until those are normal. A Gaussian population is
+    then Gaussian again, unless something else selected it too.
+    """
+    margins: list[Floats] = []
+    cut_columns = []
+    for other in search.earlier:
+        if other.band is None and other.p_value <= search.level and (other.accepted_as or other.borderline):
+            margin = margin_on(other, sample, search.sample)
+            if np.ptp(margin) and all(abs(np.corrcoef(margin, seen)[0, 1]) < _SAME_DIRECTION for seen in margins):
+                margins.append((margin - margin.mean()) / margin.std())
+                cut_columns.append(other.sample.named(other.weights).keys())
+    if not margins:
+        return fit(sample)
+    cuts = np.column_stack(margins)
+    healed = sample.z + (normal_scores(cuts) - cuts) @ np.linalg.lstsq(cuts, sample.z, rcond=None)[0]
+    candidate = dataclasses.replace(fit(dataclasses.replace(sample, z=healed)), sample=sample, population=None)
+    affected = {sample.names[j] for j in candidate.affected}
+    if not candidate.doubt and len(affected) - sum(bool(affected & columns) for columns in cut_columns) < 2:
+        # Only one direction is left to it, so the skew of one column, bent by the move, would look the same.
+        return dataclasses.replace(candidate, doubt=Doubt.TRACE, borderline=False)
+    return candidate
+
+
+def found_margins(search: Search, sample: Sample) -> list[Floats]:
+    """Of the boundaries, harmless ones too, that a smooth fit could merely retrace."""
+    return [
+        margin_on(other, sample, search.sample)
+        for other in search.earlier
+        if other.p_value <= search.level and (other.borderline or other.accepted_as or other.kind in HARMLESS)
+    ]

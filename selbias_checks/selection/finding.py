@@ -1,0 +1,72 @@
+"""What one detector found, in the columns' own units."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from selbias_checks.regions.boundary import Boundary
+from selbias_checks.regions.reading import StoredRegion
+from selbias_checks.selection.doubt import Doubt
+
+Kind = Literal["cut", "noisy_cut", "asymmetry", "gap", "natural_limit", "clipping", "part_and_whole"]
+"""What a boundary looks like."""
+
+HARMLESS = {"natural_limit": "a natural limit", "clipping": "clipping", "part_and_whole": "a part-and-whole constraint"}
+"""The kinds that need no filter, in words. The last still fails unless rows pile up on it."""
+
+Status = Literal["counts", "known", "note", "insignificant"]
+"""`counts` fails the table; `known` was accepted; a `note` is harmless, too small, or true only under an assumption."""
+
+
+@dataclass(frozen=True)
+class Population:
+    """The distribution before selection, as EXP recovered it."""
+
+    family: str
+    mean: dict[str, float | None]
+    covariance: tuple[tuple[float | None, ...], ...]
+    """Rows and columns are in the order of `mean`. An entry is None where it is too large for a float."""
+    parameters: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For each column: `shape` and `scale` (gamma) or `rate` (Poisson)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One boundary that one detector proposed, and what became of it."""
+
+    detector: str
+    kind: Kind
+    status: Status
+    boundary: Boundary
+    explanation: str
+    """One sentence: why it has this status, with the assumption that it rests on."""
+    p_value: float
+    """For this detector's search of this segment."""
+    confidence: float
+    lost_fraction: float
+    lost_fraction_interval: tuple[float, float] | None = None
+    """A 90% interval; None where the figure is too much of a guess."""
+    noise_scale: float | None = None
+    """From EXP: the standard deviation of the noise added to the margin; 0 for a hard cut."""
+    rows_beyond: int | None = None
+    """Rows of the whole table or segment that break the printed rule."""
+    group: str | None = None
+    doubt: Doubt | None = None
+    """What else would explain the evidence, which then does not count."""
+    borderline: bool = False
+    """Whether it might fail another batch of the same table, even if it does not fail this one."""
+    accepted_as: str | None = None
+    """The known boundary that it matches."""
+    region: StoredRegion | None = None
+    """The kind of row that is missing."""
+    other_side: Boundary | None = None
+    """For a gap, what the rows above it meet. `boundary` is what those below it meet."""
+
+    @property
+    def rule(self) -> str:
+        """What the kept rows meet, as `known_boundaries` takes it."""
+        return f"{self.boundary} or {self.other_side}" if self.other_side else str(self.boundary)
+
+
+def strength(finding: Finding) -> tuple[bool, bool, float, float]:
+    """A sort key that puts first the findings that could fail the table."""
+    return finding.status != "counts", finding.doubt is Doubt.TRACE, finding.p_value, -finding.confidence

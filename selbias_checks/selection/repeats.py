@@ -1,0 +1,83 @@
+"""Recognising one cut that was found twice: by another detector, in another column or in another segment."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from selbias_checks.regions.boundary import Boundary
+from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.finding import Finding
+from selbias_checks.selection.shape import Floats, spread_of
+
+_SAME_ROWS = 0.9
+
+
+def without_traces(found: Mapping[Candidate, Finding]) -> list[Candidate]:
+    """One segment's candidates, less any with a better one's rule, or whose rows stop where a better one's do.
+
+    A cut on `wage` also shows in `log_wage`. An accepted rule is better than any other, and then a simpler one.
+    """
+
+    def rank(candidate: Candidate) -> tuple[bool, bool, int, float]:
+        finding = found[candidate]
+        unproven = finding.status == "note" or finding.p_value > 1e-3
+        return finding.status != "known", unproven, len(finding.boundary.coefficients), finding.p_value
+
+    kept: list[Candidate] = []
+    for candidate in sorted(found, key=rank):
+        if not any(found[candidate].rule == found[other].rule or _retraces(candidate, other) for other in kept):
+            kept.append(candidate)
+    return kept
+
+
+def _retraces(candidate: Candidate, other: Candidate) -> bool:
+    if any(c.assumption or c.band for c in (candidate, other)) or (other.doubt and not other.borderline):
+        return False
+    if candidate.sample.names == other.sample.names and candidate.sample.width == 1:
+        return False
+    # Ties are broken by row number or not at all, so rows are compared by their margins and not by their ranks.
+    nearest = candidate.sample.positions[candidate.border.rows[: len(candidate.border.rows) // 2 + 1]]
+    along = other.sample.positions[other.margin <= other.margin[other.border.rows].max()]
+    return bool(len(along) <= 4 * len(other.border.rows) and np.isin(nearest, along).mean() > _SAME_ROWS)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Where a boundary runs through its segment, by which the same cut is recognised in another."""
+
+    boundary: Boundary
+    rows: dict[str, Floats]
+    """A few of the rows along it, by column."""
+    tolerance: float
+    """How far another boundary may lie from it there, in units of its margin, and still be the same."""
+
+    @classmethod
+    def of(cls, candidate: Candidate, boundary: Boundary, least_lost: float) -> "Footprint":
+        sample, border = candidate.sample, candidate.border
+        rows = sample.values[border.rows[:: 1 + len(border.rows) // 20]]
+        width = (border.precision + least_lost) / float(np.mean(1 / border.depth)) / spread_of(candidate.margin)
+        return cls(boundary, {name: rows[:, sample.names.index(name)] for name in boundary.coefficients}, 0.8 * width)
+
+    def matches(self, other: Boundary) -> bool:
+        own = self.boundary
+        signs = [{(name, c > 0) for name, c in boundary.coefficients.items()} for boundary in (own, other)]
+        if signs[0] != signs[1]:
+            return False
+        with np.errstate(all="ignore"):
+            stretch = np.mean([c / other.coefficients[name] for name, c in own.coefficients.items()])
+            gap = own.intercept - stretch * other.intercept
+            gap += sum(
+                (c - stretch * other.coefficients[name]) * self.rows[name] for name, c in own.coefficients.items()
+            )
+            return str(own) == str(other) or bool(np.mean(np.abs(gap)) <= self.tolerance)
+
+
+def distinct(findings: Iterable[Finding], footprints: Mapping[str, Footprint], most: int = 200) -> list[Finding]:
+    """The first `most` findings that do not repeat an earlier one, as the same cut in another segment does."""
+    kept: list[Finding] = []
+    for finding in findings:
+        footprint = footprints[finding.rule]
+        if len(kept) < most and not any(footprint.matches(other.boundary) for other in kept):
+            kept.append(finding)
+    return kept

@@ -1,0 +1,122 @@
+"""From a candidate to a finding: its status, and the sentence that goes with it."""
+
+import dataclasses
+
+import numpy as np
+
+from selbias_checks.regions.boundary import Boundary, beyond, write_rule
+from selbias_checks.regions.reading import parse_region
+from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.finding import HARMLESS, Finding, Status
+from selbias_checks.selection.options import SelectionOptions
+from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.shape import spread_of
+
+_NEARLY_ALL = 0.95
+
+
+def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptions, group: str | None) -> Finding:
+    """Its status is what it would be if significant, which depends on the number of segments."""
+    printed, other_side = Boundary.parse(str(boundary)), None
+    if candidate.band:
+        other_side = Boundary.parse(
+            write_rule({candidate.sample.names[0]: 1.0}, -candidate.band[1], dated=printed.dated)
+        )
+    missing = (beyond(side.coefficients, side.intercept, dated=side.dated) for side in (printed, other_side) if side)
+    if not candidate.assumption and _is_part_and_whole(printed, candidate.sample):
+        candidate = dataclasses.replace(candidate, kind="part_and_whole", lost_fraction_interval=None)
+    audited = options.sensitivity == "audit" and candidate.borderline
+    finding = Finding(
+        detector=candidate.detector,
+        kind=candidate.kind,
+        status="counts",
+        boundary=boundary,
+        region=parse_region(" and ".join(map(str, missing))),
+        other_side=other_side,
+        explanation="",
+        p_value=candidate.p_value,
+        confidence=candidate.confidence,
+        lost_fraction=candidate.lost_fraction,
+        lost_fraction_interval=candidate.lost_fraction_interval,
+        noise_scale=candidate.noise_scale and candidate.noise_scale / spread_of(candidate.margin),
+        group=group,
+        doubt=None if audited else candidate.doubt,
+        borderline=candidate.borderline,
+        accepted_as=candidate.accepted_as,
+    )
+    rule = finding.rule
+    status: Status = "note"
+    if known := candidate.accepted_as:
+        status = "known"
+        explanation = f"{rule} is a known boundary." if rule == known else f"{rule} matches the known boundary {known}."
+    elif finding.doubt:
+        explanation = _doubted(candidate, finding, finding.doubt)
+    elif candidate.lost_fraction < options.min_lost_fraction:
+        explanation = (
+            f"The boundary {rule} loses {_percent(candidate.lost_fraction)} of rows, "
+            f"less than min_lost_fraction={options.min_lost_fraction:g}."
+        )
+    else:
+        status, explanation = "counts", _evidence(candidate, finding)
+        if candidate.doubt:
+            explanation += f" A gate would only note it: {candidate.doubt.clause}."
+    if not candidate.converged:
+        explanation += " A fit behind this did not converge."
+    return dataclasses.replace(finding, status=status, explanation=explanation)
+
+
+def dismissed(finding: Finding) -> Finding:
+    explanation = f"The evidence for {finding.rule} is within what chance gives."
+    return dataclasses.replace(finding, status="insignificant", explanation=explanation)
+
+
+def _evidence(candidate: Candidate, finding: Finding) -> str:
+    rule, interval = finding.rule, candidate.lost_fraction_interval
+    if interval and interval[1] > _NEARLY_ALL:
+        interval = None  # The fit has run off into a tail, which says that the model is wrong and no more.
+    lost = interval and " to ".join(dict.fromkeys(map(_percent, interval)))
+    if candidate.band:
+        return f"{_band(finding)}."
+    if candidate.kind == "part_and_whole":
+        return f"Rows stop abruptly at {rule}, which looks like a part-and-whole constraint."
+    if candidate.assumption:
+        floor = f"{_percent(candidate.lost_fraction)} or more" if candidate.kind == "asymmetry" else None
+        missing = f" and {share} are missing" if (share := lost or floor) else ""
+        return f"If {candidate.assumption}, rows {_verb(candidate)} {rule}{missing}."
+    if candidate.clumped:
+        return f"Rows stop abruptly at {rule}, in clumps such as a time series or repeated units also leave."
+    return f"Rows stop abruptly at {rule}" + (
+        f"; if a filter did that, it removed {lost} of the rows." if lost else "."
+    )
+
+
+def _doubted(candidate: Candidate, finding: Finding, doubt: Doubt) -> str:
+    rule = finding.rule
+    if candidate.band:
+        return f"{_band(finding)}, but {doubt.clause}."
+    if doubt in (Doubt.FAINT, Doubt.FLAT):
+        return f"There is an edge at {rule}, but {doubt.clause}."
+    if candidate.kind in HARMLESS:
+        return f"{rule} is {HARMLESS[candidate.kind]}: {doubt.clause}."
+    return f"Rows {_verb(candidate)} {rule}. That is selection if {candidate.assumption}, but {doubt.clause}."
+
+
+def _band(finding: Finding) -> str:
+    return f"There is a gap: next to no rows have {finding.region}, and many lie on either side"
+
+
+def _verb(candidate: Candidate) -> str:
+    return "stop at" if candidate.sharp else "thin out across"
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{share:.0%}" if share >= 0.0295 else f"{share:.1%}"
+
+
+def _is_part_and_whole(rule: Boundary, sample: Sample) -> bool:
+    """Whether a rule says that amounts sum to no more than another amount, or shares to no more than the whole."""
+    signs = sorted(rule.coefficients.values())
+    if len(signs) < 2 or set(signs[:-1]) != {-1} or np.mean(sample.take(rule.coefficients).values < 0) > 0.01:
+        return False
+    return (signs[-1], rule.intercept) in ((1, 0), (-1, 1), (-1, 100))

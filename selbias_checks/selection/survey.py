@@ -1,0 +1,59 @@
+"""Choosing a table's columns and examining each of its segments."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from selbias_checks.results import Progress
+from selbias_checks.selection.columns import choose_columns, glance_at
+from selbias_checks.selection.known import Accepted, resolve_rules, rule_columns
+from selbias_checks.selection.options import SelectionOptions
+from selbias_checks.selection.segment import SegmentReport, examine
+from selbias_checks.tables.base import SegmentRequest, Table
+
+
+@dataclass(frozen=True)
+class Survey:
+    table: Table
+    columns: tuple[str, ...]
+    group_by: tuple[str, ...]
+    skipped: dict[str, str]
+    accepted: Sequence[Accepted]
+    reports: Sequence[SegmentReport]
+
+    @functools.cached_property
+    def placeholders(self) -> dict[str, list[float]]:
+        """Those of any segment, by column."""
+        codes: dict[str, set[float]] = {}
+        for report in self.reports:
+            for name, values in report.placeholders.items():
+                codes.setdefault(name, set()).update(values)
+        return {name: sorted(values) for name, values in codes.items()}
+
+
+def survey_table(table: Table, options: SelectionOptions, progress: Progress | None) -> Survey:
+    if progress:
+        progress("Sampling rows")
+    group_by = tuple(dict.fromkeys(map(table.resolve, options.group_by)))
+    measured = table.kinds if options.columns is None else map(table.resolve, options.columns)
+    in_rules = [table.resolve(name) for name in rule_columns(options.known_boundaries)]
+    left_out = {*group_by, *map(table.resolve, options.exclude)}
+    table = table.parse_text(
+        [*(name for name in measured if name not in left_out), *(n for n in in_rules if n not in group_by)]
+    )
+    accepted = resolve_rules(options.known_boundaries, table)
+    columns, skipped = choose_columns(table, options, group_by)
+    fit = functools.partial(
+        examine,
+        columns=columns,
+        dates=[name for name in columns if table.kinds[name] == "date"],
+        group_by=group_by,
+        accepted=accepted,
+        options=options,
+        progress=progress if table.in_memory else None,
+    )
+    request = SegmentRequest(tuple(columns), group_by, options.max_rows, options.seed, complete=False)
+    reports = sorted(table.map_segments(request, fit), key=lambda report: report.name or "") if columns else []
+    for name in dict.fromkeys(name for report in reports for name in report.huge):
+        table.check_resolution(name, glance_at(table, [name])[name].to_numpy(dtype=float))
+    return Survey(table, request.columns, group_by, skipped, accepted, reports)
