@@ -51,7 +51,8 @@ class FrameColumns:
     def parse_text(self, names: Iterable[str]) -> "FrameColumns":
         """See `Table.parse_text`."""
         texts = [name for name in names if self.kinds[name] == "text"]
-        self.load(texts)
+        if texts:
+            self.load(texts)
         found = {name: values for name in texts if (values := _parse(name, self._series[name])) is not None}
         other = copy.copy(self)
         other._series, other.mixed = self._series | found, self.mixed - found.keys()
