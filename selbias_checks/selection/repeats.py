@@ -19,10 +19,11 @@ def without_traces(found: Mapping[Candidate, Finding]) -> list[Candidate]:
     A cut on `wage` also shows in `log_wage`. An accepted rule is better than any other, and then a simpler one.
     """
 
-    def rank(candidate: Candidate) -> tuple[bool, bool, int, float]:
+    def rank(candidate: Candidate) -> tuple[bool, bool, bool, int, float]:
         finding = found[candidate]
         unproven = finding.status == "note" or finding.p_value > 1e-3
-        return finding.status != "known", unproven, len(finding.boundary.coefficients), finding.p_value
+        columns = len(finding.boundary.coefficients)
+        return finding.status != "known", unproven, bool(candidate.assumption), columns, finding.p_value
 
     kept: list[Candidate] = []
     for candidate in sorted(found, key=rank):
