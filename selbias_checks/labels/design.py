@@ -1,6 +1,7 @@
 """The design matrix, which is dense unless categories make it wide, and the few products that a fit needs of it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,10 @@ def feature_columns(design: Design) -> Iterator[NDArray[np.float64]]:
         yield from design.T[:-1]
         return
     by_column = design.tocsc()
-    for index in range(design.shape[1] - 1):
-        yield by_column[:, [index]].toarray()[:, 0]
+    for start, end in pairwise(by_column.indptr[:-1]):
+        values = np.zeros(design.shape[0])
+        values[by_column.indices[start:end]] = by_column.data[start:end]
+        yield values
 
 
 def sums_by(labels: NDArray[np.intp], count: int) -> sparse.csc_array:

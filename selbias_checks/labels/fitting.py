@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import softmax
 
 from selbias_checks.labels import curves
@@ -26,6 +27,11 @@ MIN_WEIGHT = 0.02
 STAN_WEIGHT = 0.25
 """Stan samples the heaviest model and any with this weight. Lighter ones keep the fast engine's draws."""
 
+MAX_COSTLY_ROWS = 200_000
+"""A two-class model or a sparse design is fitted on no more cases, unless there are very many decision makers. The
+parameters' uncertainty is by then far below `MISFIT_SD`, and every case is still imputed."""
+
+_CASES_PER_MAKER = 50
 _DRAWS = {"laplace": 360, "stan": 1000}
 _AUTO_STAN_COLUMNS = 100
 
@@ -93,12 +99,16 @@ def fit_model(cases: Cases, signals: Sequence[Array], options: FailureRateOption
     knowing = [signal for signal in signals if _predicts_outcomes(candidates[0], signal)]
     if knowing:
         candidates = _pilot(family, cases.with_columns(np.column_stack(knowing)))
-    candidates = _plausible([dataclasses.replace(c, grid=laplace.complete(c.cases, c.grid)) for c in candidates])
+    costly = sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates)
+    fitted = min(max(MAX_COSTLY_ROWS, _CASES_PER_MAKER * cases.maker_count), len(cases)) if costly else len(cases)
+    candidates = _plausible(
+        [dataclasses.replace(c, grid=laplace.complete(c.cases.take(slice(fitted)), c.grid)) for c in candidates]
+    )
 
     weights, rng = _weights(candidates), np.random.default_rng([options.seed, 1])
     members: list[Member] = []
     reports: list[FitReport] = []
-    notes: list[str] = []
+    notes = [f"The model's parameters come from {fitted:,} cases, drawn at random."] * (fitted < len(cases))
     for candidate, weight in zip(candidates, weights, strict=True):
         count = 2 * round(weight * _DRAWS["stan" if use_stan else "laplace"] / 2)
         if use_stan and (not members or weight >= STAN_WEIGHT):

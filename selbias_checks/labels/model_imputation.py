@@ -13,7 +13,7 @@ from selbias_checks.labels.imputation import REPLICATES, Imputer, Sums
 from selbias_checks.labels.models.base import MISFIT_SD
 from selbias_checks.labels.policies import Policies
 
-_SAMPLED_CASES = 600
+_SAMPLED_CASES = 300
 _SAMPLED_SHARE = 0.005
 _SAMPLED_PER_PART = 30
 _CHUNK = 16_000

@@ -43,7 +43,9 @@ def test_it_recovers_the_rate_and_the_hidden_selection(rho):
 def test_intervals_cover_at_their_level_when_the_model_holds(officers):
     rhos = np.linspace(-0.9, 0.9, 25)
     logs = [lending_log(600, officers, rho, seed=seed) for seed, rho in enumerate(rhos)]
-    covered = [(found := estimate(log)).interval[0] <= true_rate(log) <= found.interval[1] for log in logs]
+    covered = [
+        (found := estimate(log, model="bell")).interval[0] <= true_rate(log) <= found.interval[1] for log in logs
+    ]
     assert sum(covered) >= 18  # 22.5 expected; fewer than 18 has probability 0.002.
 
 

@@ -1,12 +1,16 @@
 """Tables too large to pull: the model sees a sample, and the counts come from aggregates."""
 
+import contextlib
 import dataclasses
+import sqlite3
 
 import numpy as np
+import pandas as pd
 import pytest
-from decision_logs import estimate, estimate_scored, lending_log, true_rate
+from decision_logs import EVERY_OPTION, covers, estimate, estimate_scored, full_log, lending_log, rule_log, true_rate
 
 import selbias_checks as sb
+from selbias_checks.tables.database import open_table
 from selbias_checks.tables.frames import FrameTable
 
 LOG = lending_log(15_000).sort_values("debt")
@@ -59,7 +63,7 @@ def test_intervals_cover_the_whole_tables_rate_where_sampling_is_the_main_error(
     """Nothing is rejected and nine outcomes in ten are pending, so hidden selection plays no part."""
     log = LOG.assign(approved=True, default=LOG.would_default.where(LOG.index % 10 == 0))
     table = Remote(log)
-    found = [estimate(table, max_rows=1000, seed=seed) for seed in range(20)]
+    found = [estimate(table, max_rows=1000, seed=seed, model="bell") for seed in range(20)]
     assert sum(r.interval[0] <= true_rate(LOG) <= r.interval[1] for r in found) >= 14
 
 
@@ -85,3 +89,59 @@ def test_a_bad_row_outside_the_sample_is_found(column, run):
     log = LOG.assign(**{column: LOG[column].mask(LOG.index == 5)})
     with pytest.raises(sb.InputError, match=f"'{column}' has missing values"):
         run(Remote(log), max_rows=1000)
+
+
+def sql_table(log, tmp_path, **types):
+    url = f"sqlite:///{tmp_path}/log.db"
+    with contextlib.closing(sqlite3.connect(tmp_path / "log.db")) as database:
+        log.to_sql("log", database, index=False, dtype=types)
+    return open_table(url, table="log")
+
+
+def test_a_collation_that_ignores_case_loses_no_count(tmp_path):
+    log = LOG.assign(
+        region=LOG.region.mask(LOG.region == "west", "North"),
+        approved=np.where(LOG.approved, np.where(LOG.index % 2, "Yes", "yes"), "no"),
+    )
+    options = {"group_by": "region", "accept_value": "yes", "model": "bell"}
+    with sql_table(log, tmp_path, region="TEXT COLLATE NOCASE", approved="TEXT COLLATE NOCASE") as table:
+        sampled, whole = estimate(table, max_rows=1000, **options), estimate(log, **options)
+    assert (sampled.counts, sampled.worst_case) == (whole.counts, whole.worst_case)
+    assert {g.name: g.worst_case for g in sampled.groups} == {g.name: g.worst_case for g in whole.groups}
+
+
+@pytest.mark.parametrize("run", [estimate, estimate_scored])
+def test_every_option_counts_the_whole_of_a_database_table(tmp_path, run):
+    log = full_log(8000).assign(debt=lambda frame: frame.debt.round(1))
+    log["booked"] = (pd.Timestamp("2024-12-31") - pd.to_timedelta(30 * log.months, unit="D")).astype(str)
+    options = EVERY_OPTION | {"outcome_age": "booked", "horizon": "2024-01-01", "threshold": 0.3, "model": "bell"}
+    with sql_table(log, tmp_path) as table:
+        sampled, whole = run(table, max_rows=2000, **options), run(log, **options)
+
+    def counted(result):
+        difference, groups = result.difference, sorted(result.groups, key=lambda group: group.name)
+        ranges = [rates.worst_case for rates in (result, difference, difference.per_accepted, *groups)]
+        return [
+            *np.ravel(ranges),
+            *vars(result.counts).values(),
+            difference.newly_rejected.cases,
+            result.accepted_weight,
+        ]
+
+    assert counted(sampled) == pytest.approx(counted(whole))
+    assert sampled.record.source == "log"
+    assert sampled.difference.estimate == pytest.approx(whole.difference.estimate, abs=0.02)
+    assert np.ptp(sampled.difference.interval) > 1.3 * np.ptp(whole.difference.interval)
+
+
+def test_known_probabilities_cover_the_whole_tables_rate_from_a_sample():
+    log = rule_log(10_000, 0.2)
+    table, options = Remote(log), {"accept_probability": "chance", "max_rows": 1000, "model": "bell"}
+    assert sum(covers(estimate(table, seed=seed, **options).interval, true_rate(log)) for seed in range(20)) >= 14
+
+
+@pytest.mark.parametrize(("option", "value"), [("weight", -1), ("accept_probability", 2), ("accept_probability", 0)])
+def test_a_bad_value_outside_the_sample_is_found(option, value):
+    log = LOG.assign(number=np.where(LOG.index == LOG.index[LOG.approved][5], value, 0.5))
+    with pytest.raises(sb.InputError, match="'number' has a row with"):
+        estimate(Remote(log), max_rows=1000, **{option: "number"})

@@ -28,6 +28,7 @@ class Grid:
         self._posterior, self.model = posterior, posterior.model
         self.modes = [first]
         self._settled = False
+        self._integrated: tuple[Array, Array, float] | None = None
 
     @property
     def places(self) -> Array:
@@ -36,13 +37,20 @@ class Grid:
     @property
     def converged(self) -> bool:
         """Whether the grid resolves the posterior, and every fit that bears on it reached its mode."""
-        best = max(mode.log_evidence for mode in self.modes)
-        return self._settled and all(mode.converged for mode in self.modes if mode.log_evidence > best - 10)
+        return self._settled and all(mode.converged for mode in self.modes if mode.log_evidence > self._relevant)
+
+    @property
+    def _relevant(self) -> float:
+        """The log evidence below which a mode has no bearing on the posterior."""
+        return max(mode.log_evidence for mode in self.modes) - 10
 
     def add(self, place: float) -> None:
         coefficients, offsets = self.path(np.array([place]))
-        mode = self._posterior.mode(float(np.tanh(place)), self.modes[0].spread, coefficients[:, 0], offsets[:, 0])
+        mode = self._posterior.mode(
+            float(np.tanh(place)), self.modes[0].spread, coefficients[:, 0], offsets[:, 0], self._relevant
+        )
         bisect.insort(self.modes, mode, key=lambda item: item.rho)
+        self._integrated = None
 
     def refine(self) -> None:
         """Add modes until the posterior's centre and tails each have one near, and none of it lies off the grid."""
@@ -76,12 +84,16 @@ class Grid:
 
     def _integral(self) -> tuple[Array, Array, float]:
         """Fine places, the mass below each, and the log of its unit."""
+        if self._integrated is not None:
+            return self._integrated
         places = self.places
         evidence = CubicSpline(places, [mode.log_evidence for mode in self.modes])
         fine = np.interp(np.linspace(0, len(places) - 1, 100 * len(places)), np.arange(len(places)), places)
         log_density = evidence(fine) - 2 * np.log(np.cosh(fine))  # From rho to its place.
         density = np.exp(log_density - log_density.max())
-        return fine, np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(fine))), log_density.max()
+        mass = np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(fine)))
+        self._integrated = fine, mass, log_density.max()
+        return self._integrated
 
     def path(self, places: Array) -> tuple[Array, Array]:
         """The coefficients and offsets at other places, on straight lines in `rho` through the nearest two modes."""

@@ -125,8 +125,8 @@ class Posterior:
             mode = self.mode(rho, spread, mode.coefficients, mode.offsets)
         return mode
 
-    def mode(self, rho: float, spread: float, coefficients: Array, offsets: Array) -> Mode:
-        """Climb from the given coefficients and offsets."""
+    def mode(self, rho: float, spread: float, coefficients: Array, offsets: Array, relevant: float = -np.inf) -> Mode:
+        """Climb from the given coefficients and offsets; less exactly, the further its evidence is below `relevant`."""
         here = self.expand(rho, spread, coefficients, offsets)
         for taken in range(_MAX_STEPS):
             try:
@@ -141,7 +141,7 @@ class Posterior:
             reached = Mode(rho, spread, coefficients, offsets, precision, evidence, converged=False)
             # Quadrature errors grow with the log density, and below them a line search cannot see its way.
             slack = 1e-6 * abs(here.value)
-            if gain < _TOLERANCE * (1 + taken / 4) + slack:
+            if gain < _TOLERANCE * max(1 + taken / 4, relevant - evidence) + slack:
                 return dataclasses.replace(
                     reached,
                     coefficients=coefficients + step,

@@ -139,7 +139,8 @@ class DifferentiableModel(OutcomeModel):
 
 def indices(cases: Cases, coefficients: Array, offsets: Array) -> tuple[Array, Array]:
     """`eta` and `mu` for each case. A shape that stands before the coefficients is skipped."""
-    outcome, decision = np.split(coefficients[-2 * cases.design.shape[1] :], 2)
+    width = cases.design.shape[1]
+    outcome, decision = coefficients[-2 * width : -width], coefficients[-width:]
     return cases.design @ decision + offsets[cases.maker], cases.design @ outcome
 
 
