@@ -1,6 +1,7 @@
 """A sample of one table's rows, with every column as floats."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -20,14 +21,18 @@ Label = str | int | float | bool
 RARE = -1.0
 """Stands for every label that a baseline does not keep."""
 
+LARGEST = float(np.finfo(float).max)
+"""Stands for infinity, which lies on the same side of every limit."""
+
 MIN_LABEL_ROWS = 3
+MIN_LABEL_SHARE = 0.002
 """A baseline keeps no rarer label. It could not show a loss, and it may be somebody's name."""
 
 MAX_LABELS = 250
 MAX_LABEL_LENGTH = 100
 """With `MAX_LABELS`, this bounds the room that a column's labels take. Longer text is free text."""
 
-_COMMON = 0.02
+_WORTH_WATCHING = 0.02
 """A label with this share of the rows is worth watching, even among identifiers: it is the default material loss."""
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|ssn|no|nr|number|index))$|[a-z](Id|ID|Key)$|^(?i:id)[\W_]")
@@ -83,23 +88,15 @@ class Batch:
     def rows_kept(self) -> int:
         return len(next(iter(self.columns.values())).values)
 
+    def find(self, name: str) -> Column | None:
+        """The column of this name, whatever its letter case."""
+        alike = (column for other, column in self.columns.items() if other.casefold() == name.casefold())
+        return self.columns.get(name) or next(alike, None)
+
     def thinned(self, size: int, rng: np.random.Generator) -> "Batch":
         """At most `size` rows, in random order."""
         rows = rng.permutation(self.rows_kept)[:size]
         return replace(self, columns={name: replace(c, values=c.values[rows]) for name, c in self.columns.items()})
-
-    def without_rare_labels(self, known: Collection[Label]) -> "Batch":
-        """With only the labels that are `known`, and those that a baseline would keep."""
-        columns = {
-            name: c.relabelled([*{*_common_labels(c), *(label for label in c.labels if label in known)}])
-            for name, c in self.columns.items()
-            if c.kind == Kind.LABEL
-        }
-        return replace(self, columns={**self.columns, **columns})
-
-    def for_storing(self, named: Collection[str]) -> "Batch":
-        """Without identifiers, free text and rare labels. A number in a `named` column is never an identifier."""
-        return replace(self, columns={n: _for_storing(n, c, n in named) for n, c in self.columns.items()})
 
 
 def sample_batch(
@@ -113,7 +110,7 @@ def sample_batch(
 
 def _read(series: pd.Series, kind: str) -> Column:
     if kind in ("number", "boolean"):
-        numbers = series.to_numpy(np.float64, na_value=np.nan)
+        numbers = series.to_numpy(np.float64, na_value=np.nan).clip(-LARGEST, LARGEST)
         return Column(Kind.NUMBER if kind == "number" else Kind.FLAG, numbers)
     if (dates := as_dates(series)) is not None:
         return Column(Kind.DATE, np.where(np.isnat(dates), np.nan, dates.astype(np.int64) / 1e6))
@@ -124,20 +121,56 @@ def _read(series: pd.Series, kind: str) -> Column:
     return column if all(isinstance(label, Label) for label in labels) else column.opaque()
 
 
-def _for_storing(name: str, column: Column, named: bool) -> Column:
+def without_rare_labels(batch: Batch, earlier: Sequence[Batch]) -> Batch:
+    """With only the labels that the earlier batches have, and those that a baseline would keep."""
+    columns = dict(batch.columns)
+    for name, column in batch.columns.items():
+        if column.kind == Kind.LABEL:
+            known = {label for other in earlier if (found := other.find(name)) for label in found.labels}
+            columns[name] = column.relabelled([*{*_common_labels([column]), *known.intersection(column.labels)}])
+    return replace(batch, columns=columns)
+
+
+def for_storing(batches: Sequence[Batch], named: Collection[str]) -> tuple[Batch, ...]:
+    """Without identifiers, free text and rare labels. A column has the same labels in every batch.
+
+    Args:
+        named: Columns in which numbers are never taken for identifiers.
+    """
+    stored = [dict(batch.columns) for batch in batches]
+    wanted = {name.casefold() for name in named}
+    for name in {name for columns in stored for name in columns}:
+        having = [columns for columns in stored if name in columns]
+        labels = _labels_to_keep([columns[name] for columns in having if columns[name].kind == Kind.LABEL])
+        for columns in having:
+            column = columns[name]
+            if column.kind == Kind.LABEL:
+                columns[name] = column.relabelled(labels) if labels else column.opaque()
+            elif name.casefold() not in wanted and _is_identifier(name, column):
+                columns[name] = column.opaque()
+    return tuple(replace(batch, columns=columns) for batch, columns in zip(batches, stored, strict=True))
+
+
+def _is_identifier(name: str, column: Column) -> bool:
+    if column.kind != Kind.NUMBER or not _IDENTIFIER_NAME.search(name):
+        return False
     present = column.values[~np.isnan(column.values)]
-    if column.kind == Kind.NUMBER and not named and _IDENTIFIER_NAME.search(name) and len(present):
-        is_identifier = (present == np.round(present)).all() and len(np.unique(present)) == len(present)
-        return column.opaque() if is_identifier else column
-    if column.kind != Kind.LABEL:
-        return column
-    kept = _common_labels(column)
-    if 2 * sum(kept.values()) < len(present) and max(kept.values(), default=0) < _COMMON * len(column.values):
-        return column.opaque()
-    return column.relabelled(sorted(kept, key=repr))
+    return bool((present == np.round(present)).all()) and len(np.unique(present)) == len(present)
 
 
-def _common_labels(column: Column) -> dict[Label, int]:
-    counts = np.bincount(column.values[column.values >= 0].astype(int), minlength=len(column.labels))
-    common = (n for n in np.argsort(-counts, kind="stable")[:MAX_LABELS] if counts[n] >= MIN_LABEL_ROWS)
-    return {column.labels[n]: int(counts[n]) for n in common if len(str(column.labels[n])) <= MAX_LABEL_LENGTH}
+def _labels_to_keep(parts: Sequence[Column]) -> list[Label]:
+    """None, if the column is mostly rare labels and has no label worth watching."""
+    counts = _common_labels(parts)
+    filled = sum(int((~np.isnan(part.values)).sum()) for part in parts)
+    watched = max(counts.values(), default=0) >= _WORTH_WATCHING * sum(len(part.values) for part in parts)
+    return sorted(counts, key=repr) if watched or 2 * sum(counts.values()) >= filled else []
+
+
+def _common_labels(parts: Sequence[Column]) -> dict[Label, int]:
+    counts: Counter[Label] = Counter()
+    for part in parts:
+        rows = np.bincount(part.values[part.values >= 0].astype(int), minlength=len(part.labels))
+        counts.update(dict(zip(part.labels, rows.tolist(), strict=True)))
+    fewest = max(MIN_LABEL_ROWS, MIN_LABEL_SHARE * sum(len(part.values) for part in parts))
+    common = [(label, n) for label, n in counts.items() if n >= fewest and len(str(label)) <= MAX_LABEL_LENGTH]
+    return dict(sorted(common, key=lambda pair: (-pair[1], repr(pair[0])))[:MAX_LABELS])

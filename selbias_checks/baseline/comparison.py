@@ -73,7 +73,7 @@ def compare(baseline: Baseline, current: Batch, excluded: Sequence[str]) -> Comp
     for name in dict.fromkeys([*current.columns, *baseline.columns]):
         if name in current.columns or name.casefold() not in done:
             done.add(name.casefold())
-            parts = [_find(batch, name) for batch in batches]
+            parts = [batch.find(name) for batch in batches]
             comparison.columns[name] = _pooled(parts, sizes)
             if name.casefold() in {other.casefold() for other in excluded}:
                 comparison.skipped[name] = "excluded"
@@ -91,11 +91,6 @@ def _joined(sizes: Sequence[int]) -> list[int]:
         if held >= _MIN_GROUP_ROWS and sum(sizes[n + 1 :]) >= _MIN_GROUP_ROWS:
             number, held = number + 1, 0
     return groups
-
-
-def _find(batch: Batch, name: str) -> Column | None:
-    alike = (column for other, column in batch.columns.items() if other.casefold() == name.casefold())
-    return batch.columns.get(name) or next(alike, None)
 
 
 def _kinds(parts: Sequence[Column | None]) -> list[Kind]:

@@ -47,8 +47,10 @@ class Span:
         return float(_span_cost(self.feature, self.ends))
 
     def region(self) -> Region:
-        if self.low == self.high and self.feature.is_column and self.feature.kind == Kind.NUMBER:
-            return Labels(self.feature.quantity.columns[0], (self.low,))
+        feature, inside = self.feature, np.unique(self.feature.values[self.mask]).tolist()
+        is_point = self.low == self.high or (feature.coded and len(feature.distinct) == 2)
+        if is_point and len(inside) == 1 and feature.is_column and feature.kind == Kind.NUMBER:
+            return Labels(feature.quantity.columns[0], tuple(inside))
         low, high = self._limit(self.low), self._limit(self.high)
         return Interval(self.feature.quantity, low, high, self.strict_low, self.strict_high)
 

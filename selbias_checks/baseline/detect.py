@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from selbias_checks.baseline.batch import Batch, Kind, sample_batch
+from selbias_checks.baseline.batch import Batch, Kind, sample_batch, without_rare_labels
 from selbias_checks.baseline.comparison import Comparison, compare
 from selbias_checks.baseline.contrast import Contrast
 from selbias_checks.baseline.losses import Findings
@@ -154,9 +154,7 @@ def _sample(table: Table, baseline: Baseline, options: BaselineOptions) -> tuple
     new = () if baseline.named else tuple(name for name in table.kinds if name.casefold() not in left_out)
     changes = [Change("new", new, f"Not in the baseline, and so not examined: {', '.join(new)}.")] if new else []
     batch = sample_batch(table, "this", shared, options.max_rows, options.seed)
-    return batch.without_rare_labels(
-        {label for b in baseline.batches for c in b.columns.values() for label in c.labels}
-    ), changes
+    return without_rare_labels(batch, baseline.batches), changes
 
 
 def _contrast(comparison: Comparison, baseline: Baseline, options: BaselineOptions) -> tuple[Contrast, list[str]]:
@@ -200,8 +198,8 @@ def _measured(findings: Findings, table: Table, rows_seen: int) -> dict[str, Any
 def _repeat_notes(findings: Findings) -> list[str]:
     features = findings.comparison.features
     weak = [f.quantity.columns[0] for f in features if 1 < f.repeats > MUST_SHOW / findings.detectable_fraction]
-    sentence = "Many rows share each value, and the values change between batches, so a limit could remove a tenth of the rows unseen"
-    return [f"{sentence}: {', '.join(weak)}."] if weak else []
+    sentence = "Many rows share each value, and the values change with the batch, so only a large loss would show in"
+    return [f"{sentence} {', '.join(weak)}."] if weak else []
 
 
 def _skipped_notes(comparison: Comparison) -> list[str]:

@@ -50,6 +50,7 @@ class Excuse(StrEnum):
 
     RECODED = "their share has turned up with"
     SHIFTED = "the values have shifted, and their share has turned up with"
+    CALENDAR = "a short month has no such days"
     FADING = "they were already fading in earlier batches"
     SOFT = "their neighbours have thinned too, as under drift"
     INTRICATE = "drift can thin a region on several columns as much"
@@ -70,9 +71,12 @@ def explain(candidate: Candidate, search: Search, drifts: bool) -> Explanation |
     if moved := _turned_up(candidate, contrast, expected, observed):
         learned = drifts and len(contrast.sizes) > 3
         if moved.excuse == Excuse.RECODED or not learned or candidate.parts[1:] or expected >= _LARGE:
-            return moved
+            ages = drifts and isinstance(candidate.parts[0], Span) and not candidate.columns[1:]
+            return Explanation(Excuse.USUAL) if ages and _usual_loss(candidate, search) >= _USUAL * expected else moved
     if not drifts:
         return None
+    if _is_end_of_month(candidate):
+        return Explanation(Excuse.CALENDAR)
     if _was_fading(candidate, contrast):
         return Explanation(Excuse.FADING)
     if _has_soft_edge(candidate, contrast, expected):
@@ -100,6 +104,12 @@ def _turned_up(candidate: Candidate, contrast: Contrast, expected: float, observ
     return None
 
 
+def _is_end_of_month(candidate: Candidate) -> bool:
+    feature = candidate.parts[0].feature
+    is_day = feature.ordered and len(feature.distinct) >= 30 and np.isin(feature.distinct, range(1, 32)).all()
+    return bool(is_day and not candidate.parts[1:] and (feature.values[candidate.mask] > 28).all())
+
+
 def _was_fading(candidate: Candidate, contrast: Contrast) -> bool:
     """The share had sunk to its lowest yet: far below its highest, or by a step that would now end at zero."""
     *before, newest, _ = contrast.shares(contrast.count(candidate.mask))
@@ -109,7 +119,7 @@ def _was_fading(candidate: Candidate, contrast: Contrast) -> bool:
 
 
 def _is_intricate(candidate: Candidate, search: Search) -> bool:
-    """Among all the shapes on several columns, drift alone thins some. The more rows one keeps, the more it must show."""
+    """Of all the shapes on several columns, drift alone thins some. The more rows one keeps, the more it must show."""
     contrast = search.contrast
     if not candidate.columns[1:]:
         return False
@@ -131,10 +141,10 @@ def _has_soft_edge(candidate: Candidate, contrast: Contrast, expected: float) ->
         around = candidate.around(position, contrast)
         limits = ((-1, part.low), (1, part.high)) if isinstance(part, Span) else ()
         for outward, limit in (end for end in limits if math.isfinite(end[1])):
-            distance = outward * (part.feature.values - limit)
-            earlier = distance[around.rows[around.group < len(around.sizes) - 1]]
-            if len(outside := np.sort(earlier[earlier > 0])):
-                edge = (distance > 0) & (distance <= outside[min(depth, len(outside) - 1)])
+            values = outward * part.feature.values
+            earlier = values[around.rows[around.group < len(around.sizes) - 1]]
+            if len(outside := np.sort(earlier[earlier > outward * limit])):
+                edge = (values > outward * limit) & (values <= outside[min(depth, len(outside) - 1)])
                 before, now = around.expected_and_observed(around.count(edge))
                 if now * (1 - expected) < _SOFT_EDGE * before:
                     return True

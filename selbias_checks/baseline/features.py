@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from selbias_checks.baseline.batch import Floats, Kind, Label
+from selbias_checks.baseline.batch import LARGEST, Floats, Kind, Label
 from selbias_checks.tables.filters import Quantity
 
 Codes = NDArray[np.intp]
@@ -38,7 +38,7 @@ class Feature:
     def coded(self) -> bool:
         """Whether a set of its values can be a region. Each value then has a bin of its own."""
         is_code = self.kind == Kind.NUMBER and self.is_column and len(self.distinct) <= _MAX_CODES
-        return self.kind in (Kind.LABEL, Kind.FLAG) or (is_code and bool(np.isfinite(self.distinct).all()))
+        return self.kind in (Kind.LABEL, Kind.FLAG) or (is_code and bool((abs(self.distinct) < LARGEST).all()))
 
     @property
     def is_column(self) -> bool:

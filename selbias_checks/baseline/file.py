@@ -20,7 +20,7 @@ _HEADER = "baseline.json"
 
 
 def digest(settings: Mapping[str, Any], batches: Sequence[Batch]) -> str:
-    content = hashlib.sha256(json.dumps([settings, [*map(_describe, batches)]], sort_keys=True).encode())
+    content = hashlib.sha256(json.dumps([settings, _describe(batches)], sort_keys=True).encode())
     for batch in batches:
         content.update(_values(batch))
     return content.hexdigest()
@@ -28,7 +28,7 @@ def digest(settings: Mapping[str, Any], batches: Sequence[Batch]) -> str:
 
 def pack(settings: Mapping[str, Any], batches: Sequence[Batch]) -> bytes:
     header = {"format": FORMAT, "version": VERSION, "digest": digest(settings, batches), "settings": settings}
-    members = {_HEADER: json.dumps({**header, "batches": [*map(_describe, batches)]}).encode()}
+    members = {_HEADER: json.dumps(header | _describe(batches)).encode()}
     members |= {f"batch-{n}.f64": _values(batch) for n, batch in enumerate(batches)}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in members.items():
@@ -53,7 +53,10 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], tuple[Batch, ...
                     f"The baseline {shown} has format version {header['version']}, and this release reads up to "
                     f"{VERSION}. Upgrade selbias-checks."
                 )
-            batches = tuple(_batch(entry, archive.read(f"batch-{n}.f64")) for n, entry in enumerate(header["batches"]))
+            batches = tuple(
+                _batch(entry, header["labels"], archive.read(f"batch-{n}.f64"))
+                for n, entry in enumerate(header["batches"])
+            )
         if header["format"] == FORMAT and batches and header["digest"] == digest(header["settings"], batches):
             return header["settings"], batches
     except InputError:
@@ -63,19 +66,24 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], tuple[Batch, ...
     raise InputError(f"{shown} is not a baseline file, or it is damaged. Restore it, or learn the baseline again.")
 
 
-def _describe(batch: Batch) -> dict[str, Any]:
-    columns = [{"name": name, "kind": c.kind.name, "labels": c.labels} for name, c in batch.columns.items()]
-    return {"name": batch.name, "rows_seen": batch.rows_seen, "columns": columns}
+def _describe(batches: Sequence[Batch]) -> dict[str, Any]:
+    return {
+        "labels": {name: c.labels for batch in batches for name, c in batch.columns.items() if c.labels},
+        "batches": [
+            {"name": b.name, "rows_seen": b.rows_seen, "columns": [(n, c.kind.name) for n, c in b.columns.items()]}
+            for b in batches
+        ],
+    }
 
 
 def _values(batch: Batch) -> bytes:
     return np.array([column.values for column in batch.columns.values()], dtype="<f8").tobytes()
 
 
-def _batch(entry: Mapping[str, Any], content: bytes) -> Batch:
+def _batch(entry: Mapping[str, Any], labels: Mapping[str, Any], content: bytes) -> Batch:
     values = np.frombuffer(content, "<f8").reshape(len(entry["columns"]), -1)
     columns = {
-        column["name"]: Column(Kind[column["kind"]], row, tuple(column["labels"]))
-        for column, row in zip(entry["columns"], values, strict=True)
+        name: Column(Kind[kind], row, tuple(labels[name]) if Kind[kind] == Kind.LABEL else ())
+        for (name, kind), row in zip(entry["columns"], values, strict=True)
     }
     return Batch(entry["name"], entry["rows_seen"], columns)

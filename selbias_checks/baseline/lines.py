@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from selbias_checks.baseline.batch import Floats, Kind
+from selbias_checks.baseline.batch import LARGEST, Floats, Kind
 from selbias_checks.baseline.contrast import Contrast
 from selbias_checks.baseline.features import Feature
 from selbias_checks.tables.filters import Quotient, Sum
@@ -21,6 +21,9 @@ _MIN_DISTINCT = 8
 _MAX_COLUMNS = 24
 _MAX_TRIPLE_COLUMNS = 12
 """Only the columns whose tails changed most enter sums, and fewer still the first guesses with three terms."""
+
+_RANGE = 1e60
+"""Larger numbers, and smaller ones than its inverse, take no part in finding a direction. They would overflow."""
 
 _ROWS = 2400
 """Of the baseline and of the table, for finding a direction. Its limit is then set on all rows."""
@@ -40,7 +43,7 @@ _TRIALS = 24
 
 def sum_feature(coefficients: Mapping[str, float], columns: Mapping[str, Feature]) -> Feature:
     with np.errstate(all="ignore"):
-        values = np.sum([c * columns[name].values for name, c in coefficients.items()], axis=0)
+        values = np.sum([c * columns[name].values for name, c in coefficients.items()], axis=0).clip(-LARGEST, LARGEST)
     return Feature(Sum(coefficients), Kind.NUMBER, values, repeats=max(columns[name].repeats for name in coefficients))
 
 
@@ -70,7 +73,7 @@ class _Tails:
 
     def take(self, features: Sequence[Feature]) -> Floats:
         values = np.array([feature.values[self.rows] for feature in features])
-        return np.where(np.isfinite(values), values, np.nan)
+        return np.where((abs(values) < _RANGE) & ((abs(values) > 1 / _RANGE) | (values == 0)), values, np.nan)
 
     def evidence(self, values: NDArray[np.floating], fine: bool = False) -> Floats:
         """For each row of `values`, the best of a few limits, set where the table's own tail has some small share."""
@@ -101,7 +104,7 @@ def _best_ratios(measured: Sequence[Feature], tails: _Tails) -> Iterator[Feature
 
 def _divide(numerator: Floats, denominator: Floats) -> Floats:
     with np.errstate(all="ignore"):
-        return np.where(denominator == 0, np.nan, numerator / denominator)
+        return np.where(denominator == 0, np.nan, numerator / denominator).clip(-LARGEST, LARGEST)
 
 
 def _best_sums(measured: Sequence[Feature], tails: _Tails, rng: np.random.Generator) -> Iterator[Feature]:

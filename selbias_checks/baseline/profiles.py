@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from selbias_checks.baseline.batch import RARE, Floats, Kind
+from selbias_checks.baseline.batch import LARGEST, RARE, Floats, Kind
 from selbias_checks.baseline.conditions import Condition, Missing, Span
 from selbias_checks.baseline.contrast import Contrast
 from selbias_checks.baseline.features import Codes
@@ -61,6 +61,7 @@ def _of_part(part: Condition, contrast: Contrast, among: str) -> Profile:
 
 def _edges(span: Span, values: Floats) -> Floats:
     """Equal bins over all but the far tails, with an edge at each limit."""
+    values = np.append(values[abs(values) < LARGEST], [span.low, span.high])
     values = values[np.isfinite(values)]
     limits = [limit for limit in (span.low, span.high) if math.isfinite(limit)]
     low, high = np.quantile(values, [0.01, 0.99], method="nearest")

@@ -27,8 +27,18 @@ def rounded(candidate: Candidate, search: Search) -> Candidate:
         if isinstance(part, Span):
             contrast = candidate.around(n, search.contrast)
             part = _rounded_sum(part, search, contrast)
-            candidate = candidate.replacing(n, _rounded_end(_rounded_end(part, "low", contrast), "high", contrast))
+            part = _rounded_end(_rounded_end(part, "low", contrast), "high", contrast)
+            candidate = candidate.replacing(n, _inclusive(part))
     return candidate
+
+
+def _inclusive(span: Span) -> Span:
+    """A band of whole numbers by its first and last, which reads as `between`."""
+    values = span.feature.distinct
+    if span.ends < 2 or span.feature.kind == Kind.DATE or (values % 1).any() or abs(values).max() > 2**52:
+        return span
+    low = math.floor(span.low) + 1 if span.strict_low else math.ceil(span.low)
+    return Span(span.feature, low, math.ceil(span.high) - 1 if span.strict_high else math.floor(span.high))
 
 
 def _rounded_sum(span: Span, search: Search, contrast: Contrast) -> Span:
@@ -70,7 +80,7 @@ def _round_numbers(value: float, kind: Kind) -> Iterator[tuple[float, ...]]:
         yield from ((value // unit * unit, (value // unit + 1) * unit) for unit in _TIME_UNITS)
         return
     top = math.floor(math.log10(abs(value))) + 1 if value else 0
-    for power in range(min(top, 300), max(top - 16, -300), -1):
+    for power in range(top, max(top - 16, -307), -1):
         for step in (10, 5):
             below = math.floor(value / (step * 10.0 ** (power - 1)))
-            yield tuple(float(f"{n * step}e{power - 1}") for n in (below, below + 1))
+            yield tuple(filter(math.isfinite, (float(f"{n * step}e{power - 1}") for n in (below, below + 1))))

@@ -11,7 +11,7 @@ import numpy as np
 from selbias_checks import options as o
 from selbias_checks.atomic import write_atomically
 from selbias_checks.baseline import file
-from selbias_checks.baseline.batch import Batch, Kind, sample_batch
+from selbias_checks.baseline.batch import Batch, Kind, for_storing, sample_batch
 from selbias_checks.baseline.options import BaselineOptions, names_or_none
 from selbias_checks.errors import InputError
 from selbias_checks.regions.tokens import literal
@@ -119,8 +119,8 @@ class Baseline:
             if not batches[-1].rows_seen:
                 raise InputError(f"Batch {name} has no rows, so nothing can be learned from it.")
         rng = np.random.default_rng(self.seed)
-        stored = (batch.thinned(size, rng).for_storing(self.named or ()) for batch in batches[-count:])
-        return replace(self, batches=tuple(stored))
+        thinned = [batch.thinned(size, rng) for batch in batches[-count:]]
+        return replace(self, batches=for_storing(thinned, self.named or ()))
 
     def _columns_of(self, table: Table) -> list[str]:
         excluded = {name.casefold() for name in self.exclude}

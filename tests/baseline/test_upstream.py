@@ -1,0 +1,82 @@
+"""Against the table's own source, thinning and gradual selection count too."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from order_batches import orders, overlap
+from scipy.special import ndtr
+
+import selbias_checks as sb
+
+
+@pytest.fixture(scope="module")
+def raw():
+    return orders(0, rows=8000, drift=False)
+
+
+@pytest.fixture(scope="module")
+def source(raw):
+    return sb.learn_baseline(raw, drift=False)
+
+
+def test_the_source_itself_and_random_parts_of_it_pass(raw, source):
+    tables = [raw, raw.sample(frac=0.3, random_state=0), orders(0, seed=1, drift=False)]
+    assert [sb.detect_new_selection_bias(table, source).verdict for table in tables] == ["pass"] * 3
+
+
+def test_p_values_are_not_too_small_when_nothing_is_lost():
+    rng = np.random.default_rng(0)
+    tables = [pd.DataFrame({"x": rng.normal(size=400), "y": rng.gamma(1, size=400)}) for _ in range(80)]
+    pairs = zip(tables[::2], tables[1::2], strict=True)
+    p_values = [sb.detect_new_selection_bias(a, sb.learn_baseline(b, drift=False)).p_value for a, b in pairs]
+    assert np.mean(np.array(p_values) < 0.1) <= 0.2
+
+
+def test_a_thinned_label_is_named_and_weights_restore_it(raw, source):
+    south = (raw.region == "south").to_numpy()
+    kept = raw[~south | (np.cumsum(south) % 2 == 0)]
+    result = sb.detect_new_selection_bias(kept, source)
+    assert [*map(str, result.regions)] == ["region = 'south'"]
+    assert result.lost_fraction == pytest.approx(south.mean() / 2, abs=0.005)
+    assert "of the upstream table" in result.reason
+    weights = sb.BaselineResult.from_dict(result.to_dict()).weights(kept).weights
+    assert np.average(kept.region == "south", weights=weights) == pytest.approx(south.mean(), abs=0.01)
+
+
+def test_weights_offset_a_noisy_score(raw, source):
+    score = (raw.age - 45) / 18 + (raw.income - 50_000) / 20_000
+    kept = raw[np.random.default_rng(0).random(len(raw)) < ndtr(0.5 + 0.6 * score)]
+    result = sb.detect_new_selection_bias(kept, source)
+    assert set(result.regions[0].columns) == {"age", "income"}
+    weights = result.weights(kept).weights
+    for column in ("age", "income"):
+        bias = kept[column].mean() - raw[column].mean()
+        assert abs(np.average(kept[column], weights=weights) - raw[column].mean()) < 0.2 * bias
+
+
+def test_a_filter_on_a_dropped_column_shows_through_many_weak_correlations():
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=6000)
+    raw = pd.DataFrame(0.15 * hidden[:, None] + rng.normal(size=(6000, 16))).add_prefix("x").assign(hidden=hidden)
+    table, source = raw[hidden > -0.6].drop(columns="hidden"), sb.learn_baseline(raw, drift=False)
+    result = sb.detect_new_selection_bias(table, source)
+    assert (result.verdict, result.changes[0].kind) == ("fail", "absent")
+    assert result.regions
+    assert sb.detect_new_selection_bias(table, source, known_regions=["hidden <= -0.6"]).verdict == "pass"
+
+
+def test_no_weights_are_offered_where_they_could_not_work(raw, source, baseline, batch):
+    kept = raw[raw.age >= 30]
+    result = sb.detect_new_selection_bias(kept, source)
+    assert overlap(result, raw, (raw.age < 30).to_numpy()) == 1
+    with pytest.raises(sb.InputError, match="Too few rows with age < 30"):
+        result.weights(kept)
+    with pytest.raises(sb.InputError, match="no selection to undo"):
+        sb.detect_new_selection_bias(raw, source).weights(raw)
+    with pytest.raises(sb.InputError, match="drift=False"):
+        sb.detect_new_selection_bias(batch, baseline).weights(batch)
+
+
+def test_a_recoded_label_is_no_loss_here_either(raw, source):
+    result = sb.detect_new_selection_bias(raw.replace({"east": "East"}), source)
+    assert (result.verdict, [change.kind for change in result.changes]) == ("pass", ["moved"])
