@@ -11,8 +11,9 @@ from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.shape import Floats, spread_of
 from selbias_checks.tables.base import Table, wrong_kind
 
-_MOST_LOOSENING = 0.1
-"""An edge that drifts outwards hides no row that the accepted rule kept, so it may let in this share of new rows."""
+_DRIFT = 0.1
+"""The share of rows by which an accepted edge can drift. Outwards it hides no row that the rule kept, and is known.
+Inwards by more, it is a new cut even if it is faint."""
 
 
 class Accepted(NamedTuple):
@@ -71,10 +72,19 @@ def accepted_as(
     together = np.min([shift for _, shift in shifts], axis=0)
     allowed = border.precision + material
     turned = candidate.sharp and np.ptp(nearest) > 1e-9 and np.mean(nearest / border.depth) <= allowed
-    loosened = candidate.sharp and np.median(nearest) < 0 and border.distance(nearest) <= _MOST_LOOSENING
+    loosened = candidate.sharp and np.median(nearest) < 0 and border.distance(nearest) <= _DRIFT
     if loosened or (turned and border.distance(nearest) <= border.leeway + material):
         return rule
     return rule if min(border.distance(nearest), border.distance(together)) <= allowed else None
+
+
+def tightens(candidate: Candidate, columns: Mapping[str, Floats], accepted: Sequence[Accepted]) -> bool:
+    """Whether an edge on one column lies well inside every accepted rule on that end of it."""
+    end = {name: weight > 0 for name, weight in candidate.sample.named(candidate.weights).items()}
+    parts = [known.part for known in accepted if not known.otherwise]
+    same_end = [part for part in parts if {name: c > 0 for name, c in part.coefficients.items()} == end]
+    shifts = [shift for part in same_end if (shift := _shift(candidate, part, columns)) is not None]
+    return len(end) == 1 and min((np.mean(shift / candidate.border.depth) for shift in shifts), default=0) > _DRIFT
 
 
 def _shift(candidate: Candidate, part: Inequality, columns: Mapping[str, Floats]) -> Floats | None:

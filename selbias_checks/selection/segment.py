@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from selbias_checks.results import Progress, RowCounts
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.detectors import detectors_for
 from selbias_checks.selection.detectors.base import Detector, Search
+from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.finding import Finding, Population, strength
-from selbias_checks.selection.known import Accepted, accepted_as
+from selbias_checks.selection.known import Accepted, accepted_as, tightens
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.picture import draw
 from selbias_checks.selection.prepare import Prepared, prepare
@@ -125,7 +127,9 @@ def _propose(
         for candidate in map(simplify, detector.find(search)):
             boundary = to_boundary(candidate)
             known = accepted_as(candidate, boundary, columns, search.accepted, material)
-            candidates.append(dataclasses.replace(candidate, accepted_as=known))
+            moved = candidate.doubt in (Doubt.FAINT, Doubt.FLAT) and tightens(candidate, columns, search.accepted)
+            changes: dict[str, Any] = {"doubt": None, "kind": "cut"} if moved and not known else {"accepted_as": known}
+            candidates.append(dataclasses.replace(candidate, **changes))
             yield candidates[-1], boundary
         seen = {None, *(other.accepted_as for other in search.earlier)}
         if not any(candidate.accepted_as not in seen and candidate.p_value <= search.level for candidate in candidates):

@@ -139,3 +139,14 @@ def test_an_edge_that_drifts_outwards_passes_with_a_note(rng):
         f"The known boundary fico >= 666 no longer holds: {np.sum(table.fico < 666)} of {len(table):,} rows break it."
     ]
     assert sb.detect_selection_bias(table, method="edge", known_boundaries=["fico >= 654"]).verdict == "fail"
+
+
+def test_a_limit_that_has_moved_well_inside_an_accepted_one_fails_however_plain(rng):
+    table = pd.DataFrame({"age": rng.integers(18, 51, 3000)})
+    for known, failing in (
+        ([], []),
+        (["age <= 51"], []),
+        (["age >= 0"], ["age >= 18"]),
+        (["age <= 65"], ["age <= 50"]),
+    ):
+        assert rules(sb.detect_selection_bias(table, method="edge", known_boundaries=known)) == failing

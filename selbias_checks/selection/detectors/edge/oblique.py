@@ -18,9 +18,11 @@ from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats, skewed_directions, whitener
 from selbias_checks.selection.sharpness import window_rows
 
-_FINALISTS = 5
+_FINALISTS = 4
 _FEW_COLUMNS = 4
 """Every size up to this is tried when a rule is cut down, however much the dropped columns seemed to matter."""
+_LEAST_VACANCY = -2.5
+"""Below this, a plane has ghosts behind it for only a few rows in a thousand, and is not worth cutting down."""
 _NEEDED_Z = 6.0
 _SAME_EDGE = 0.7
 """The share of an edge's nearest rows that lie along another, when the two are one."""
@@ -36,23 +38,20 @@ def oblique_edges(
         own = joint if names == joint.names else screened.on(names)
         return Planes(own, rng) if len(names) > 1 and own.can_be_fitted else None
 
-    def on_own_rows(named: dict[str, float], strays: int = 0, rough: bool = False) -> Iterator[tuple[Planes, Edge]]:
+    def on_own_rows(named: dict[str, float], strays: int | None = None) -> Iterator[tuple[Planes, Edge]]:
+        """With `strays`, the weights are those of an edge that is already settled."""
         if planes := planes_on(tuple(named)):
-            weights = np.array([list(named.values())])
-            weights /= np.abs(weights).max()
-            rough = rough or planes.sample.rows > joint.rows
-            edge, covariance = planes.settle(planes.rough(weights) if rough else weights, strays)[0]
-            yield planes, planes.past_strays(edge, covariance)[0] if edge.evidence > -5 else edge
+            weights = np.array(list(named.values())) / max(map(abs, named.values()))
+            if strays is None or planes.sample.rows > joint.rows:
+                yield planes, planes.past_strays(weights)[0]
+            else:
+                yield planes, planes.settle(weights[None], strays)[0][0]
 
-    found = [pair for hint in hints for pair in on_own_rows(hint)]
+    found = [pair for start in (*hints, *pair_starts(screened, rng)) for pair in on_own_rows(start)]
     if planes := planes_on(joint.names):
         for edge in _joint_edges(planes, rng):
-            if edge.columns == joint.width:
-                found.append((planes, edge))
-            else:
-                found += on_own_rows(joint.named(edge.weights), edge.strays)
-    if screened.width > 2 or joint.width < 2:
-        found += [pair for start in pair_starts(screened, rng) for pair in on_own_rows(start, rough=True)]
+            whole = edge.columns == joint.width
+            found += [(planes, edge)] if whole else on_own_rows(joint.named(edge.weights), edge.strays)
     best = separate((edge for _, edge in found), _merit)
     return [planes.measured(edge, rng) for planes, edge in found if edge in best and edge.evidence > 0]
 
@@ -85,9 +84,12 @@ def _joint_edges(planes: Planes, rng: np.random.Generator) -> Iterator[Edge]:
     skewed = skewed_directions((z - z.mean(axis=0)) @ whitening, rng) @ whitening
     weights = planes.rough(np.vstack([skewed, search.screen(z, planes.limits.room, planes.ghosts, scatter, rng)]))
     covariances = dict(planes.settle(search.distinct(weights, np.zeros(len(weights)), scatter, 0.995)))
+    finalists = separate(covariances, lambda edge: edge.evidence)[:_FINALISTS]
+    # Strays can hold a plane askew, or keep the screen from seeing it. They hardly move the third moment.
+    covariances |= dict(map(planes.past_strays, [skewed[0], *(edge.weights for edge in finalists)]))
     for edge in separate(covariances, lambda edge: edge.evidence)[:_FINALISTS]:
-        if edge.own_measurements["vacancy"] > -2:
-            yield _simplest(planes, *planes.past_strays(edge, covariances[edge]))
+        if edge.own_measurements["vacancy"] > _LEAST_VACANCY:
+            yield _simplest(planes, edge, covariances[edge])
 
 
 def _simplest(planes: Planes, edge: Edge, covariance: Floats) -> Edge:

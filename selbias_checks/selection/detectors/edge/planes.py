@@ -15,6 +15,7 @@ from selbias_checks.selection.sharpness import abruptness, count_strays, sharpne
 
 _GHOSTS = 6000
 _ROUGH_ROWS = 1500
+_LIFT = 0.02
 _COST_PER_DIRECTION = 3.0
 """What the search gains by chance, in log-likelihood, for each column after the first; seen on simulated tables."""
 
@@ -37,11 +38,14 @@ class Planes:
         fits = search.settle(self.sample.z, self.limits.room, weights, self.scatter, coarse=0, fine=4, strays=strays)
         return [(self.edge(w, offset), covariance) for w, offset, covariance in zip(*fits, strict=True)]
 
-    def past_strays(self, edge: Edge, covariance: Floats) -> tuple[Edge, Floats]:
-        """Lift the plane over any strays that hold it askew and let it down again, if that makes it sharper."""
-        lifted = self.settle(edge.weights[None], self.sample.rows // 50)[0][0]
-        again = self.settle(lifted.weights[None], lifted.strays)[0]
-        return again if again[0].sharpness > 1.2 * max(edge.sharpness, 0) + 2 else (edge, covariance)
+    def past_strays(self, start: Floats) -> tuple[Edge, Floats]:
+        """Turn a plane while it rides above as many strays as there may be, then let it down on those that there are."""
+        sample = self.sample
+        lifted = search.settle(
+            sample.z, self.limits.room, start[None], self.scatter, coarse=4, fine=2, strays=int(_LIFT * sample.rows)
+        )
+        edge = self.edge(lifted[0][0], lifted[1][0])
+        return self.settle(edge.weights[None], edge.strays)[0]
 
     def edge(self, weights: Floats, offset: float) -> Edge:
         """Move the plane onto the outermost rows that are not strays, and weigh the evidence for an edge there."""
