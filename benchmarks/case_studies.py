@@ -19,7 +19,7 @@ def report(scale: float = 1.0) -> str:
     sys.path.append(str(EXAMPLES))
     penguins = runpy.run_path(str(EXAMPLES / "penguins.py"))["compare"]().drop(columns="Pandera")
     cells = penguins.map(lambda value: f"{value:.2g}" if isinstance(value, float) else str(value))
-    return f"""## Selection bias: penguins
+    return f"""## Penguins
 
 [examples/penguins.py](../examples/penguins.py) keeps the lightest 80% of each species of Palmer penguins. The cosine
 compares the boundary with that of a linear discriminant analysis that is told which were removed: 1 is the same

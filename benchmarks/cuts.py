@@ -21,6 +21,6 @@ def cut_is_found(
 ) -> bool:
     """Whether a boundary that fails the cut table excludes 80% of the removed rows and keeps 95% of the others."""
     removed = score <= np.quantile(score, lost)
-    result = sb.detect_selection_bias(table[~removed | slipped], list(table), **options)
+    result = sb.detect_selection_bias(table[~removed | slipped], **options)
     outside = (boundary.margin(table) < 0 for boundary in result.boundaries)
     return any(beyond[removed].mean() > 0.8 and beyond[~removed].mean() < 0.05 for beyond in outside)

@@ -109,7 +109,7 @@ def report(scale: float = 1.0) -> str:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     if scale == 1:
         figure.savefig(DOCS / "images" / "decision-rates.png", dpi=100)
-    return f"""## Selection bias: the paper's experiments
+    return f"""## The paper's experiments
 
 {count} random linear networks for each panel, with {ROWS:,} rows kept by a hidden node; the t has 3 degrees of freedom. Each
 method ranks its answers by confidence, and the curve is the mean over the most confident share. The cosine compares
@@ -123,4 +123,10 @@ The mean over all networks / over the more confident half:
 
 Kernel mean matching (KMM) also gets a second sample, selected by a boundary turned by 15 degrees. The paper gives
 that idea in its main text; the angle and the step from weights to a boundary are ours.
+
+The paper's other baseline, DCD (Bhattacharya, Nagarajan, Malinsky and Shpitser, AISTATS 2021), is absent. It learns a
+causal graph with confounding, gives no boundary, and enters only the paper's Jaccard plots. The main text says that
+columns in a non-causal pair count as affected. It does not say which of DCD's three classes of graph was used, with
+what penalty, or how its answers were ranked by confidence, and we do not have the appendix. A curve would show our
+guesses at those, under DCD's name. The paper reports it significantly below EXP and INV.
 """

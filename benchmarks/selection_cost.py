@@ -1,9 +1,8 @@
-"""Time and memory of the selection-bias check, and the command's start-up time."""
+"""Time and memory of the selection-bias check."""
 
 import functools
-import subprocess
-import sys
 import tempfile
+import time
 import timeit
 import tracemalloc
 from collections.abc import Callable
@@ -15,10 +14,11 @@ import pandas as pd
 import selbias_checks as sb
 from benchmarks.markdown import table
 from benchmarks.simulated import draw
+from selbias_checks.selection.detectors import DETECTORS
 
 
 def seconds(job: Callable[[], object]) -> float:
-    return min(timeit.repeat(job, number=1, repeat=3))
+    return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=3))
 
 
 def megabytes(job: Callable[[], object]) -> float:
@@ -35,25 +35,19 @@ def report(scale: float = 1.0) -> str:
         draw("Gaussian", million, rng, 5).to_csv(Path(folder, "rows.csv"), index=False)
         unit = seconds(lambda: pd.read_csv(Path(folder, "rows.csv")))
     sizes = [("auto", rows, 5) for rows in (1000, 10_000, million, 10 * million)]
-    sizes += [("auto", 10_000, 50), *((method, n, 5) for method in ("exp", "inv", "edge") for n in (1000, 10_000))]
+    sizes += [("auto", 10_000, 50), ("auto", 5000, 500), *((method, 10_000, 5) for method in DETECTORS)]
     lines = []
     for method, rows, columns in sizes:
         frame = draw("Gaussian", 2 * rows, rng, columns).query("x0 + x1 > -0.5").head(rows)
         job = functools.partial(sb.detect_selection_bias, frame, method=method)
-        verdict, time = job().verdict, seconds(job)
-        figures = f"{time:.2f}", f"{time / unit:.1f}", f"{megabytes(job):.0f}"
+        verdict, took = job().verdict, seconds(job)
+        figures = f"{took:.2f}", f"{took / unit:.1f}", f"{megabytes(job):.0f}"
         lines.append([f"`{method}`", f"{rows:,}", str(columns), verdict, *figures])
-    start, torch = (
-        seconds(functools.partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True))
-        for arguments in (["-m", "selbias_checks.cli", "--help"], ["-c", "import torch"])
-    )
-    return f"""## Selection bias: time and memory
+    return f"""## Time and memory
 
-The best of three calls on a Gaussian frame with a hard cut, also as a multiple of the {unit:.2f} s that `pandas.read_csv`
+Processor time on one thread, the best of three calls, on a Gaussian frame with a hard cut, also as a multiple of the {unit:.2f} s that `pandas.read_csv`
 takes for {million:,} rows of 5 columns. Memory is the peak beyond the frame, by `tracemalloc`, which sees NumPy's arrays
 but not PyTorch's; those hold only the sample.
 
 {table(["Method", "Rows", "Columns", "Verdict", "Seconds", "Times `read_csv`", "Memory (MB)"], lines)}
-
-`selbias --help` takes {start:.2f} s, which is {start / torch:.0%} of the time of `import torch`.
 """

@@ -39,10 +39,10 @@ def by_shape(count: int, rng: np.random.Generator) -> str:
         ]
         frames = [draw(shape, 1500, rng) for _ in range(count // 2)]
         hard = [cut_is_found(frame, random_score(frame, rng)) for frame in frames]
-        leaky = [cut_is_found(frame, random_score(frame, rng), slipped=rng.random(1500) < 0.01) for frame in frames]
+        leaky = [cut_is_found(frame, random_score(frame, rng), slipped=rng.random(1500) < 0.045) for frame in frames]
         rows.append([shape, share(clean), share(hard), share(leaky)])
         alarms += clean
-    header = ["Shape", "False alarms", "Cut found", "Cut found when 1% of its rows slip through"]
+    header = ["Shape", "False alarms", "Cut found", "Cut found with 1.5% exceptions"]
     return table(header, [*rows, ["All", share(alarms), "", ""]])
 
 
@@ -96,11 +96,12 @@ def lost_fraction(count: int, rng: np.random.Generator) -> str:
 
 def report(scale: float = 1.0) -> str:
     rng = np.random.default_rng(0)
-    shapes, sizes, nulls, losses = (repeats(full, scale) for full in (60, 25, 1000, 150))
-    return f"""## Selection bias: simulated tables
+    shapes, sizes, nulls, losses = (repeats(full, scale) for full in (30, 15, 300, 60))
+    return f"""## Simulated tables
 
 Three correlated columns, under `auto`. False alarms are among {shapes} untouched tables of each shape, with 300, 1,000 or
-10,000 rows. Cuts are made and judged as above, in {shapes // 2} tables of 1,500 rows.
+10,000 rows. Cuts on several columns are made and judged as above, in {shapes // 2} tables of 1,500 rows. The decision was
+fitted on other draws from these shapes.
 
 {by_shape(shapes, rng)}
 
