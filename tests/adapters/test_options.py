@@ -11,10 +11,10 @@ import pandera.pandas as pa
 import pytest
 from gx_projects import frame_batches
 from pipeline_tables import DECISION_LOG, LOOSE, applicants
-from selbias_expectations import ExpectDecisionFailureRateBelow
+from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoLinearSelectionBias
 
 import selbias_checks as sb
-from selbias_checks.pandera import collect_results, decision_failure_rate_below
+from selbias_checks.pandera import collect_results, decision_failure_rate_below, no_linear_selection_bias
 
 RNG = np.random.default_rng(1)
 LOG = applicants(1200).assign(
@@ -65,6 +65,34 @@ def assert_all_agree(frame, function, expectation, check, options):
 def test_failure_rate_options(options, verdict):
     adapters = (ExpectDecisionFailureRateBelow, decision_failure_rate_below)
     assert assert_all_agree(LOG, sb.estimate_failure_rate, *adapters, POLICY | options)["verdict"] == verdict
+
+
+BORN = pd.Timestamp("1980-01-01") + pd.to_timedelta(RNG.normal(0, 3000, 3000).round(), unit="D")
+PEOPLE = pd.DataFrame({"age": RNG.normal(45, 12, 3000).round(1), "income": RNG.normal(60, 10, 3000), "born": BORN})
+GAP, OLDER = PEOPLE.query("age <= 38 or age >= 46"), PEOPLE.query("born <= '1983-06-01'")
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "verdict"),
+    [
+        (PEOPLE.query("income >= 55"), {"sensitivity": "audit", "method": "edge"}, "fail"),
+        (PEOPLE.query("income >= 55"), {"exclude": "income", "method": "edge"}, "pass"),
+        (GAP, {"method": "gap"}, "fail"),
+        (GAP, {"method": "gap", "known_boundaries": "age <= 38 or age >= 46"}, "pass"),
+        (OLDER, {"columns": ["born"], "method": "edge"}, "fail"),
+        (OLDER, {"columns": ["born"], "method": "edge", "known_boundaries": ["born <= '1983-06-01'"]}, "pass"),
+    ],
+    ids=["audit", "exclude", "gap", "known gap", "date", "known date"],
+)
+def test_selection_options(frame, options, verdict):
+    adapters = (ExpectNoLinearSelectionBias, no_linear_selection_bias)
+    assert assert_all_agree(frame, sb.detect_selection_bias, *adapters, options)["verdict"] == verdict
+
+
+def test_the_observed_value_of_a_gap_is_its_rule():
+    batch = frame_batches(gx.get_context(mode="ephemeral")).get_batch({"dataframe": GAP})
+    outcome = batch.validate(ExpectNoLinearSelectionBias(method="gap"))
+    assert "age &" in ExpectNoLinearSelectionBias._diagnostic_observed_value_renderer(result=outcome)
 
 
 def test_the_sentence_states_every_limit():
