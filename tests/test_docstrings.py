@@ -11,7 +11,6 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"selbias_checks": "selbias_checks", "expectations": "selbias_expectations"}
 NOT_FOR_USERS = {"among", "for_extra", "get_validation_dependencies"}
-INCOMPLETE = {"with_threshold", "estimate_failure_rate", "open_table"}
 WITH_EXAMPLES = sorted(
     ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts]).removesuffix(".__init__")
     for folder, package in PACKAGES.items()
@@ -54,8 +53,6 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("function", public_functions(), ids=lambda function: function.__qualname__)
 def test_every_parameter_is_described(function):
-    if undescribed(function) and function.__name__ in INCOMPLETE:
-        pytest.xfail(f"Not described: {undescribed(function)}")
     assert undescribed(function) == []
 
 
