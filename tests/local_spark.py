@@ -1,6 +1,7 @@
 """A Spark session in local mode on 127.0.0.1, for the integration tests and the benchmarks."""
 
 import os
+import socket
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -8,7 +9,8 @@ from unittest import mock
 
 
 @contextmanager
-def spark_session():
+def spark_session(connect=False):
+    """With `connect`, it also serves Spark Connect, on the port in its setting spark.connect.grpc.binding.port."""
     from pyspark.sql import SparkSession
 
     variables = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
@@ -23,6 +25,12 @@ def spark_session():
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
         }
+        if connect:
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", 0))
+                settings["spark.connect.grpc.binding.port"] = str(probe.getsockname()[1])
+            settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
+            settings["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
         session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
         try:
             yield session

@@ -1,6 +1,7 @@
 """Spark data frames. Sampling, counting and the fits of segments run on the executors."""
 
 import copy
+import math
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -84,17 +85,14 @@ class SparkTable(Table):
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
         with _reading():
-            rows = self._rows(where or AllOf()).selectExpr(*self._keys(columns))
+            # One struct holds a row, since Spark's time to plan grows with the square of the number of named columns.
+            rows = self._rows(where or AllOf()).selectExpr(f"struct({', '.join(self._keys(columns))}) AS row")
             if max_rows is not None:
-                rows = (
-                    _with_tickets(rows, seed)
-                    .orderBy("ticket", f.expr(_hash(seed, rows.columns)))
-                    .limit(max_rows)
-                    .drop("ticket")
-                )
-            fetched = rows.toArrow().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+                fields = [f"row.k{i}" for i in range(len(columns))]
+                rows = _with_tickets(rows, fields, seed).orderBy("ticket", "hash").limit(max_rows).select("row")
+            fetched = rows.toArrow().flatten().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         kinds = self.kinds
-        return pd.DataFrame({name: sample_column(fetched[f"k{i}"], kinds[name]) for i, name in enumerate(columns)})
+        return pd.DataFrame({name: sample_column(fetched.iloc[:, i], kinds[name]) for i, name in enumerate(columns)})
 
     def totals(
         self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
@@ -135,14 +133,18 @@ class SparkTable(Table):
         columns, kinds = self._columns, [self.kinds[name] for name in request.group_by]
         # A hash names each segment, so that no key has to travel back from Python to Spark.
         segment = _hash(0, [to_sql(columns.value(name)) for name in request.group_by])
-        aggregates = f.expr(f"min({segment})"), f.count("*"), f.count_if(to_column(columns.condition(request.usable)))
+        # One array holds a row, with NaN for what is missing. NaN ranks above all numbers.
+        nan = sa.literal(math.nan)
+        values = f"array({', '.join(to_sql(columns.finite(name, nan)) for name in request.columns)})"
+        # The row if it is usable, or nothing. As a WHERE clause, hundreds of columns would take minutes to plan.
+        usable = f"filter(array({values}), r -> NOT isnan({'array_max' if request.complete else 'array_min'}(r)))"
+        aggregates = f.expr(f"min({segment})"), f.count("*"), f.expr(f"count_if(size({usable}) = 1)")
         rows = self._grouped(self._frame, request.group_by, *aggregates)
         counts = {row[-3] or 0: (plain_key(row[:-3], kinds), row[-2], row[-1]) for row in rows}
         bars = {name: shortlist_size(request.max_rows) * TICKETS / max(size, 1) for name, (*_, size) in counts.items()}
         bar = f.map_from_arrays(f.lit(list(bars) or [0]).cast("array<long>"), f.lit(list(bars.values()) or [0.0]))
-        numbers = [f"{to_sql(columns.finite(name))} AS v{i}" for i, name in enumerate(request.columns)]
-        drawn = _with_tickets(self._rows(request.usable).selectExpr(f"{segment} AS segment", *numbers), request.seed)
-        entry = f.expr(f"struct(ticket, array({', '.join(drawn.columns[1:-1])}) AS row)")
+        kept = self._frame.selectExpr(f"{segment} AS segment", f"explode({usable}) AS row")
+        drawn, entry = _with_tickets(kept, ["segment", "row"], request.seed), f.struct("ticket", "row")
         return counts, (
             drawn.where(f.col("ticket") <= f.try_element_at(bar, f.col("segment")))
             .groupBy("segment")
@@ -161,15 +163,15 @@ class SparkTable(Table):
         return [f"{to_sql(self._columns.value(name))} AS k{i}" for i, name in enumerate(names)]
 
 
-def _with_tickets(rows: DataFrame, seed: int) -> DataFrame:
-    """Add a uniform ticket that depends on neither partitioning nor order, and differs between copies of a row.
+def _with_tickets(rows: DataFrame, fields: Sequence[str], seed: int) -> DataFrame:
+    """Add a hash, and a uniform ticket that depends on neither partitioning nor order, and differs between copies of a row.
 
     Ranking all rows, as other tables do, would send them through one task. Numbering each row's copies does not.
     """
     # A hash stands for the row. Sorting and comparing by hundreds of columns takes minutes to plan.
-    hashed = rows.selectExpr("*", f"{_hash(seed, rows.columns)} AS hash")
+    hashed = rows.selectExpr("*", f"{_hash(seed, fields)} AS hash")
     copy_number = "row_number() OVER (PARTITION BY hash ORDER BY 0)"
-    return hashed.selectExpr("*", f"pmod(xxhash64(hash, {copy_number}), {TICKETS}) AS ticket").drop("hash")
+    return hashed.selectExpr("*", f"pmod(xxhash64(hash, {copy_number}), {TICKETS}) AS ticket")
 
 
 def _hash(seed: int, columns: Sequence[str]) -> str:

@@ -20,6 +20,9 @@ from selbias_checks.tables.sql_dialects import Expression, Flavour, constant, fi
 
 LARGEST = constant(sys.float_info.max)
 
+# SQL Server has no TRUE or FALSE, and SQLAlchemy does not always make up for that.
+_ALWAYS, _NEVER = constant(1) == constant(1), constant(0) == constant(1)
+
 Fetch = Callable[[Expression, Expression, int], Sequence[Any]]
 """Given a value, a condition and a limit: that value in so many of the rows that meet the condition."""
 
@@ -129,13 +132,13 @@ class SqlColumns:
                 chains = (f.AllOf(parts[i : i + _LONGEST_CHAIN]) for i in range(0, len(parts), _LONGEST_CHAIN))
                 return sa.and_(*(self.flag(chain) == constant(1) for chain in chains))
             case f.AllOf(parts):
-                return sa.and_(sa.true(), *map(self.condition, parts))
+                return sa.and_(*map(self.condition, parts)) if parts else _ALWAYS
             case f.Not(part):
                 return self.flag(part) == constant(0)
             case f.IsNull(name):
                 return (self.stored(name) if self.kind(name) == "other" else self.value(name)).is_(None)
             case f.IsFinite(name):
-                return self.number(name).between(-LARGEST, LARGEST)
+                return sa.func.abs(self.number(name)) <= LARGEST
             case f.OneOf(name, values):
                 return self._one_of(name, values)
             case f.Compare(quantity, relation, limit):
@@ -199,7 +202,7 @@ class SqlColumns:
 
 def _among(column: Expression, values: Sequence[Any]) -> Expression:
     if not values:
-        return sa.false()
+        return _NEVER
     return column.in_([value if isinstance(value, sa.ColumnElement) else sa.literal(value) for value in values])
 
 

@@ -51,12 +51,12 @@ def mariadb(mariadb_url):
 
 
 @pytest.fixture(scope="module")
-def spark():
+def spark(request):
     if not shutil.which("java") or not importlib.util.find_spec("pyspark"):
         missing(
             "Spark", "install Java 17 or newer (apt-get install default-jre-headless) and run make test-integration"
         )
-    with spark_session() as session:
+    with spark_session(connect=getattr(request.module, "SERVES_CONNECT", False)) as session:
         yield session
 
 

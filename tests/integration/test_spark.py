@@ -5,6 +5,7 @@ import great_expectations as gx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from engine_checks import assert_names_the_lost_rows
 from environments import ROOT
 from gx_gates import assert_failure_rate_gate
 from pipeline_tables import COLUMNS, applicants, cut
@@ -30,7 +31,7 @@ def to_spark(spark, tmp_path_factory):
 
 
 class TestSpark(TableContract, CollationContract):
-    width = 110
+    width = 160
 
     @pytest.fixture
     def load_caseless(self, to_spark):
@@ -94,3 +95,7 @@ def test_gx_gates_the_failure_rate_under_a_row_condition(to_spark):
     batches = source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("all")
     batch = batches.get_batch({"dataframe": to_spark(pa.Table.from_pandas(rows))})
     assert_failure_rate_gate(batch, rows)
+
+
+def test_a_baseline_is_learned_and_compared_on_the_executors(to_spark):
+    assert_names_the_lost_rows(lambda rows: to_spark(pa.Table.from_pandas(rows, preserve_index=False)))
