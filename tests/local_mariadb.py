@@ -32,7 +32,8 @@ def mariadb_server(program):
             f"create database checks;\ngrant all on *.* to tester@'127.0.0.1' identified by '{password}';\n"
         )
         settings = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket", "--skip-name-resolve"]
-        settings += ["--character-set-server=utf8mb4", f"--init-file={folder}/start.sql", f"--log-error={folder}/log.err"]
+        settings += ["--character-set-server=utf8mb4", f"--init-file={folder}/start.sql"]
+        settings += [f"--log-error={folder}/log.err"]
         with subprocess.Popen([program, *common, *settings], stderr=subprocess.DEVNULL) as server:
             try:
                 log, deadline = Path(folder, "log.err"), time.monotonic() + 60

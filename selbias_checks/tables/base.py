@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from selbias_checks.errors import InputError
 from selbias_checks.options import suggestion
 from selbias_checks.tables.dates import YEAR_FIRST, as_dates
-from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, IsNull, Not, OneOf, Sum, any_of
+from selbias_checks.tables.filters import AllOf, Filter, IsFinite, IsNull, Not, any_of
 from selbias_checks.tables.groups import EXACT_FLOATS, Key, plain_number
 
 MICROS_AN_HOUR = 3_600_000_000
@@ -35,33 +35,6 @@ _HOLDS: dict[ColumnKind, str] = {
     "date": "dates",
     "other": "values of another type",
 }
-
-
-@dataclass(frozen=True)
-class RowFilter:
-    """Rows that meet every part that is given."""
-
-    finite: tuple[str, ...] = ()
-    """Numeric columns that must be neither null, NaN nor infinite."""
-    equal: Mapping[str, Any] = field(default_factory=dict)
-    """Values that columns must have; None matches null."""
-    coefficients: Mapping[str, float] = field(default_factory=dict)
-    """With `intercept`, keeps rows where `sum(c * x) + intercept < 0`."""
-    intercept: float = 0.0
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (*self.finite, *self.equal, *self.coefficients)
-
-
-def as_filter(where: "Filter | RowFilter | None") -> Filter:
-    if not isinstance(where, RowFilter):
-        return where or AllOf()
-    parts: list[Filter] = [*map(IsFinite, where.finite)]
-    parts += [IsNull(name) if value is None else OneOf(name, (value,)) for name, value in where.equal.items()]
-    if where.coefficients:
-        parts.append(Compare(Sum(where.coefficients), "<", -where.intercept))
-    return AllOf(tuple(parts))
 
 
 @dataclass(frozen=True)
@@ -140,13 +113,13 @@ class Table(ABC):
         An empty table has no group. More than `MAX_GROUPS` of them is an error.
         """
 
-    def count(self, filters: Sequence[Filter | RowFilter]) -> list[int]:
+    def count(self, filters: Sequence[Filter]) -> list[int]:
         """How many rows of the whole table meet each filter."""
-        found = self.totals(list(map(as_filter, filters))) if filters else {}
+        found = self.totals(filters) if filters else {}
         return list(map(int, found.get((), [0] * len(filters))))
 
     @abstractmethod
-    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
+    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
         """Rows of the whole table for each combination of values. More than `MAX_GROUPS` of them is an error."""
 
     def parse_text(self, names: Iterable[str]) -> "Table":

@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 
 from selbias_checks.tables.base import (
     ColumnKind,
-    RowFilter,
     Segment,
     SegmentRequest,
     Table,
-    as_filter,
     typed,
 )
 from selbias_checks.tables.filters import AllOf, Filter, IsNull, OneOf
@@ -71,9 +69,9 @@ class FrameTable(Table):
         sample = {name: typed(self._columns.series(name).iloc[chosen], self.kinds[name]) for name in columns}
         return pd.DataFrame(sample, index=index[chosen], copy=False)
 
-    def count(self, filters: Sequence[Filter | RowFilter]) -> list[int]:
+    def count(self, filters: Sequence[Filter]) -> list[int]:
         self._load(name for where in filters for name in where.columns)
-        masks = (mask_of(where, self._columns, self._candidates(where)) for where in map(as_filter, filters))
+        masks = (mask_of(where, self._columns, self._candidates(where)) for where in filters)
         return [int(np.count_nonzero(mask)) for mask in masks]
 
     def totals(
@@ -95,8 +93,8 @@ class FrameTable(Table):
         table._grouping, self._grouping = {}, {}
         return table
 
-    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
-        where = as_filter(where)
+    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
+        where = where or AllOf()
         self._load([*columns, *where.columns])
         mask = self.mask(where)
         groups = self._groups(columns, None if mask.all() else _narrow(np.flatnonzero(mask)))

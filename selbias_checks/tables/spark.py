@@ -17,7 +17,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as f
 
 from selbias_checks.errors import InputError, SelbiasError, SourceError
-from selbias_checks.tables.base import ColumnKind, LazyKinds, RowFilter, Segment, SegmentRequest, T, Table, as_filter
+from selbias_checks.tables.base import ColumnKind, LazyKinds, Segment, SegmentRequest, T, Table
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
 from selbias_checks.tables.remote import (
@@ -99,8 +99,8 @@ class SparkTable(Table):
     ) -> dict[Key, list[float]]:
         return self._totals(filters, group_by, weight, AllOf())
 
-    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
-        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
+    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
+        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, where or AllOf()).items()}
 
     def _parse_text(self, names: Iterable[str]) -> "SparkTable":
         def fetch(value: Expression, where: Expression, limit: int) -> list[Any]:
@@ -164,7 +164,7 @@ class SparkTable(Table):
 
 
 def _with_tickets(rows: DataFrame, fields: Sequence[str], seed: int) -> DataFrame:
-    """Add a hash, and a uniform ticket that depends on neither partitioning nor order, and differs between copies of a row.
+    """Add a hash, and a uniform ticket that ignores partitions and order but differs between copies of a row.
 
     Ranking all rows, as other tables do, would send them through one task. Numbering each row's copies does not.
     """

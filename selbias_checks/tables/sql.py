@@ -14,7 +14,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from selbias_checks.errors import SourceError
-from selbias_checks.tables.base import ColumnKind, LazyKinds, RowFilter, Segment, SegmentRequest, Table, as_filter
+from selbias_checks.tables.base import ColumnKind, LazyKinds, Segment, SegmentRequest, Table
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key
 from selbias_checks.tables.remote import (
@@ -98,8 +98,8 @@ class SqlTable(Table):
     ) -> dict[Key, list[float]]:
         return self._totals(filters, group_by, weight, AllOf())
 
-    def tally(self, columns: Sequence[str], where: Filter | RowFilter | None = None) -> dict[Key, int]:
-        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, as_filter(where)).items()}
+    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
+        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, where or AllOf()).items()}
 
     def _parse_text(self, names: Iterable[str]) -> "SqlTable":
         def fetch(value: Expression, where: Expression, limit: int) -> list[Any]:

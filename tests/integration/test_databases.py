@@ -9,7 +9,7 @@ import great_expectations as gx
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-from engine_checks import assert_names_the_lost_rows
+from engine_checks import WHOLE_CHECKS
 from environments import ROOT, run
 from great_expectations.expectations.row_conditions import Column
 from gx_gates import assert_failure_rate_gate
@@ -65,8 +65,9 @@ def test_columns_are_chosen_as_in_pandas(engine):
         assert sb.detect_selection_bias(table).columns == sb.detect_selection_bias(rows).columns
 
 
-def test_a_baseline_is_learned_and_compared_in_the_database(engine):
-    assert_names_the_lost_rows(lambda rows: SqlTable(sa.table(write(engine, rows)), engine.connect))
+@pytest.mark.parametrize("check", WHOLE_CHECKS)
+def test_whole_checks_sample_and_count_in_the_database(engine, check):
+    check(lambda rows: SqlTable(sa.table(write(engine, rows)), engine.connect))
 
 
 def test_gx_table_asset_with_odd_names_and_numeric_columns(engine, source):

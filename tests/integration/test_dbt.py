@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 import yaml
+from decision_logs import EVERY_OPTION, ROLES, full_log
 from environments import ROOT, Environment
 from pipeline_tables import STRICT, applicants, cut
 from sql_tables import url_of, write
@@ -184,6 +185,24 @@ def test_duckdb_names_the_rows_that_a_model_lost_and_sees_them_as_dbt_does(proje
     for name in ("of_ref", "of_file"):
         assert results[name].regions[0].contains(rows).tolist() == (rows.region == "north").tolist()
     assert results["of_view"].baseline.rows == ((24 + 8) * 60,)
+
+
+def test_duckdb_hands_every_option_to_the_checks(project, duckdb):
+    log = full_log().assign(chance=0.5)
+    write(duckdb, log[log.debt > -0.5], "raw_applicants")
+    too_strict = ROLES | {"model": "bell", "threshold": 0.01}
+    declared = {
+        "every": (FAILURE_RATE, too_strict | EVERY_OPTION),
+        "by_lot": (FAILURE_RATE, too_strict | {"accept_probability": "chance", "decision_maker": None}),
+        "audit": (SELECTION, {"exclude": ["amount", "months"], "sensitivity": "audit"}),
+    }
+    project.add_tests(*((name, test, options, {"store_failures": True}) for name, (test, options) in declared.items()))
+    project.dbt("build", "--exclude", *EXAMPLE_TESTS, "training_set")
+    for name, (_, options) in declared.items():
+        (failure,) = stored_failures(duckdb, "main", name)
+        used = json.loads(failure.result_json)["options"]
+        assert failure.verdict == "fail"
+        assert {key: value for key, value in options.items() if used[key] not in (value, [value])} == {}
 
 
 @pytest.mark.parametrize(("rows", "passes"), [(applicants(), True), (cut(applicants()), False)], ids=["clean", "cut"])

@@ -5,7 +5,7 @@ import great_expectations as gx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from engine_checks import assert_names_the_lost_rows
+from engine_checks import WHOLE_CHECKS
 from environments import ROOT
 from gx_gates import assert_failure_rate_gate
 from pipeline_tables import COLUMNS, applicants, cut
@@ -97,5 +97,6 @@ def test_gx_gates_the_failure_rate_under_a_row_condition(to_spark):
     assert_failure_rate_gate(batch, rows)
 
 
-def test_a_baseline_is_learned_and_compared_on_the_executors(to_spark):
-    assert_names_the_lost_rows(lambda rows: to_spark(pa.Table.from_pandas(rows, preserve_index=False)))
+@pytest.mark.parametrize("check", WHOLE_CHECKS)
+def test_whole_checks_sample_and_count_on_the_executors(to_spark, check):
+    check(lambda rows: to_spark(pa.Table.from_pandas(rows, preserve_index=False)))
