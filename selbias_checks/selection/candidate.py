@@ -12,6 +12,9 @@ from selbias_checks.selection.shape import Floats
 
 MOST_EXCEPTIONS = 0.03
 """The share of rows that may break a rule that still holds. The manual promises 2%, which a sample can overshoot."""
+_LEEWAY, _LEAST_LEEWAY = 3, 0.01
+_TIGHT, _SOFT = 5, 0.9
+"""The border of a hard cut is one row in so many, and that of a soft one this share of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +30,7 @@ class Border:
     @property
     def leeway(self) -> float:
         """How far a line on several columns may turn without the data objecting."""
-        return 3 * self.precision + 0.01
+        return _LEEWAY * self.precision + _LEAST_LEEWAY
 
     def distance(self, shift: Floats) -> float:
         """The share of rows swept when the margin of the border rows changes by `shift`."""
@@ -80,12 +83,12 @@ def soft_border(margin: Floats, precision: float) -> Border:
     """The border of a boundary that no rows mark: all rows but the farthest, at the density of their middle half."""
     low, high = np.quantile(margin, [0.25, 0.75])
     distance = np.abs(margin - np.median(margin))
-    rows = np.flatnonzero(distance <= np.quantile(distance, 0.9))
+    rows = np.flatnonzero(distance <= np.quantile(distance, _SOFT))
     return Border(rows=rows, depth=np.full(len(rows), 2 * (high - low) or margin.std()), precision=precision)
 
 
 def tight_border(margin: Floats, columns: int) -> Border:
     """The border of a hard cut on so many columns: the nearest fifth of the rows."""
-    rows = np.argsort(margin, kind="stable")[: len(margin) // 5]
-    depth = 5 * (margin[rows[-1]] - margin[rows[0]]) or margin.std()
+    rows = np.argsort(margin, kind="stable")[: len(margin) // _TIGHT]
+    depth = _TIGHT * (margin[rows[-1]] - margin[rows[0]]) or margin.std()
     return Border(rows=rows, depth=np.full(len(rows), depth), precision=(2 * columns + 2) / len(margin))

@@ -30,6 +30,9 @@ _MOMENTS = {"year", "yr", "date", "time", "timestamp", "ts", "at", "month", "per
 _MOMENT_RANGES = ((1800, 2100), (190001, 210012), (19000101, 21001231), (3e8, 4.2e9), (3e11, 4.2e12))
 """A year, `yyyymm`, `yyyymmdd`, and seconds or milliseconds since 1970."""
 _NOT_NUMBERS = {"boolean": "flag", "text": "text", "date": "date", "other": "not numeric"}
+_FIRST_YEAR, _LAST_YEARS = 1850, (1950, 2050)
+_LAST_CLOCK_TIMES, _FEWEST_MINUTES = (1000, 2400), 12
+_FEWEST_COUNTED, _UNEVEN = 30, 0.15
 
 
 def choose_columns(
@@ -93,13 +96,13 @@ def _unsuitable(name: str, values: Floats, table_rows: int) -> str | None:
     if _is_clock(levels):
         return "clock"
     # Unique whole numbers that fill much of their range are a counter: a measurement that dense would repeat.
-    counter = len(levels) == len(present) >= 30 and levels[-1] / 2 - levels[0] / 2 <= 2 * table_rows
+    counter = len(levels) == len(present) >= _FEWEST_COUNTED and levels[-1] / 2 - levels[0] / 2 <= 2 * table_rows
     return "identifier" if _is_named_identifier(name) or (counter and _evenly_spread(levels)) else None
 
 
 def _is_calendar(words: list[str], levels: Floats) -> bool:
     """Years under any name, and a part of a date that is named as one and has its range."""
-    if levels[0] >= 1850 and 1950 <= levels[-1] <= 2050:
+    if levels[0] >= _FIRST_YEAR and _LAST_YEARS[0] <= levels[-1] <= _LAST_YEARS[1]:
         return True
     # `visits_last_month` may happen to stay below 12, so a longer name must also reach the end of the cycle.
     alone = len(words) == 1 and words[0] not in ("hr", "min", "sec")
@@ -112,9 +115,10 @@ def _is_calendar(words: list[str], levels: Floats) -> bool:
 def _is_clock(levels: Floats) -> bool:
     """Times of day written as `hhmm`, which never end in 60 to 99."""
     minutes = np.unique(levels % 100)
-    return bool(levels[0] >= 0 and 1000 <= levels[-1] <= 2400 and minutes[-1] < 60 and len(minutes) >= 12)
+    in_range = levels[0] >= 0 and _LAST_CLOCK_TIMES[0] <= levels[-1] <= _LAST_CLOCK_TIMES[1]
+    return bool(in_range and minutes[-1] < 60 and len(minutes) >= _FEWEST_MINUTES)
 
 
 def _evenly_spread(levels: Floats) -> bool:
     position = (levels - levels[0]) / (levels[-1] - levels[0])
-    return bool(np.abs(position - np.linspace(0, 1, len(levels))).max() < 0.15)
+    return bool(np.abs(position - np.linspace(0, 1, len(levels))).max() < _UNEVEN)

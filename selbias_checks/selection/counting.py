@@ -18,8 +18,10 @@ from selbias_checks.tables.groups import Key
 def with_exact_rows(survey: Survey) -> Survey:
     """With the rows that each sampled segment's fit left out counted, and not estimated."""
     sampled = [report for report in survey.reports if report.sampled and report.together]
-    filters = [AllOf((*_in_segment(survey, r.key), *_usable(survey, r.together))) for r in sampled]
-    usable = dict(zip((report.name for report in sampled), survey.table.count(filters) if filters else [], strict=True))
+    sets = list(dict.fromkeys(report.together for report in sampled))
+    filters = [AllOf(tuple(_usable(survey, names))) for names in sets]
+    totals = survey.table.totals(filters, survey.group_by) if filters else {}
+    usable = {report.name: int(totals[report.key][sets.index(report.together)]) for report in sampled}
     reports = [
         dataclasses.replace(r, rows=RowCounts(r.rows.seen, r.rows.used, r.rows.seen - usable[r.name]))
         if r.name in usable

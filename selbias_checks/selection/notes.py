@@ -41,7 +41,7 @@ def _worth_a_note(finding: Finding) -> bool:
 def placeholder_notes(placeholders: Mapping[str, Sequence[float]]) -> list[str]:
     named = [f"{', '.join(map(literal, codes))} in {name}" for name, codes in placeholders.items()]
     text = "; ".join(shorten(named, _MOST_NAMES))
-    return [f"Read as placeholders for missing values, since they lie apart from the rest: {text}."] if named else []
+    return [f"Left out as likely placeholders, since they lie apart from the other values: {text}."] if named else []
 
 
 def coverage_notes(rows: RowCounts, apart: Sequence[str], groups: Sequence[GroupResult], listed: int) -> list[str]:

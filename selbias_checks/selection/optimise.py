@@ -19,6 +19,7 @@ from selbias_checks.selection.shape import Floats
 _MEMORY = 20
 _LEAST_GAIN = 1e-7
 """Objectives are means over rows, so on the default sample this is a hundredth of a unit of log-likelihood."""
+_SHRINK, _MOST_SHRINKS, _ARMIJO = 0.3, 15, 1e-4
 
 
 class Maximum(NamedTuple):
@@ -56,11 +57,11 @@ def maximise(
     converged = True
     for _ in range(steps):
         move = _direction(gradient, history)
-        for _ in range(15):
+        for _ in range(_MOST_SHRINKS):
             new_value, new_gradient = evaluate(point + move)
-            if new_value > value + 1e-4 * (gradient @ move):
+            if new_value > value + _ARMIJO * (gradient @ move):
                 break
-            move = 0.3 * move
+            move = _SHRINK * move
         else:
             break
         if (change := gradient - new_gradient) @ move > 1e-14:
@@ -78,7 +79,7 @@ def maximise(
 def _direction(gradient: Floats, history: Sequence[tuple[Floats, Floats]]) -> Floats:
     """The gradient times the inverse curvature that past moves and their changes of gradient imply."""
     if not history:
-        return gradient * (0.3 / max(math.sqrt(gradient @ gradient), 1e-12))
+        return gradient * (_SHRINK / max(math.sqrt(gradient @ gradient), 1e-12))
     direction, shares = gradient, []
     for move, change in reversed(history):
         shares.append(move @ direction / (move @ change))

@@ -9,6 +9,11 @@ from selbias_checks.selection.result import Picture
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats, spread_of
 
+_BINS_PER_ROOT, _BINS = 1.5, (24, 60)
+_OUTLYING, _REACH = 0.02, 0.75
+"""The picture shows all but this share at each end, and rows up to this share of that range further out."""
+_SIGMAS = 4.0
+
 
 def draw(candidate: Candidate, boundary: Boundary, joint: Sample) -> Picture | None:
     """None when the values are too near the limits of a float to be binned."""
@@ -20,7 +25,7 @@ def draw(candidate: Candidate, boundary: Boundary, joint: Sample) -> Picture | N
         first, by_importance[1] = sorted(by_importance[:2])
     x_name, x = sample.names[first], sample.values[:, first]
     a = boundary.coefficients[x_name]
-    bins = int(np.clip(1.5 * np.sqrt(sample.rows), 24, 60))
+    bins = int(np.clip(_BINS_PER_ROOT * np.sqrt(sample.rows), *_BINS))
 
     with np.errstate(all="ignore"):
         y: Floats = np.zeros(sample.rows)
@@ -65,8 +70,8 @@ def draw(candidate: Candidate, boundary: Boundary, joint: Sample) -> Picture | N
 
 def _edges(values: Floats, bins: int) -> Floats:
     """Even bins over all but far outliers. On a grid each bin holds a whole number of levels, to avoid stripes."""
-    inner_low, inner_high = np.quantile(values, [0.02, 0.98], method="nearest")
-    reach = 0.75 * (inner_high - inner_low) or np.inf
+    inner_low, inner_high = np.quantile(values, [_OUTLYING, 1 - _OUTLYING], method="nearest")
+    reach = _REACH * (inner_high - inner_low) or np.inf
     shown = values[(values >= inner_low - reach) & (values <= inner_high + reach)]
     if not len(shown) or not 0 < (span := np.ptp(shown)) < np.inf:
         return np.array([np.nan])
@@ -79,8 +84,8 @@ def _edges(values: Floats, bins: int) -> Floats:
 
 def _margin_edges(margin: Floats, unselected: Floats, bins: int) -> Floats:
     """Even bins with an edge at the boundary."""
-    low = float(np.clip(np.minimum(np.quantile(unselected, 0.002), np.quantile(margin, 0.002)), -4.0, -0.5))
-    high = float(np.clip(np.quantile(margin, 0.99), 1.0, np.maximum(np.median(margin), 0) + 4))
+    low = float(np.clip(np.minimum(np.quantile(unselected, 0.002), np.quantile(margin, 0.002)), -_SIGMAS, -0.5))
+    high = float(np.clip(np.quantile(margin, 0.99), 1.0, np.maximum(np.median(margin), 0) + _SIGMAS))
     width = (high - low) / bins
     step = np.diff(np.unique(np.round(margin, 6))).min(initial=np.inf)
     if width / 10 < step < np.inf:

@@ -11,6 +11,9 @@ from selbias_checks.selection.finding import Finding
 from selbias_checks.selection.shape import Floats, spread_of
 
 _SAME_ROWS = 0.9
+_PROVEN = 1e-3
+_FOOTPRINT_ROWS, _OVERLAP = 20, 0.8
+"""Footprints are a little narrower than what a known rule silences, so that accepting one covers its repeats."""
 
 
 def without_traces(found: Mapping[Candidate, Finding]) -> list[Candidate]:
@@ -21,7 +24,7 @@ def without_traces(found: Mapping[Candidate, Finding]) -> list[Candidate]:
 
     def rank(candidate: Candidate) -> tuple[bool, bool, bool, int, float]:
         finding = found[candidate]
-        unproven = finding.status == "note" or finding.p_value > 1e-3
+        unproven = finding.status == "note" or finding.p_value > _PROVEN
         columns = len(finding.boundary.coefficients)
         return finding.status != "known", unproven, bool(candidate.assumption), columns, finding.p_value
 
@@ -56,9 +59,11 @@ class Footprint:
     @classmethod
     def of(cls, candidate: Candidate, boundary: Boundary, least_lost: float) -> "Footprint":
         sample, border = candidate.sample, candidate.border
-        rows = sample.values[border.rows[:: 1 + len(border.rows) // 20]]
+        rows = sample.values[border.rows[:: 1 + len(border.rows) // _FOOTPRINT_ROWS]]
         width = (border.precision + least_lost) / float(np.mean(1 / border.depth)) / spread_of(candidate.margin)
-        return cls(boundary, {name: rows[:, sample.names.index(name)] for name in boundary.coefficients}, 0.8 * width)
+        return cls(
+            boundary, {name: rows[:, sample.names.index(name)] for name in boundary.coefficients}, _OVERLAP * width
+        )
 
     def matches(self, other: Boundary) -> bool:
         own = self.boundary

@@ -11,6 +11,11 @@ from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.shape import Floats, spread_of
 
 _PIVOTS = 4
+_IDLE, _MOST_IDLE = 0.005, 0.02
+"""A column is dropped if that sweeps under this share of the rows, plus the fit's error up to the second."""
+_FARTHEST_TURN = 0.2
+_SLACK_ROWS = 4
+"""A limit may be rounded outwards across the space that so many rows take up."""
 
 
 def simplify(candidate: Candidate) -> Candidate:
@@ -27,7 +32,7 @@ def simplify(candidate: Candidate) -> Candidate:
     for j in np.argsort(np.abs(candidate.weights))[:-1]:
         if candidate.weights[j]:
             fewer, shift = turned(candidate.weights * (np.arange(sample.width) != j))
-            if border.distance(shift) < min(border.precision, 0.02) + 0.005:
+            if border.distance(shift) < min(border.precision, _MOST_IDLE) + _IDLE:
                 candidate = dataclasses.replace(fewer, affected=tuple(np.flatnonzero(fewer.weights)))
 
     used = np.flatnonzero(candidate.weights)
@@ -41,7 +46,7 @@ def simplify(candidate: Candidate) -> Candidate:
             if np.isfinite(weights).all() and np.count_nonzero(weights) == len(used):
                 rounder, shift = turned(weights)
                 # On a lattice the fit can rest on one corner, while the true line runs through a whole row of points.
-                if np.mean(shift / border.depth) < -border.precision and border.distance(shift) < 0.2:
+                if np.mean(shift / border.depth) < -border.precision and border.distance(shift) < _FARTHEST_TURN:
                     return rounder
     return candidate
 
@@ -117,7 +122,7 @@ def _threshold(candidate: Candidate, margin: Floats, spread: float, score: Float
     jitter = 1e-12 * abs(anchor) + 1e-9 * stretch
     further = score[score > anchor + jitter]
     on_grid = np.count_nonzero(np.abs(score - anchor) <= jitter) > 1 and len(further)
-    slack = min(4 * depth / len(score), 0.5 * (further.min() - anchor) if on_grid else np.inf)
+    slack = min(_SLACK_ROWS * depth / len(score), 0.5 * (further.min() - anchor) if on_grid else np.inf)
     if candidate.kind == "natural_limit":
         slack = max(slack, margin[margin >= 0].min() * stretch)
     return simplest_between(anchor - slack - jitter, anchor + jitter)

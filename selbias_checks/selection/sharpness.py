@@ -27,11 +27,19 @@ _HEAP_NEIGHBOURS = 4
 """On either side."""
 _WINDOWS = ((0.3, 2.0), (1.0, 1.0), (2.0, 1.5))
 """Each window's size relative to `window_rows`, and its weight."""
+_WINDOW_ROOTS, _WINDOW_SHARE, _WIDEST_SHARE = 8, 0.6, 0.8
+"""A window holds so many times the root of the rows, and at most this share of them; the widest at most the third."""
+_FIRST_PART = 0.25
+_DISPERSION_BINS = 16
+_STEP_BLURS, _STEP_SLOPES, _STEP_BENDS = (0.02, 0.05), np.arange(-3, 1.6, 0.3), (-1.5, 0.0, 1.5)
+_RAMP_STRETCHES, _RAMP_SHIFTS, _RAMP_SLOPES = (1, 1.5), np.arange(-0.2, 1.3, 0.06), np.arange(-7, 3.1, 0.4)
+_STEP_LEAKS, _RAMP_LEAKS = (1e-4, 0.01, 0.04, 0.1), (1e-4, 0.02, 0.1)
+"""The banks' grids, in half windows. Each need only be wide and fine enough that some shape fits any rows."""
 
 
 def window_rows(rows: int) -> int:
     """How many rows make up the neighbourhood of an edge."""
-    return int(min(0.6 * rows, 8 * math.sqrt(rows)))
+    return int(min(_WINDOW_SHARE * rows, _WINDOW_ROOTS * math.sqrt(rows)))
 
 
 def sharpness(ordered: Floats, least_reach: float = 0.0) -> float:
@@ -41,7 +49,7 @@ def sharpness(ordered: Floats, least_reach: float = 0.0) -> float:
     """
     n, strays = len(ordered), count_strays(ordered)
     pooled = sum(
-        weight * _step_against_ramp(ordered, strays, int(min(size * window_rows(n), 0.8 * n)), least_reach)
+        weight * _step_against_ramp(ordered, strays, int(min(size * window_rows(n), _WIDEST_SHARE * n)), least_reach)
         for size, weight in _WINDOWS
     )
     return pooled / sum(size * weight for size, weight in _WINDOWS)
@@ -55,12 +63,14 @@ def abruptness(ordered: Floats, strays: int) -> float:
     """
     p_values = []
     for size, _ in _WINDOWS:
-        inside = int(min(size * window_rows(len(ordered)), 0.8 * len(ordered)))
+        inside = int(min(size * window_rows(len(ordered)), _WIDEST_SHARE * len(ordered)))
         # The slope's foot lies before the first row, by this share of the way from the foot to the window's end.
         foot = math.sqrt((strays + 2) / (strays + 2 + inside))
-        share = ((foot + (1 - foot) / 4) ** 2 - foot**2) / (1 - foot**2)
+        share = ((foot + (1 - foot) * _FIRST_PART) ** 2 - foot**2) / (1 - foot**2)
         seen = (
-            np.searchsorted(ordered[1:inside], 0.75 * ordered[0] + 0.25 * ordered[inside], side="right")
+            np.searchsorted(
+                ordered[1:inside], (1 - _FIRST_PART) * ordered[0] + _FIRST_PART * ordered[inside], side="right"
+            )
             if inside
             else 0
         )
@@ -84,7 +94,7 @@ def without_heaps(counts: Rows) -> Rows:
     Heaps drown an edge in noise, while the values between them still show it.
     """
     allowed = counts
-    if counts.max() > 4:
+    if counts.max() > _HEAP_NEIGHBOURS:
         around = sliding_window_view(np.pad(counts, _HEAP_NEIGHBOURS, mode="reflect"), 2 * _HEAP_NEIGHBOURS + 1)
         usual = np.sort(around, axis=1)[:, _HEAP_NEIGHBOURS]
         allowed = np.where(counts > 2 * usual + 2, usual + 1, counts)
@@ -100,10 +110,10 @@ def _step_against_ramp(ordered: Floats, strays: int, inside: int, least_reach: f
     steps, ramps = _shapes()
     counts = counts.astype(np.float32)
     fits = steps @ counts
-    seen = counts[_HALF_BINS:].reshape(16, -1).sum(axis=1)
-    expected = counts.sum() * np.exp(steps[fits.argmax(), _HALF_BINS:]).reshape(16, -1).sum(axis=1)
+    seen = counts[_HALF_BINS:].reshape(_DISPERSION_BINS, -1).sum(axis=1)
+    expected = counts.sum() * np.exp(steps[fits.argmax(), _HALF_BINS:]).reshape(_DISPERSION_BINS, -1).sum(axis=1)
     # Clumps (repeated units, heaping, pile-ups) hold less information than as many independent rows.
-    dispersion = max(1.0, float(np.sum((seen - expected) ** 2 / expected)) / 14 - 0.5)
+    dispersion = max(1.0, float(np.sum((seen - expected) ** 2 / expected)) / (_DISPERSION_BINS - 2) - 0.5)
     return float(fits.max() - (ramps @ counts).max()) / dispersion
 
 
@@ -118,7 +128,7 @@ def _shapes() -> tuple[Floats, Floats]:
         shapes /= shapes.sum(axis=1, keepdims=True)
         return np.log(np.concatenate([(1 - leak) * shapes + leak / len(u) for leak in leaks])).astype(np.float32)
 
-    blurred = [ndtr((u - shift * width) / width) for width in (0.02, 0.05) for shift in (0.0, 1.0)]
-    steps = bank([(u > 0) * 1.0, *blurred], np.arange(-3, 1.6, 0.3), (-1.5, 0.0, 1.5), (1e-4, 0.01, 0.04, 0.1))
-    ramps = [ndtr((u - shift) / (factor * _RAMP_WIDTH)) for factor in (1, 1.5) for shift in np.arange(-0.2, 1.3, 0.06)]
-    return steps, bank(ramps, np.arange(-7, 3.1, 0.4), (0.0,), (1e-4, 0.02, 0.1))
+    blurred = [ndtr((u - shift * width) / width) for width in _STEP_BLURS for shift in (0.0, 1.0)]
+    steps = bank([(u > 0) * 1.0, *blurred], _STEP_SLOPES, _STEP_BENDS, _STEP_LEAKS)
+    ramps = [ndtr((u - shift) / (factor * _RAMP_WIDTH)) for factor in _RAMP_STRETCHES for shift in _RAMP_SHIFTS]
+    return steps, bank(ramps, _RAMP_SLOPES, (0.0,), _RAMP_LEAKS)

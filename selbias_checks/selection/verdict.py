@@ -22,7 +22,8 @@ _MOST_GROUPS = 200
 def conclude(survey: Survey, options: SelectionOptions) -> SelectionResult:
     reports = survey.reports
     fitted = [report for report in reports if report.rows.used]
-    tests = len(detectors_for(options.method)) * len(fitted)
+    detectors = detectors_for(options.method)
+    tests, only_together = len(detectors) * len(fitted), all(detector.fits_one_model for detector in detectors)
 
     def significant(finding: Finding) -> bool:
         return finding.p_value * tests <= options.alpha
@@ -54,7 +55,9 @@ def conclude(survey: Survey, options: SelectionOptions) -> SelectionResult:
     }
     columns = tuple(name for name in survey.columns if name not in set_aside)
     together = {name for report in fitted for name in report.together}
-    apart = [name for name in columns if fitted and name not in together and survey.table.kinds[name] != "date"]
+    # Dates are never fitted with other columns, which is worth saying only where nothing else examines them.
+    unsaid = together | {name for name in columns if survey.table.kinds[name] == "date" and not only_together}
+    apart = [name for name in columns if fitted and name not in unsaid]
     footprints = {rule: footprint for report in fitted for rule, footprint in report.footprints.items()}
     failing = distinct(counting(findings), footprints, _MOST_FINDINGS)
     verdict, reason = _decide(reports, failing, groups, options, p_value(findings))

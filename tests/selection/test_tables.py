@@ -141,3 +141,10 @@ def test_a_pass_needs_most_of_the_rows(rng):
     result = sb.detect_selection_bias(table.assign(c=table.c.where(table.index < 300)), list(table))
     assert result.verdict == "inconclusive"
     assert "null" in result.reason
+
+
+def test_nulls_are_counted_on_every_row_of_a_sampled_segment(rng):
+    table = gaussian(rng, 3000).assign(shop=np.arange(3000) % 2)
+    table.loc[[0, 2, 4, 1], "a"] = np.nan
+    result = sb.detect_selection_bias(table, group_by="shop", max_rows=200, method="gap")
+    assert [group.rows.dropped for group in result.groups] == [3, 1]

@@ -17,6 +17,10 @@ _SIDE_LEVELS = 6
 _SIDE_SHARE = 0.05
 """Of the rows, on each side. Fewer are outliers, and the gap before them is a tail."""
 _EXCEPTIONS = 0.02
+_WORTH_A_NOTE = 0.02
+"""Of the rows. Rounded ratios leave narrower gaps."""
+_SLACK_ROWS = 4
+"""A side of a gap is known to within the space that so many rows take up."""
 
 
 def _find(search: Search) -> list[Candidate]:
@@ -25,7 +29,10 @@ def _find(search: Search) -> list[Candidate]:
     columns = (sample.on([name]) for name in sample.names)
     gaps = [_best_gap(column, search) for column in columns if column.can_be_fitted]
     found = sorted((gap for gap in gaps if gap), key=lambda gap: gap.p_value)
-    return [gap for gap in found if gap.p_value <= search.level] or ([] if search.guarded else found[:1])
+    significant = [gap for gap in found if gap.p_value <= search.level]
+    if search.guarded:
+        return [gap for gap in significant if gap.lost_fraction > _WORTH_A_NOTE]
+    return significant or found[:1]
 
 
 def _best_gap(column: Sample, search: Search) -> Candidate | None:
@@ -51,14 +58,20 @@ def _best_gap(column: Sample, search: Search) -> Candidate | None:
     offset = z[below] + 1e-8
     # Each side is printed as the simplest number that a few more rows could have reached, but as it is on a grid.
     low, high = column.values[order[[below, above]], 0].tolist()
-    slack = 0.0 if column.cells[order[[below, above]]].all() else min(4 / density * column.scale[0], high / 4 - low / 4)
+    slack = (
+        0.0
+        if column.cells[order[[below, above]]].all()
+        else min(_SLACK_ROWS / density * column.scale[0], high / 4 - low / 4)
+    )
     return Candidate(
         detector="gap",
         kind="gap",
         sample=column,
         weights=np.array([-1.0]),
         offset=offset,
-        border=Border(rows=order[below - window : below + 1], depth=np.full(window + 1, n / density), precision=4 / n),
+        border=Border(
+            rows=order[below - window : below + 1], depth=np.full(window + 1, n / density), precision=_SLACK_ROWS / n
+        ),
         sharp=True,
         p_value=math.exp(-max(evidence, 0.0)),
         confidence=float(1 - strays / expected) if evidence > 0 else 0.0,

@@ -8,14 +8,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from selbias_checks.selection.detectors.edge.column_ends import pile_up
+from selbias_checks.selection.detectors.edge.column_ends import LEAST_PILE, pile_up
 from selbias_checks.selection.detectors.edge.edges import Edge
+from selbias_checks.selection.detectors.edge.limits import STRAY_SHARE
 from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.sharpness import window_rows
 
 _GLANCE_ROWS = 1000
 _MOST_CAPS = 20
+_FEWEST_WHOLES = 50
+_LEAST_INSIDE = 0.2
+"""With a smaller share of rows off the line, one column is a copy of the other and no cap."""
+_PARALLEL = 0.95
 
 
 def cap_edges(sample: Sample) -> Iterator[Edge]:
@@ -27,9 +32,9 @@ def cap_edges(sample: Sample) -> Iterator[Edge]:
             weights[[part, whole]] = -1, ratio * sample.scale[whole] / sample.scale[part]
             offset = (ratio * sample.center[whole] - sample.center[part]) / sample.scale[part]
             margin = np.where(np.abs(x - ratio * y) <= 1e-6 * np.abs(x), 0.0, sample.z @ weights + offset)
-        if not np.isfinite(margin).all() or np.mean(margin > 0) < 0.2:
+        if not np.isfinite(margin).all() or np.mean(margin > 0) < _LEAST_INSIDE:
             continue
-        if evidence := pile_up(np.round(margin[y > 0], 5), 0.0, times=1.8):
+        if evidence := pile_up(np.round(margin[y > 0], 5), 0.0, times=LEAST_PILE):
             yield Edge(
                 sample=sample,
                 weights=weights,
@@ -52,17 +57,17 @@ def traces_a_pile(edge: Edge, piles: Sequence[Edge]) -> bool:
             _, own, theirs = np.intersect1d(positions, pile.sample.positions, return_indices=True)
             # Rows in the pile are tied, so they are ranked as the edge has them.
             ranks = edge.margin[own].argsort().argsort(), np.lexsort([edge.margin[own], pile.margin[theirs]]).argsort()
-            if np.corrcoef(*ranks)[0, 1] > 0.95:
+            if np.corrcoef(*ranks)[0, 1] > _PARALLEL:
                 return True
     return False
 
 
 def _repeated_top_ratios(sample: Sample) -> Iterator[tuple[int, int, float]]:
     values = sample.values[:_GLANCE_ROWS]
-    amounts = np.flatnonzero(np.mean(values >= 0, axis=0) > 0.99)
+    amounts = np.flatnonzero(np.mean(values < 0, axis=0) < STRAY_SHARE)
     for whole in amounts:
         rows = values[values[:, whole] > 0]
-        if len(rows) < 50:
+        if len(rows) < _FEWEST_WHOLES:
             continue
         with np.errstate(over="ignore", under="ignore"):
             ratios = np.sort(rows[:, amounts] / rows[:, [whole]], axis=0)

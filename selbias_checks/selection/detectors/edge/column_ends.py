@@ -20,6 +20,18 @@ _FAINTEST = 4.0
 """With less evidence for a cut, rows that end just short of a natural limit are taken to end at it."""
 _TESTS = 4
 """Two ends, each by two tests."""
+_POOLED = 1.25
+"""Sharpness is a mean over three windows. The widest alone holds 1.6 times as much, so this much is safe to claim."""
+_FEWEST_UNHEAPED, _MOST_UNHEAPED = 100, 0.97
+"""Heaps are cut down only if that leaves so many rows, and no more than this share."""
+_NEXT = 3
+"""The values after the last one that its rows are compared with."""
+_NEARLY_EMPTY = 5
+_PILE, LEAST_PILE, _HEAP = 3.0, 1.8, 1.5
+"""Times the rows at its neighbours: a pile on one column, a pile on any line, and a heap at a round number."""
+_MOMENTS = 4
+_FLAT, _FLAT_BY_CHANCE = 0.003, 10
+"""An even column's unevenness is about `_MOMENTS` over the rows. This allows a slope of a tenth either way."""
 
 
 def column_edges(column: Sample) -> Iterator[Edge]:
@@ -43,7 +55,7 @@ def column_edges(column: Sample) -> Iterator[Edge]:
         distance = _unbounded(spread_out, floor, far)
         widths = cells * _slope(values, cells, floor, far)
         sharp, end = _sharpest_end(distance, widths)
-        if 100 <= len(unheaped) < 0.97 * len(z):
+        if _FEWEST_UNHEAPED <= len(unheaped) < _MOST_UNHEAPED * len(z):
             # Beside a heap, the ordinary rows before it would be taken for strays.
             clearer, other = _sharpest_end(distance[unheaped], widths[unheaped])
             if clearer > sharp or values[unheaped[other]] < values[end]:
@@ -51,7 +63,7 @@ def column_edges(column: Sample) -> Iterator[Edge]:
         limit, on_limit = _first_full_level(values, values[end])
         inside = values >= limit
         plain, middle = np.sort(spread_out[inside]), values[len(z) // 2]
-        evidence = max(1.25 * sharp, abruptness(np.sort(distance[inside]), len(z) - len(plain)))
+        evidence = max(_POOLED * sharp, abruptness(np.sort(distance[inside]), len(z) - len(plain)))
 
         kind: Kind = "natural_limit"
         doubt, pile = None, pile_up(values, limit)
@@ -62,7 +74,7 @@ def column_edges(column: Sample) -> Iterator[Edge]:
             doubt, evidence = Doubt.FEW_LEVELS, max(evidence, pile)
         elif pile > 0:
             kind, doubt, evidence = "clipping", Doubt.PILE, pile
-        elif unevenness < 0.003 + 10 / len(z):  # Chance alone gives 4 / rows.
+        elif unevenness < _FLAT + _FLAT_BY_CHANCE / len(z):
             doubt = Doubt.FLAT
         else:
             kind = "cut"
@@ -116,26 +128,26 @@ def _first_full_level(values: Floats, end: float) -> tuple[float, int]:
     A stray in the cell next to the edge can pass for its first row. Its level is then nearly empty.
     """
     levels, counts = np.unique(values[values >= end], return_counts=True)
-    first = int(len(levels) > 4 and 5 * counts[0] < counts[1:4].min())
+    first = int(len(levels) > 1 + _NEXT and _NEARLY_EMPTY * counts[0] < counts[1 : 1 + _NEXT].min())
     return float(levels[first]), int(counts[first])
 
 
-def pile_up(values: Floats, end: float, times: float = 3.0) -> float:
+def pile_up(values: Floats, end: float, times: float = _PILE) -> float:
     """The evidence that far more rows equal `end` than any value further in; 0 unless that is clear.
 
     They must be `times` as many as at the next three values, and outdo any heap at a round number nearby.
     """
     counts = np.unique(values[values >= end], return_counts=True)[1]
-    if len(counts) < 3:
+    if len(counts) < _NEXT:
         return 0.0
     near = np.cumsum(counts[1:-1]) - counts[1:-1] < max(window_rows(len(values)), 2 * counts[0])
     neighbours = (np.append(counts[2], counts[1:-2]) + counts[2:]) / 2
-    heaped = counts[1:-1] > 1.5 * neighbours + 3 * np.sqrt(neighbours)
+    heaped = counts[1:-1] > _HEAP * neighbours + 3 * np.sqrt(neighbours)
     # One heap far away may be a default value. Several are a habit of rounding.
     heaps = np.sort(np.append([0, 0], counts[1:-1][heaped]))
-    adjacent, heap = counts[1:4].mean(), counts[1:-1][near & heaped].max(initial=heaps[-2])
+    adjacent, heap = counts[1 : 1 + _NEXT].mean(), counts[1:-1][near & heaped].max(initial=heaps[-2])
     chance = 5 + len(values) / 500
-    if counts[0] < max(times * adjacent, 1.8 * adjacent + chance, 2 * heap + chance):
+    if counts[0] < max(times * adjacent, LEAST_PILE * adjacent + chance, 2 * heap + chance):
         return 0.0
     usual = max(adjacent, heap)
     return float(counts[0] * math.log(counts[0] / usual) - counts[0] + usual)
@@ -144,5 +156,5 @@ def pile_up(values: Floats, end: float, times: float = 3.0) -> float:
 def _unevenness(ordered: Floats) -> float:
     """How far a column is from being even from end to end: the sum of its first four squared Legendre moments."""
     inner = ordered[len(ordered) // 100 : len(ordered) - len(ordered) // 100]
-    polynomials = np.polynomial.legendre.legvander(2 * (inner - inner[0]) / (np.ptp(inner) or 1) - 1, 4)[:, 1:]
-    return float(np.square(polynomials.mean(axis=0)) @ (2 * np.arange(1, 5) + 1))
+    polynomials = np.polynomial.legendre.legvander(2 * (inner - inner[0]) / (np.ptp(inner) or 1) - 1, _MOMENTS)[:, 1:]
+    return float(np.square(polynomials.mean(axis=0)) @ (2 * np.arange(1, _MOMENTS + 1) + 1))

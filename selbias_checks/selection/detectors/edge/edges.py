@@ -24,8 +24,11 @@ _CUT_POINTS = np.linspace(-4.0, ndtri(_MOST_LOST), 200)
 NEAR = 0.04
 _INNER = 0.15
 """The shares of the rows over which the density at an edge is measured."""
-_LOG_RANGE = 4.0
+LOG_RANGE = 4.0
 """Logarithms of ratios are clipped here, so that a pile or a far outlier cannot swamp the other measurements."""
+_PER_WINDOW, _PER_ROW, _MOST_ROWS, _LEAST_MISFIT = 20, 200, 10_000, 0.01
+"""These only set where each measurement's scale turns from linear to logarithmic, or ends."""
+_MIDDLE = 0.6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,10 +63,10 @@ class Edge:
         """What the fitted decision sees. None depends on the units or on the table's other columns."""
         rows = len(self.margin)
         return {
-            "rows": math.log(min(rows, 10_000)),
-            "sharpness": math.asinh(20 * self.sharpness / window_rows(rows)),
-            "exceptions": math.log1p(200 * self.strays / rows),
-            "misfit": math.log(self.misfit + 0.01),
+            "rows": math.log(min(rows, _MOST_ROWS)),
+            "sharpness": math.asinh(_PER_WINDOW * self.sharpness / window_rows(rows)),
+            "exceptions": math.log1p(_PER_ROW * self.strays / rows),
+            "misfit": math.log(self.misfit + _LEAST_MISFIT),
             "near_density": end_density(self._inside, NEAR),
             "inner_density": end_density(self._inside, _INNER),
             **self.own_measurements,
@@ -107,7 +110,7 @@ class Edge:
     def loss(self) -> tuple[float, float, float]:
         """The lost share, cut point and scale of the truncated normal whose near and middle rows lie as these do."""
         inside = self._reach
-        shares = np.array([window_rows(len(inside)) / len(inside) / 4, 0.6])
+        shares = np.array([window_rows(len(inside)) / len(inside) / 4, _MIDDLE])
         near, middle = inside[(shares * len(inside)).astype(int)]
         lost = ndtr(_CUT_POINTS)
         model = ndtri(lost + np.outer(shares, 1 - lost)) - _CUT_POINTS
@@ -171,4 +174,4 @@ def end_density(ordered: Floats, share: float) -> float:
 
 
 def log_ratio(above: float, below: float) -> float:
-    return min(max(math.log((above + 1e-12) / (below + 1e-12)), -_LOG_RANGE), _LOG_RANGE)
+    return min(max(math.log((above + 1e-12) / (below + 1e-12)), -LOG_RANGE), LOG_RANGE)

@@ -12,8 +12,10 @@ import numpy as np
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats
 
-_STRAY_SHARE = 0.01
+STRAY_SHARE = 0.01
 """A limit still holds when this share of the values is past it, as with a few negative incomes."""
+_WHOLES, _REACHES = (1.0, 100.0), 0.9
+"""A column that reaches this share of a whole, and does not pass it, is taken for a proportion or a percentage."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def natural_limits(sample: Sample) -> Limits:
     floors, ceilings = np.full(sample.width, -np.inf), np.full(sample.width, np.inf)
     room = np.ones_like(sample.z)
     lows, highs = (
-        np.quantile(sample.values, share, axis=0, method="nearest") for share in (_STRAY_SHARE, 1 - _STRAY_SHARE)
+        np.quantile(sample.values, share, axis=0, method="nearest") for share in (STRAY_SHARE, 1 - STRAY_SHARE)
     )
     for j, (low, high) in enumerate(zip(lows, highs, strict=True)):
         if sample.names[j] in sample.dates:
@@ -43,7 +45,7 @@ def natural_limits(sample: Sample) -> Limits:
         ceiling = (
             0.0
             if high <= 0
-            else next((top for top in (1.0, 100.0) if 0.9 * top <= high <= top and floor > -np.inf), np.inf)
+            else next((top for top in _WHOLES if _REACHES * top <= high <= top and floor > -np.inf), np.inf)
         )
         with np.errstate(over="ignore"):
             floors[j], ceilings[j] = (np.array([floor, ceiling]) - sample.center[j]) / sample.scale[j]

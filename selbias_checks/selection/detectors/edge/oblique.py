@@ -26,6 +26,9 @@ _LEAST_VACANCY = -2.5
 _NEEDED_Z = 6.0
 _SAME_EDGE = 0.7
 """The share of an edge's nearest rows that lie along another, when the two are one."""
+_COLUMN_SHARE = 0.06
+"""A further column must add this share of the evidence. In a large table, a useless one adds more than chance would."""
+_SAME_DIRECTION = 0.995
 
 
 def oblique_edges(
@@ -75,7 +78,7 @@ def _shared(edge: Edge, other: Edge) -> float:
 
 def _merit(edge: Edge) -> float:
     """For choosing among planes along the same rows. Each column must pay for itself."""
-    return min(edge.evidence, 2 * edge.sharpness) - edge.columns * (1 + 0.06 * abs(edge.evidence))
+    return min(edge.evidence, 2 * edge.sharpness) - edge.columns * (1 + _COLUMN_SHARE * abs(edge.evidence))
 
 
 def _joint_edges(planes: Planes, rng: np.random.Generator) -> Iterator[Edge]:
@@ -83,7 +86,7 @@ def _joint_edges(planes: Planes, rng: np.random.Generator) -> Iterator[Edge]:
     whitening = whitener(np.cov(z.T))
     skewed = skewed_directions((z - z.mean(axis=0)) @ whitening, rng) @ whitening
     weights = planes.rough(np.vstack([skewed, search.screen(z, planes.limits.room, planes.ghosts, scatter, rng)]))
-    covariances = dict(planes.settle(search.distinct(weights, np.zeros(len(weights)), scatter, 0.995)))
+    covariances = dict(planes.settle(search.distinct(weights, np.zeros(len(weights)), scatter, _SAME_DIRECTION)))
     finalists = separate(covariances, lambda edge: edge.evidence)[:_FINALISTS]
     # Strays can hold a plane askew, or keep the screen from seeing it. They hardly move the third moment.
     covariances |= dict(map(planes.past_strays, [skewed[0], *(edge.weights for edge in finalists)]))

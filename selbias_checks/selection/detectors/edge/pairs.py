@@ -11,13 +11,16 @@ from selbias_checks.selection.sample import FEWEST_ROWS, Sample
 _ROWS = 1500
 _ANGLES = (np.arange(16) + 0.5) * (2 * math.pi / 16)
 _MOST_STARTS = 10
+_LEAST_BEHIND = 1.3 * MOST_EXCEPTIONS
+"""Without a cut, the share of ghosts behind the last rows is that of the rows there."""
+_MOST_CORRELATION = 0.99
 
 
 def pair_starts(sample: Sample, rng: np.random.Generator) -> list[dict[str, float]]:
     """Weights for the pairs with the most ghosts behind their last rows, each on the rows that have both columns."""
     real = np.ascontiguousarray(sample.z[:_ROWS].T, dtype=np.float32)
     ghosts = np.ascontiguousarray(draw_ghosts(sample, _ROWS, rng).T, dtype=np.float32)
-    correlations, starts = rank_correlations(sample).clip(-0.99, 0.99), []
+    correlations, starts = rank_correlations(sample).clip(-_MOST_CORRELATION, _MOST_CORRELATION), []
     for i, j in zip(*np.triu_indices(sample.width, 1), strict=True):
         pair = real[[i, j]]
         pair = pair[:, ~np.isnan(pair[0] + pair[1])]
@@ -32,4 +35,4 @@ def pair_starts(sample: Sample, rng: np.random.Generator) -> list[dict[str, floa
         first, other = weights[behind.argmax()].tolist()
         starts.append((behind.max() / _ROWS, {sample.names[i]: first, sample.names[j]: other}))
     starts.sort(key=lambda start: -start[0])
-    return [named for share, named in starts[:_MOST_STARTS] if share > 1.3 * MOST_EXCEPTIONS]
+    return [named for share, named in starts[:_MOST_STARTS] if share > _LEAST_BEHIND]

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from selbias_checks.selection.detectors.edge import search
-from selbias_checks.selection.detectors.edge.edges import Edge, log_ratio
+from selbias_checks.selection.detectors.edge.edges import LOG_RANGE, Edge, log_ratio
 from selbias_checks.selection.detectors.edge.ghosts import clumping, draw_ghosts, rank_correlations
 from selbias_checks.selection.detectors.edge.limits import natural_limits
 from selbias_checks.selection.sample import Sample
@@ -18,6 +18,15 @@ _ROUGH_ROWS = 1500
 _LIFT = 0.02
 _COST_PER_DIRECTION = 3.0
 """What the search gains by chance, in log-likelihood, for each column after the first; seen on simulated tables."""
+_STEPS = 4
+_COARSE = 100
+"""A grid matters when its blur is over one part in so many of a window."""
+_LEAST_BLURS = 10
+"""On such a grid, a window spans this many times the blur."""
+_TYPICAL_VACANCY = 0.04
+"""Of the rows, behind a cut that took a quarter."""
+_LENT = 0.3
+_CLUMPING_ROWS = 60
 
 
 class Planes:
@@ -31,18 +40,26 @@ class Planes:
     def rough(self, starts: Floats) -> Floats:
         """Turn directions towards their nearest edges, on a few of the rows."""
         z, room = self.sample.z[:_ROUGH_ROWS], self.limits.room[:_ROUGH_ROWS]
-        return search.settle(z, room, starts, self.scatter, coarse=8, fine=2)[0]
+        return search.settle(z, room, starts, self.scatter, coarse=2 * _STEPS, fine=2)[0]
 
     def settle(self, weights: Floats, strays: int = 0) -> list[tuple[Edge, Floats]]:
         """The edge near each direction, with the covariance of its weights. A weight of zero stays so."""
-        fits = search.settle(self.sample.z, self.limits.room, weights, self.scatter, coarse=0, fine=4, strays=strays)
+        fits = search.settle(
+            self.sample.z, self.limits.room, weights, self.scatter, coarse=0, fine=_STEPS, strays=strays
+        )
         return [(self.edge(w, offset), covariance) for w, offset, covariance in zip(*fits, strict=True)]
 
     def past_strays(self, start: Floats) -> tuple[Edge, Floats]:
-        """Turn a plane while it rides above as many strays as there may be, then let it down on those that there are."""
+        """Turn a plane while it rides above all the strays there may be, then let it down on those there are."""
         sample = self.sample
         lifted = search.settle(
-            sample.z, self.limits.room, start[None], self.scatter, coarse=4, fine=2, strays=int(_LIFT * sample.rows)
+            sample.z,
+            self.limits.room,
+            start[None],
+            self.scatter,
+            coarse=_STEPS,
+            fine=2,
+            strays=int(_LIFT * sample.rows),
         )
         edge = self.edge(lifted[0][0], lifted[1][0])
         return self.settle(edge.weights[None], edge.strays)[0]
@@ -61,10 +78,10 @@ class Planes:
 
         near = order[: window_rows(n)]
         blur = np.median(np.sqrt(np.square(sample.cells[near]) @ np.square(weights) / 12) / spread[near])
-        coarseness = log_ratio(100 * blur + ordered[window_rows(n)], ordered[window_rows(n)])
+        coarseness = log_ratio(_COARSE * blur + ordered[window_rows(n)], ordered[window_rows(n)])
         if coarseness > math.log(2):
             # On a grid the rows come in clumps, so they are also tried spread over their cells.
-            sharp = max(sharp, sharpness(np.sort(distance + sample.jitter @ weights / spread), 10 * blur))
+            sharp = max(sharp, sharpness(np.sort(distance + sample.jitter @ weights / spread), _LEAST_BLURS * blur))
             cell = np.max(np.median(sample.cells[near], axis=0) * np.abs(weights))
             if np.mean(np.abs(margin) < 0.1 * cell) > 0.6 * np.mean(np.abs(margin) < 0.9 * cell):
                 # The edge runs along a line of the grid. The rows' order is random, so it can spread them evenly.
@@ -73,7 +90,7 @@ class Planes:
         vacancy = 0.0 if ghosts <= strays else ghosts - strays - (strays * math.log(ghosts / strays) if strays else 0.0)
         # An edge must be both sharp and empty behind, so each lends the other only so much.
         step = max(sharp, abruptness(ordered[strays:], strays) / 2)
-        evidence = min(vacancy - 2 + min(0.3 * step, vacancy / 2), step + min(vacancy / 2, step))
+        evidence = min(vacancy - 2 + min(_LENT * step, vacancy / 2), step + min(vacancy / 2, step))
         return Edge(
             sample=sample,
             weights=weights,
@@ -83,7 +100,7 @@ class Planes:
             stretch=spread,
             sharpness=sharp,
             evidence=evidence - _COST_PER_DIRECTION * (np.count_nonzero(weights) - 1),
-            own_measurements={"vacancy": log_ratio(vacancy + 1, 0.04 * n), "coarseness": coarseness},
+            own_measurements={"vacancy": log_ratio(vacancy + 1, _TYPICAL_VACANCY * n), "coarseness": coarseness},
         )
 
     def measured(self, edge: Edge, rng: np.random.Generator) -> Edge:
@@ -92,7 +109,7 @@ class Planes:
         scores, influence = self.sample.scores, np.abs(edge.weights)
         measurements = {
             "columns": math.log(edge.columns),
-            "clumping": min(clumping(self.sample, along[:: 1 + len(along) // 60], rng), 4.0),
+            "clumping": min(clumping(self.sample, along[:: 1 + len(along) // _CLUMPING_ROWS], rng), LOG_RANGE),
             # An edge at which one column hardly varies, or that one column hardly moves, is about something else.
             "breadth": log_ratio(float((scores[along].std(axis=0) / scores.std(axis=0)).min()), 1),
             "balance": log_ratio(influence.min(), influence.max()),

@@ -8,6 +8,13 @@ from selbias_checks.selection.sharpness import window_rows
 _SCREEN_ROWS = 1000
 _DIRECTIONS = 600
 _STARTS_PER_SCREEN = 10
+_DISTINCT = 0.9
+_FIRST_BEHIND, _SCREEN_BEHIND, _LAST_BEHIND = 10, 150, 300
+"""One row in so many lies behind a plane: as it starts to settle, in the screen, and once it has settled."""
+_AHEAD = 4
+"""The rows that press on a plane are at least this many times those behind it."""
+_BLUR, _LONGEST_STEP = 0.6, 3
+"""The smoothing, as a share of the space that the rows behind take up; and a step's limit, in units of it."""
 
 
 def screen(z: Floats, room: Floats, ghosts: Floats, scatter: Floats, rng: np.random.Generator) -> Floats:
@@ -19,18 +26,18 @@ def screen(z: Floats, room: Floats, ghosts: Floats, scatter: Floats, rng: np.ran
 
     rows = min(len(z), _SCREEN_ROWS)
     margins = weights @ z[:rows].T.astype(np.float32)
-    last = 1 + rows // 150
+    last = 1 + rows // _SCREEN_BEHIND
     margins -= np.partition(margins, last, axis=1)[:, [last]]
     offsets = margins[:, :1] - weights @ z[:1].T.astype(np.float32)
     left_behind = np.count_nonzero(weights @ ghosts[: 2 * _SCREEN_ROWS].T.astype(np.float32) < -offsets, axis=1)
 
     margins /= np.sqrt(np.square(weights) @ np.square(room[:rows].T).astype(np.float32)) + 1e-9
     margins.sort(axis=1)
-    near, far = margins[:, last : rows // 10].mean(axis=1), margins[:, rows // 4 : rows // 2].mean(axis=1)
+    near, far = margins[:, last : rows // _FIRST_BEHIND].mean(axis=1), margins[:, rows // 4 : rows // 2].mean(axis=1)
     abruptness = np.where(near > 0, far / np.maximum(near, 1e-9), 0)
     weights = weights.astype(np.float64)
     return np.concatenate(
-        [distinct(weights, score, scatter, 0.9)[:_STARTS_PER_SCREEN] for score in (left_behind, abruptness)]
+        [distinct(weights, score, scatter, _DISTINCT)[:_STARTS_PER_SCREEN] for score in (left_behind, abruptness)]
     )
 
 
@@ -69,8 +76,8 @@ def settle(
     design = np.column_stack([z, np.ones(n)])
     room_squared = np.square(room.T)
     movable = np.column_stack([weights != 0, np.ones(len(weights))])
-    lowest = d + 1 + max(n / 300, 2 * strays)
-    behind = [*np.geomspace(max(n / 10, lowest), lowest, coarse), *[lowest] * fine]
+    lowest = d + 1 + max(n / _LAST_BEHIND, 2 * strays)
+    behind = [*np.geomspace(max(n / _FIRST_BEHIND, lowest), lowest, coarse), *[lowest] * fine]
     ahead = [*np.geomspace(n / 2, window_rows(n) / 2, coarse), *[window_rows(n) / 2] * fine]
 
     weights = unit(weights, scatter)
@@ -80,9 +87,9 @@ def settle(
         spread = np.sqrt(np.square(weights) @ room_squared) + 1e-9
         distance = (weights @ z.T + offsets[:, None]) / spread
         ordered = np.sort(distance, axis=1)
-        low, high = int(rows_behind), min(int(rows_behind + max(rows_ahead, 4 * rows_behind)), n * 3 // 4)
+        low, high = int(rows_behind), min(int(rows_behind + max(rows_ahead, _AHEAD * rows_behind)), n * 3 // 4)
         reach = (ordered[:, [high]] - ordered[:, [low]]).clip(min=1e-6)
-        blur = reach * (0.6 * rows_behind / (high - low))
+        blur = reach * (_BLUR * rows_behind / (high - low))
 
         squared = np.square(distance / reach)
         pull = 0.5 - 0.5 * np.tanh(distance / (2 * blur))
@@ -97,7 +104,7 @@ def settle(
         hessian = ((stiffness / np.square(spread))[:, None, :] * design.T) @ design
         step, covariance = _constrained_step(hessian, gradient, weights @ scatter, movable)
         moved = np.sqrt(np.einsum("si,sij,sj->s", step, hessian, step).clip(min=1e-30) / stiffness.sum(axis=1))
-        step *= np.minimum(1, 3 * blur[:, 0] / moved)[:, None]
+        step *= np.minimum(1, _LONGEST_STEP * blur[:, 0] / moved)[:, None]
         weights, offsets = weights + step[:, :d], offsets + step[:, d]
         length = np.sqrt(((weights @ scatter) * weights).sum(axis=1))
         weights, offsets = weights / length[:, None], offsets / length

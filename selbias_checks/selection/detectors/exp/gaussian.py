@@ -16,6 +16,13 @@ from selbias_checks.selection.shape import Floats, skewed_directions, whitener
 
 _SEARCH_ROWS = 2000
 _Z90 = 1.645
+_STEPS, _QUICK_STEPS = (10, 60), (6, 4)
+"""From all starts on a few rows, then from the best on all."""
+_KEPT_Z, _AFFECTED_Z = 1.5, 2.5
+"""The z-scores that a column needs to stay in the boundary, and to be named as affected."""
+_BLURRED_PER_COLUMN, _FARTHEST_SHARP = 6, 2.5
+_SHARE_PER_SIGMA, _LOOSEST = 0.2, 0.05
+"""The share of rows that a boundary sweeps for each unit of error in it, and the most that is ever forgiven."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +47,9 @@ def fit_gaussian(z: Floats, rng: np.random.Generator, *, quick: bool = False) ->
     few = design if len(z) <= _SEARCH_ROWS else _whiten(design[:_SEARCH_ROWS, :-1].numpy())[2]
     # The likelihood is flat at zero skew, so blind starts stall.
     starts = skew_normal.start_from(torch.from_numpy(skewed_directions(design[:, :-1].numpy(), rng)))
-    theta, value, *_ = skew_normal.maximise(few, starts, steps=6 if quick else 10)
-    theta, value, hessian, converged = skew_normal.maximise(
-        design, theta[value.argmax()][None], steps=4 if quick else 60
-    )
+    first, then = _QUICK_STEPS if quick else _STEPS
+    theta, value, *_ = skew_normal.maximise(few, starts, steps=first)
+    theta, value, hessian, converged = skew_normal.maximise(design, theta[value.argmax()][None], steps=then)
     return GaussianFit(
         mean,
         whitening,
@@ -66,15 +72,15 @@ def gaussian_candidate(sample: Sample, fit: GaussianFit) -> Candidate:
     turning = across @ fit.covariance[:d, :d] @ across
     full, spread = fit.whitening @ v, fit.whitening @ turning @ fit.whitening
     spread += 1e-6 * np.outer(full, full)
-    weights = prune(full, spread, least_z=1.5)
+    weights = prune(full, spread, least_z=_KEPT_Z)
     weights *= r / (sample.z @ weights).std()
     offset = b - fit.mean @ weights
     margin = sample.z @ weights + offset
 
     # Noise that blurs fewer rows than the direction has parameters is no different from none.
-    sharp = np.count_nonzero(margin < 1) <= 6 * d + 6 and k < 2.5
-    precision = 0.2 * math.sqrt(np.trace(turning) + fit.covariance[d, d]) / r
-    border = soft_border(margin, min(precision, 0.05))
+    sharp = np.count_nonzero(margin < 1) <= _BLURRED_PER_COLUMN * (d + 1) and k < _FARTHEST_SHARP
+    precision = _SHARE_PER_SIGMA * math.sqrt(np.trace(turning) + fit.covariance[d, d]) / r
+    border = soft_border(margin, min(precision, _LOOSEST))
     if sharp:
         offset -= margin.min() - 1e-6
         border = tight_border(margin, int(np.count_nonzero(weights)))
@@ -94,7 +100,7 @@ def gaussian_candidate(sample: Sample, fit: GaussianFit) -> Candidate:
         confidence=float(np.clip(fit.gain.mean() / (0.5 * d * math.log(2 * math.pi * math.e)), 0, 1)),
         lost_fraction=float(min(ndtr(-k), 0.999)),
         lost_fraction_interval=(float(ndtr(-k - k_error)), float(ndtr(-k + k_error))),
-        affected=tuple(np.flatnonzero(prune(full, spread, least_z=2.5))),
+        affected=tuple(np.flatnonzero(prune(full, spread, least_z=_AFFECTED_Z))),
         unselected=population_margin + tau * ndtri(np.linspace(0, 1, 4002)[1:-1]),
         assumption="the population is Gaussian",
         converged=fit.converged,

@@ -25,6 +25,12 @@ _BLURS = (0.15, 0.04, 0.01)
 _PERIOD = 80.0
 """The inversion is exact for margins within half of this many standard deviations of zero."""
 _SCREENED = 24
+_STEPS, _SEARCH_STEPS = 150, 25
+_SMALL_WEIGHT, _NEEDED_GAIN = 0.25, 5
+"""A column with under this share of the largest weight is dropped, unless it adds so much log-likelihood."""
+_LEAST = 1e-3
+"""The floor of a kept share, a mean and a shape, and the share of unselected rows mixed into the held-out test."""
+_DRAWS = 4000
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,9 @@ class _Model:
             angle = angle * (log_mean - log_shape).exp()
             decay, phase = -0.5 * torch.log1p(angle**2) @ log_shape.exp(), angle.atan() @ log_shape.exp()
         size = (decay - 0.5 * (blur * t) ** 2).clamp(min=-100).exp()
-        return (0.5 + (size * (phase + t * (offset - weights @ self.mean)).sin() / node).sum() / math.pi).clamp(1e-3, 1)
+        return (0.5 + (size * (phase + t * (offset - weights @ self.mean)).sin() / node).sum() / math.pi).clamp(
+            _LEAST, 1
+        )
 
     def fit(self, start: list[Floats], blur: float, steps: int, free: Floats | float = 1.0) -> Maximum:
         mask, centred = torch.as_tensor(free, dtype=self.x.dtype, device="cpu"), self.x - self.mean
@@ -79,10 +87,10 @@ class _Model:
     def unselected(self, x: Tensor) -> Maximum:
         """The plain fit to some rows."""
         start = [
-            x.mean(dim=0).clamp(min=1e-3).log().numpy(),
-            (x.mean(dim=0) ** 2 / x.var(dim=0).clamp(min=1e-9)).clamp(min=1e-3).log().numpy(),
+            x.mean(dim=0).clamp(min=_LEAST).log().numpy(),
+            (x.mean(dim=0) ** 2 / x.var(dim=0).clamp(min=1e-9)).clamp(min=_LEAST).log().numpy(),
         ]
-        return maximise(lambda log_mean, log_shape: self.log_density(x, log_mean, log_shape), start, steps=100)
+        return maximise(lambda log_mean, log_shape: self.log_density(x, log_mean, log_shape), start, steps=_STEPS)
 
     def search(self, rng: np.random.Generator) -> list[Floats]:
         x, d = self.x.numpy(), self.x.shape[1]
@@ -100,11 +108,11 @@ class _Model:
             share = self.kept_share(log_mean, log_shape, weights, offset, _BLURS[0])
             starts.append((float(share), [*plain, direction, offset.numpy()]))
         promising = [starts[0], *sorted(starts[1:], key=lambda start: start[0])[:3]]
-        return max((self.fit(start, _BLURS[0], 25) for _, start in promising), key=lambda fit: fit[0])[1]
+        return max((self.fit(start, _BLURS[0], _SEARCH_STEPS) for _, start in promising), key=lambda fit: fit[0])[1]
 
     def sharpen(self, parameters: list[Floats], free: Floats | float = 1.0) -> Maximum:
         for blur in _BLURS[1:]:
-            best = self.fit(parameters, blur, 150, free)
+            best = self.fit(parameters, blur, _STEPS, free)
             parameters = best.arguments
         return best
 
@@ -124,11 +132,11 @@ def independent_candidate(sample: Sample, family: str, rng: np.random.Generator)
     value, parameters, converged = whole.sharpen(trained)
     free = np.ones(d)
     for j in np.argsort(np.abs(parameters[2]))[:-1]:
-        if abs(parameters[2][j]) > 0.25 * np.abs(parameters[2]).max():
+        if abs(parameters[2][j]) > _SMALL_WEIGHT * np.abs(parameters[2]).max():
             break
         fewer = free * (np.arange(d) != j)
         reduced = whole.sharpen(parameters, fewer)
-        if n * (value - reduced.value) > 5:
+        if n * (value - reduced.value) > _NEEDED_GAIN:
             break
         free, (value, parameters, converged) = fewer, reduced
 
@@ -138,10 +146,10 @@ def independent_candidate(sample: Sample, family: str, rng: np.random.Generator)
     means, shapes = np.exp(parameters[0]), np.exp(parameters[1])
     if family == "gamma":
         variances, named = means**2 / shapes, {"shape": shapes, "scale": means / shapes * unit}
-        population = stats.gamma.rvs(shapes, scale=means / shapes, size=(4000, d), random_state=rng)
+        population = stats.gamma.rvs(shapes, scale=means / shapes, size=(_DRAWS, d), random_state=rng)
     else:
         variances, named = means, {"rate": means}
-        population = rng.poisson(means, size=(4000, d))
+        population = rng.poisson(means, size=(_DRAWS, d))
 
     to_z = sample.scale / unit
     score = sample.z @ (weights.numpy() * to_z)
@@ -176,7 +184,7 @@ def _held_out_p_value(model: _Model, parameters: list[Floats], held_out: Tensor)
     log_mean, log_shape, direction, offset = map(torch.from_numpy, parameters)
     weights, blur = model.weights(direction), _BLURS[-1]
     selection = torch.special.ndtr(((held_out - model.mean) @ weights + offset) / blur)
-    ratio = 0.999 * selection / model.kept_share(log_mean, log_shape, weights, offset, blur) + 0.001
+    ratio = (1 - _LEAST) * selection / model.kept_share(log_mean, log_shape, weights, offset, blur) + _LEAST
     lead = float(model.log_density(held_out, log_mean, log_shape) + ratio.log().mean()) - model.unselected(held_out)[0]
     return math.exp(-max(len(held_out) * lead, 0.0))
 

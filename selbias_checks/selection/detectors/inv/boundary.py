@@ -21,6 +21,10 @@ _QUICK_ROWS = 700
 _MIRROR_ROWS = 1000
 _MOST_INFLATION = 1.5
 """A column is mirrored only if the others explain under a third of its variance."""
+_PRECISION = 0.03
+_AFFECTED_Z = 2.7
+_MIRROR_GAIN, _MIRROR_PURITY, _MISS_COST = 0.02, 0.975, 5
+"""A mirror must explain this much more of the rows, with this share of its empty images behind the line."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +56,13 @@ def inv_candidate(sample: Sample, rng: np.random.Generator, *, quick: bool = Fal
         kind="asymmetry",
         weights=weights,
         offset=float(offset),
-        border=soft_border(sample.z @ weights + offset, 0.03),
+        border=soft_border(sample.z @ weights + offset, _PRECISION),
         sharp=False,
         p_value=asymmetry_p_value(everything, rng),
         assumption="the population is symmetric about its centre",
         confidence=misfit.confidence,
         lost_fraction=len(misfit.added) / (len(y) + len(misfit.added)),
-        affected=tuple(np.flatnonzero(prune(full, spread, least_z=2.7))),
+        affected=tuple(np.flatnonzero(prune(full, spread, least_z=_AFFECTED_Z))),
         unselected=np.vstack([y, misfit.added]) @ split.theta[:d] + split.theta[d],
     )
 
@@ -74,15 +78,15 @@ def _best_reflection(embedding: Embedding, y: Floats, whitening: Floats) -> Floa
     def explained(matrix: Floats, to_beat: float) -> tuple[float, float]:
         misfit = embedding.misfit(matrix, len(y))
         beyond = _separate(y, misfit.images).beyond if misfit.share > to_beat else 0.0
-        return misfit.share * (beyond - 5 * (1 - beyond)), beyond
+        return misfit.share * (beyond - _MISS_COST * (1 - beyond)), beyond
 
     best = -np.eye(d)
-    to_beat = explained(best, 0.0)[0] + 0.02
+    to_beat = explained(best, 0.0)[0] + _MIRROR_GAIN
     inflation = np.square(whitening).sum(axis=0) * np.square(np.linalg.inv(whitening)).sum(axis=0)
     for signs in (1 - 2 * np.eye(d))[inflation < _MOST_INFLATION]:
         mirror = np.linalg.solve(whitening, signs[:, None] * whitening)
         score, beyond = explained(mirror, to_beat)
-        if score > to_beat and beyond > 0.975:
+        if score > to_beat and beyond > _MIRROR_PURITY:
             best, to_beat = mirror, score
     return best
 
