@@ -125,10 +125,15 @@ def _is_intricate(candidate: Candidate, search: Search) -> bool:
         return False
     *earlier, now = contrast.shares(contrast.count(candidate.mask))
     needed = search.cost(candidate) * (_DRIFT_MARGIN + _MARGIN_FOR_SLIPS * now / min(earlier))
-    return not is_all_but_empty(candidate, contrast) or contrast.evidence_of(candidate.mask) < needed
+    return not _is_all_but_empty(candidate, contrast) or contrast.evidence_of(candidate.mask) < needed
 
 
-def is_all_but_empty(candidate: Candidate, contrast: Contrast) -> bool:
+def is_clean_cut(candidate: Candidate, contrast: Contrast) -> bool:
+    """Whether a region is so empty that it counts even where a wider one, which is put down to drift, fits better."""
+    return not contrast.count(candidate.mask)[-1] if candidate.columns[1:] else _is_all_but_empty(candidate, contrast)
+
+
+def _is_all_but_empty(candidate: Candidate, contrast: Contrast) -> bool:
     counts = contrast.count(candidate.mask)
     return bool(counts[-1] <= _SLIPPED * contrast.shares(counts)[:-1].min() * contrast.sizes[-1] + _SLIPPED_ROWS)
 

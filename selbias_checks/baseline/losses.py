@@ -9,7 +9,7 @@ from selbias_checks.baseline.batch import Floats
 from selbias_checks.baseline.comparison import Comparison
 from selbias_checks.baseline.conditions import Span, best_condition
 from selbias_checks.baseline.contrast import Contrast, p_value_of
-from selbias_checks.baseline.drift import Excuse, Explanation, explain, is_all_but_empty
+from selbias_checks.baseline.drift import Excuse, Explanation, explain, is_clean_cut
 from selbias_checks.baseline.gaps import Gap, find_gaps
 from selbias_checks.baseline.options import BaselineOptions
 from selbias_checks.baseline.result import Change
@@ -72,15 +72,27 @@ class Findings:
                 self._settle(singles, excuse)
                 continue
             shortlist = self._search.shortlist(singles, rng)
-            if len(self.losses) == MAX_REGIONS or not shortlist or not self._stands_out(shortlist[0]):
-                self.p_value = min([self.p_value, *map(self._p_value, shortlist[:1])])
-                self.finished = True
+            standing = [candidate for candidate in shortlist if self._stands_out(candidate)]
+            if len(self.losses) == MAX_REGIONS or not standing:
+                self._finish(shortlist)
                 break
-            self._settle(shortlist, self._explain(shortlist[0]))
+            if self._stands_out(simplest := self._search.pruned(standing[0])):
+                standing[0] = simplest
+            self._settle(standing, self._explain(standing[0]))
         if self.drifts:
             self._add_gaps()
         elif shortlist and not self.losses:
-            self._add_gradual(shortlist[0])
+            self._add_gradual(self._search.pruned(shortlist[0]))
+
+    def _finish(self, shortlist: list[Candidate]) -> None:
+        self.finished = True
+        material = [c for c in shortlist if self._lost(c) >= self.options.min_lost_fraction]
+        self.p_value = min([self.p_value, *map(self._p_value, material)])
+        if len(self.losses) == MAX_REGIONS:
+            self.notes.insert(0, f"The search stops at {MAX_REGIONS} regions. Accept or mend these to see any others.")
+        elif shortlist and self._p_value(best := shortlist[0]) < self.options.alpha and not best.columns[1:]:
+            region = rounded(best, self._search).region()
+            self.notes.append(f"Rows with {region} are missing, but too few to count under `min_lost_fraction`.")
 
     def _settle(self, ranked: list[Candidate], explanation: Explanation | None) -> None:
         """Count the best region, or excuse it. A clean cut inside an excused region must not go out of play with it."""
@@ -89,8 +101,7 @@ class Findings:
             return self._count(best, self._p_value(best))
         if explanation.excuse != Excuse.RECODED and self.drifts:
             for other in others:
-                clean = not other.columns[1:] and is_all_but_empty(other, self._search.contrast)
-                if clean and self._stands_out(other) and not self._explain(other):
+                if is_clean_cut(other, self._search.contrast) and self._stands_out(other) and not self._explain(other):
                     return self._count(other, self._p_value(other))
         return self._excuse(best, explanation)
 
@@ -117,7 +128,8 @@ class Findings:
         )
 
     def _shares(self, candidate: Candidate) -> Floats:
-        return self.start.shares(self._search.contrast.count(candidate.mask))
+        counted = np.any([np.zeros_like(candidate.mask), *(loss.candidate.mask for loss in self.losses)], axis=0)
+        return self.start.shares(self.start.count(candidate.mask & ~counted))
 
     def _lost(self, candidate: Candidate) -> float:
         """The share of all rows that the region lacks, were it as small as in the batch that held least of it."""
@@ -174,7 +186,9 @@ class Findings:
             self.p_value = min(self.p_value, p_value)
             found = self._shares(candidate)[-1]
             if p_value < self.options.alpha and gap.expected_share - found >= self.options.min_lost_fraction:
-                in_play = contrast.sizes[:-1] / self.start.sizes[:-1]
+                in_play = 1 - sum(
+                    (loss.shares[:-1] for loss in self.losses if not loss.gap), np.zeros(len(contrast.sizes) - 1)
+                )
                 self.losses.append(Found(candidate, np.append(in_play * gap.expected_share, found), p_value, gap))
 
     def _add_gradual(self, candidate: Candidate) -> None:

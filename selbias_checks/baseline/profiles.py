@@ -107,7 +107,9 @@ def _of_gap(gap: Gap) -> Profile:
     """Slots are joined into bins, with an edge at each end of the gap."""
     ends = np.searchsorted(gap.edges, [gap.span.low, gap.span.high])
     count = len(gap.expected)
-    width = math.ceil(count / (2 * _BINS))
+    # Bins of whole days, unless that leaves too few, so that the daily rhythm does not beat against them.
+    width, day = math.ceil(count / (2 * _BINS)), max(round(86_400 / (gap.edges[1] - gap.edges[0])), 1)
+    width = math.ceil(width / day) * day if count >= _BINS / 3 * day else width
     starts = np.concatenate([np.arange(a, b, width) for a, b in zip([0, *ends], [*ends, count], strict=True)])
     lengths = np.diff(starts, append=count) / width
     return Profile(

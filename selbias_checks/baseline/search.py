@@ -38,7 +38,7 @@ class Candidate:
         return max(1.0 if isinstance(part, Missing) else part.feature.repeats for part in self.parts)
 
     def region(self) -> Region:
-        return all_of(*(part.region() for part in self.parts))
+        return all_of(*(part.region() for part in sorted(self.parts, key=lambda part: isinstance(part, Span))))
 
     def around(self, n: int, contrast: Contrast) -> Contrast:
         """The rows that meet every condition but the nth."""
@@ -80,8 +80,7 @@ class Search:
         """The best few regions of any shape, best first."""
         pairs = [self.refitted(Candidate(pair)) for pair in best_pairs(self.features, self.contrast, _SHORTLIST)]
         found = self._ranked([*singles, *pairs, *self._lines(self.contrast, rng)])
-        found = self._ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
-        return [*map(self._pruned, found[:1]), *found[1:]]
+        return self._ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
 
     def refitted(self, candidate: Candidate) -> Candidate:
         """Each condition in turn becomes the best on its feature, given the others."""
@@ -104,7 +103,7 @@ class Search:
         best = max(found, key=lambda scored: scored[0], default=None)
         return best and self.refitted(Candidate((*candidate.parts, best[1])))
 
-    def _pruned(self, candidate: Candidate) -> Candidate:
+    def pruned(self, candidate: Candidate) -> Candidate:
         while len(candidate.parts) > 1:
             simpler = max((self.refitted(candidate.less(n)) for n in range(len(candidate.parts))), key=self.value)
             if self.value(simpler) < self.value(candidate):

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import PercentFormatter
 
 from selbias_checks.baseline.result import BaselineResult, Profile
 from selbias_checks.report.figure import BLUE, GREY, INK, SKY, VERMILION, ReportFigure, caption, name_ticks
@@ -29,7 +28,7 @@ def _draw_profile(axes: Axes, profile: Profile, source: str, narrow: bool) -> No
         edges = np.append(places, len(places)) - 0.5
         axes.bar(places - 0.2, profile.expected, 0.4, color=SKY, label=source)
         axes.bar(places + 0.2, profile.observed, 0.4, color=INK, label="this table")
-        name_ticks(axes, profile.labels)
+        name_ticks(axes, profile.labels, narrow)
     else:
         edges = np.array(profile.edges)
         if profile.dates:
@@ -44,9 +43,13 @@ def _draw_profile(axes: Axes, profile: Profile, source: str, narrow: bool) -> No
         axes.axvspan(
             edges[start], edges[stop], fc=(VERMILION, 0.08), ec=(VERMILION, 0.35), hatch="//", lw=0, label=label
         )
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_percent_tick)
     title = f"Where {profile.among}" if profile.among else "Where rows are missing"
     caption(axes, title, profile.title, "share of all rows", narrow=narrow)
+
+
+def _percent_tick(share: float, _: int) -> str:
+    return f"{100 * share:g}%"
 
 
 def _draw_batches(axes: Axes, result: BaselineResult) -> None:
@@ -56,6 +59,6 @@ def _draw_batches(axes: Axes, result: BaselineResult) -> None:
     shown = [percent(share) if len(shares) <= 7 or n == len(loss.shares) else "" for n, share in enumerate(shares)]
     axes.bar_label(bars, shown, fontsize=9, color=GREY, padding=2)
     name_ticks(axes, [*(result.baseline.batches if result.baseline.drift else ["upstream"]), "this"])
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_percent_tick)
     axes.margins(y=0.1)
     caption(axes, "Share of such rows", "batch" if result.baseline.drift else "table", "share of all rows")

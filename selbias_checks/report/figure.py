@@ -64,13 +64,15 @@ def caption(axes: Axes, title: str, x: str, y: str, narrow: bool = False) -> Non
         )
 
 
-def name_ticks(axes: Axes, names: Sequence[str]) -> None:
+def name_ticks(axes: Axes, names: Sequence[str], narrow: bool = False) -> None:
     """Name the positions 0, 1, ... of the x axis."""
     short = [
         _drawable(name if len(name) <= 12 else f"{name[:6]}\N{HORIZONTAL ELLIPSIS}{name[-5:]}", 60) for name in names
     ]
     slant: dict[str, Any] = (
-        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, short)) > 45 else {}
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        if sum(map(len, short)) > (22 if narrow else 45)
+        else {}
     )
     axes.set_xticks(range(len(names)), short, fontsize=8, **slant, **_literal())
 

@@ -55,7 +55,7 @@ class Step:
     @property
     def as_flags(self) -> str:
         return " ".join(
-            f"{flag_name(name)} {shlex.quote(str(item))}"
+            f"{flag_name(name)} {_shell_word(str(item))}"
             for name, value in self.options.items()
             for item in (value if isinstance(value, list) else [value])
         )
@@ -75,6 +75,11 @@ class Outline:
     notes: Sequence[str]
     assumptions: Sequence[str]
     steps: Sequence[Step]
+
+
+def _shell_word(text: str) -> str:
+    """In double quotes where they are safe and spare a rule's own single quotes their escapes."""
+    return f'"{text}"' if "'" in text and not set(text) & set('"$`\\!') else shlex.quote(text)
 
 
 def flag_name(option: str) -> str:

@@ -19,6 +19,7 @@ def plot(result: Result) -> ReportFigure:
         failure_plots.draw(result, figure)
     if not figure.axes:
         figure.set_figheight(0.8)
-        figure.text(0.5, 0.5, "Nothing was fitted, so there is nothing to plot.", ha="center", va="center", color=GREY)
+        lack = "was found missing" if isinstance(result, BaselineResult) else "was fitted"
+        figure.text(0.5, 0.5, f"Nothing {lack}, so there is nothing to plot.", ha="center", va="center", color=GREY)
     figure.set_label(" ".join(f"{axes.get_title('left')}." for axes in figure.axes).replace("\n", " "))
     return figure

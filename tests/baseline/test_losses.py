@@ -75,6 +75,16 @@ def test_a_policy_of_five_rules_gives_five_regions_largest_first(baseline):
     assert sum(lost) == pytest.approx(gone.sum(), rel=0.12)
 
 
+def test_drift_that_overlaps_a_region_does_not_shrink_its_loss(history):
+    batch = orders(4)
+    gone = (batch.region == "north").to_numpy()
+    result = sb.detect_new_selection_bias(
+        batch[~gone].assign(score=lambda t: t.score.fillna(0), age=lambda t: t.age.clip(45)), sb.learn_baseline(history)
+    )
+    assert [*map(str, result.regions)] == ["region = 'north'"]
+    assert result.lost_fraction == pytest.approx(result.losses[0].expected_share, abs=0.001)
+
+
 def test_a_large_table_is_searched_on_a_sample_and_counted_whole(baseline):
     batch = orders(4, rows=20_000)
     gone = (batch.age < 30).to_numpy()
@@ -108,6 +118,9 @@ def test_a_loss_must_be_material_and_significant(baseline, batch):
         for options in ({}, {"min_lost_fraction": 0.08}, {"alpha": 1e-60})
     ]
     assert verdicts == ["fail", "pass", "pass"]
+    small = sb.detect_new_selection_bias(kept, baseline, min_lost_fraction=0.08)
+    assert small.p_value > 0.01
+    assert "age <= 20 are missing, but too few" in small.notes[0]
 
 
 @pytest.mark.parametrize("rows", [0, 1, 60])
