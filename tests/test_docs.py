@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from selbias_checks.baseline import result as baseline
 from selbias_checks.cli.app import app
 from selbias_checks.labels import result as failure_rate
 from selbias_checks.selection import result as selection
@@ -62,7 +63,7 @@ def test_commands_use_real_flags(page):
             assert set(re.findall(r" (--[\w-]+)", rest)) <= flags
 
 
-@pytest.mark.parametrize("module", [selection, failure_rate])
+@pytest.mark.parametrize("module", [selection, baseline, failure_rate])
 def test_every_result_field_is_described(module):
     pages = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.name.startswith("results"))
     described = set(re.findall(r"`(\w+)`", pages))

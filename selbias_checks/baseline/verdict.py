@@ -31,7 +31,7 @@ def decide(
     if not examined and not lost_columns:
         return "inconclusive", "No column could be examined."
     if (
-        (baseline.drift and len(lost_columns) >= examined)
+        (baseline.drift and len(lost_columns) > examined)
         or not examined
         or named & {name.casefold() for name in lost_columns}
     ):
