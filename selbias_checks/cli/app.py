@@ -1,5 +1,6 @@
 """The commands. Whatever is slow to import is imported inside them, so that help comes at once."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from selbias_checks.cli.baselines import Learning, Upstream, compare_source, wri
 from selbias_checks.cli.delivery import Delivery, Json
 from selbias_checks.cli.flags import OUTPUT, flag, with_flag_names, with_flags
 from selbias_checks.cli.process import BAD_INPUT, PASSED
-from selbias_checks.cli.source import FORMATS, Source, needs_of
+from selbias_checks.cli.source import Batches, Source, needs_of
 from selbias_checks.errors import InputError, SelbiasError
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
 from selbias_checks.labels.options import FailureRateOptions
@@ -81,9 +82,7 @@ def baseline(
     learning: Learning,
     source: Source,
     out: Annotated[Path, flag("The baseline file to write.", OUTPUT)],
-    files: Annotated[
-        list[str] | None, typer.Argument(help=f"One for each batch, oldest first. {FORMATS}", metavar="FILE")
-    ] = None,
+    files: Batches = None,
 ) -> int:
     """Learn from earlier batches what kinds of row a table should hold, for the compare command."""
     write_baseline(files or [], source, learning, out)
@@ -106,13 +105,19 @@ def failure_rate(options: FailureRateOptions, source: Source, delivery: Delivery
 
 
 @app.command()
-@with_flags(omit=("on_inconclusive",))
-def suggest(options: SelectionOptions, source: Source, as_json: Json = False) -> int:
+@with_flags(omit=("on_inconclusive", "file"))
+def suggest(options: SelectionOptions, source: Source, files: Batches = None, as_json: Json = False) -> int:
     """Propose boundaries to accept, as text to review and save for --known-boundaries @FILE."""
-    with output.progress() as progress, source.open(needs_of(options), output.remark) as rows:
+    batches = source.batches(files or [])
+    with output.progress() as progress, ExitStack() as stack:
         from selbias_checks.selection.suggest import suggest_findings
 
-        findings = suggest_findings(rows, options, progress)
+        tables = []
+        for batch in batches:
+            with output.naming(which := batch.file if batches[1:] else None):
+                tell = output.remarks_on(which)
+                tables.append(stack.enter_context(batch.open(needs_of(options), tell, len(batches))))
+        findings = suggest_findings(tables, options, progress)
     explained = dict.fromkeys(options.known_boundaries, "Already accepted.")
     for finding in findings:
         explained.setdefault(finding.rule, finding.explanation)

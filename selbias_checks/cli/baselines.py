@@ -1,19 +1,19 @@
 """Learning a baseline from files or a database, and comparing a table with one."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from selbias_checks.baseline.options import BaselineOptions
 from selbias_checks.cli import output
 from selbias_checks.cli.flags import CHECK, DATABASE, flag, split_names
-from selbias_checks.cli.source import FORMATS, Source
+from selbias_checks.cli.source import FORMATS, Source, among
 from selbias_checks.errors import InputError
 from selbias_checks.results import Result
 from selbias_checks.tables.file_options import Needs
-from selbias_checks.tables.file_paths import is_named_as_table, matches
+from selbias_checks.tables.file_paths import is_named_as_table
 
 if TYPE_CHECKING:
     from selbias_checks.baseline.stored import Baseline
@@ -60,17 +60,16 @@ class Upstream:
 
 
 def write_baseline(files: Sequence[str], source: Source, learning: Learning, out: Path) -> None:
-    for each in _sources(files, source):
-        each.check()
+    batches = source.batches(files)
     output.check_destination("--out", out, files)
     if out.is_file() and is_named_as_table(out):
         raise InputError(f"--out names {str(out)!r}, which is a table and no baseline. It was left as it is.")
-    paths = [match for file in files for match in matches(Path(file))]
+    paths = [Path(batch.file) for batch in batches if batch.file]
     with output.progress():
-        baseline = _extend(out, paths, source, learning) if learning.add else _learn(paths, source, learning)
+        baseline = _extend(out, batches, learning) if learning.add else _learn(paths, source, learning)
     baseline.save(out)
-    batches = ", ".join(f"{batch.name} ({batch.rows_seen:,} rows)" for batch in baseline.batches)
-    output.write_plain(f"Wrote {out}: {len(baseline.columns)} columns of {batches}.", *baseline.notes)
+    held = ", ".join(f"{batch.name} ({batch.rows_seen:,} rows)" for batch in baseline.batches)
+    output.write_plain(f"Wrote {out}: {len(baseline.columns)} columns of {held}.", *baseline.notes)
 
 
 def compare_source(source: Source, upstream: Upstream, options: BaselineOptions) -> Result:
@@ -88,10 +87,10 @@ def compare_source(source: Source, upstream: Upstream, options: BaselineOptions)
             baseline = Baseline.load(options.baseline)
         else:
             above = Source(source.reading, upstream.upstream, source.url, *given[2:])
-            needs = Needs(is_text=_among(options.exclude))
+            needs = Needs(is_text=among(options.exclude))
             with output.naming("Upstream"), above.open(needs, output.remarks_on("Upstream")) as rows:
                 # A column that is excluded may be in either table alone.
-                exclude = list(filter(_among(options.exclude), rows.kinds))
+                exclude = list(filter(among(options.exclude), rows.kinds))
                 baseline = learn_baseline(rows, exclude=exclude, drift=False, seed=options.seed)
         with source.open(_needs_like(baseline, options.exclude), output.remark) as rows:
             return compare_with_options(rows, baseline, options, progress)
@@ -112,9 +111,10 @@ def _learn(paths: list[Path], source: Source, learning: Learning) -> "Baseline":
     with ExitStack() as stack:
 
         def open_group(group: list[Path], texts: Collection[str], again: bool = False) -> "Table":
-            tell = output.remarks_on(str(group[0])) if len(groups) > 1 else output.remark
-            needs = Needs(others=read, is_text=_among([*exclude, *texts]))
-            with output.naming(group[0] if len(groups) > 1 else None):
+            which = group[0] if len(groups) > 1 else None
+            tell = output.remarks_on(which)
+            needs = Needs(others=read, is_text=among([*exclude, *texts]))
+            with output.naming(which):
                 opened = open_files(group, source.reading, needs, (lambda note: None) if again else tell, len(groups))
                 return stack.enter_context(opened)
 
@@ -140,24 +140,19 @@ def _learn(paths: list[Path], source: Source, learning: Learning) -> "Baseline":
         )
 
 
-def _extend(path: Path, paths: list[Path], source: Source, learning: Learning) -> "Baseline":
+def _extend(path: Path, batches: Sequence[Source], learning: Learning) -> "Baseline":
     from selbias_checks.baseline.stored import Baseline
 
-    if learning.name is not None and len(paths) > 1:
+    if learning.name is not None and len(batches) > 1:
         raise InputError("--name names one batch, and several were given.")
     baseline = Baseline.load(path)
-    for each in _sources(paths, source):
+    for each in batches:
         name = each.file and Path(each.file).resolve().name
         if name in [batch.name for batch in baseline.batches]:
             name = None
-        with output.naming(each.file if paths[1:] else None), each.open(_needs_like(baseline), output.remark) as rows:
+        with output.naming(each.file if batches[1:] else None), each.open(_needs_like(baseline), output.remark) as rows:
             baseline = baseline.add(rows, keep=learning.keep, name=learning.name or name)
     return baseline
-
-
-def _sources(files: Sequence[Path | str], source: Source) -> list[Source]:
-    """One for each file; with none, the database."""
-    return [replace(source, file=str(file)) for file in files] or [source]
 
 
 def _needs_like(baseline: "Baseline", exclude: Sequence[str] = ()) -> Needs:
@@ -165,14 +160,9 @@ def _needs_like(baseline: "Baseline", exclude: Sequence[str] = ()) -> Needs:
     from selbias_checks.baseline.batch import Kind
 
     kinds = {name: column.kind for batch in baseline.batches for name, column in batch.columns.items()}
-    is_text = _among([*exclude, *baseline.exclude, *(name for name, kind in kinds.items() if kind == Kind.LABEL)])
-    is_known = _among(kinds)
+    is_text = among([*exclude, *baseline.exclude, *(name for name, kind in kinds.items() if kind == Kind.LABEL)])
+    is_known = among(kinds)
     return Needs(is_text=lambda name: is_text(name) or (baseline.named is not None and not is_known(name)))
-
-
-def _among(names: Collection[str]) -> Callable[[str], bool]:
-    folded = set(map(str.casefold, names))
-    return lambda name: name.casefold() in folded
 
 
 def _names(paths: Sequence[Path]) -> list[str]:

@@ -66,8 +66,8 @@ def remark(text: str) -> None:
         emit(f"{plain(as_flags(text))}\n", sys.stderr)
 
 
-def remarks_on(subject: str) -> Callable[[str], None]:
-    return lambda text: remark(f"{subject}: {text}")
+def remarks_on(subject: Path | str | None) -> Callable[[str], None]:
+    return remark if subject is None else lambda text: remark(f"{subject}: {text}")
 
 
 @contextmanager

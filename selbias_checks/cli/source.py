@@ -1,9 +1,9 @@
 """The table that a command reads: a file, or a table or query in a database."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,8 +15,12 @@ from selbias_checks.labels.options import FailureRateOptions
 from selbias_checks.regions.parsing import parse_rule
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.tables.file_options import FileOptions, Needs
+from selbias_checks.tables.file_paths import matches
 
 FORMATS = "CSV, JSON Lines, Parquet, Delta or Excel; or a pattern, in quotes."
+Batches = Annotated[
+    list[str] | None, typer.Argument(help=f"One for each batch, oldest first. {FORMATS}", metavar="FILE")
+]
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,13 @@ class Source:
         elif self.table or self.query:
             raise InputError("Give either a FILE, or --table or --query.")
 
-    def open(self, needs: Needs, tell: Callable[[str], None]) -> AbstractContextManager[Any]:
+    def batches(self, files: Sequence[str]) -> list["Source"]:
+        """One source for each file, folder and match of a pattern; with no file, the database."""
+        for each in [replace(self, file=file) for file in files] or [self]:
+            each.check()
+        return [replace(self, file=str(match)) for file in files for match in matches(Path(file))] or [self]
+
+    def open(self, needs: Needs, tell: Callable[[str], None], tables_open: int = 1) -> AbstractContextManager[Any]:
         self.check()
         if self.file is None:
             from selbias_checks.tables.database import open_table
@@ -44,7 +54,7 @@ class Source:
             return open_table(str(self.url), table=self.table, query=self.query)
         from selbias_checks.tables.files import open_files
 
-        return open_files([Path(self.file)], self.reading, needs, tell)
+        return open_files([Path(self.file)], self.reading, needs, tell, tables_open)
 
 
 def needs_of(options: SelectionOptions | FailureRateOptions) -> Needs:
@@ -53,6 +63,13 @@ def needs_of(options: SelectionOptions | FailureRateOptions) -> Needs:
         labels = [name for name in options.label_columns if name not in flags]
         return Needs(options.measured_columns, labels, flags, others=())
     in_rules = [name for rule in options.known_boundaries for part in parse_rule(rule) for name in part.coefficients]
+    is_excluded = among(options.exclude)
     if options.columns is None:
-        return Needs(labels=options.group_by)
-    return Needs([*options.columns, *in_rules], options.group_by, others=())
+        return Needs(labels=options.group_by, is_text=is_excluded)
+    return Needs([*options.columns, *in_rules], options.group_by, others=options.exclude, is_text=is_excluded)
+
+
+def among(names: Collection[str]) -> Callable[[str], bool]:
+    """Whether a column is one of these, in any letter case."""
+    folded = set(map(str.casefold, names))
+    return lambda name: name.casefold() in folded

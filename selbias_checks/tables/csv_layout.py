@@ -33,6 +33,7 @@ class Layout:
     names: list[str]
     header_line: int
     """Counted from 1. The rows start on the next line."""
+    has_titles: bool
 
 
 def find_layout(lines: Sequence[str], delimiter: str | None, skip_rows: int | None, quoting: str | None) -> Layout:
@@ -60,7 +61,7 @@ def find_layout(lines: Sequence[str], delimiter: str | None, skip_rows: int | No
             f"Line {line} looks like the header, but the {len(above)} rows above it look like another table, with "
             f"other columns. Give each a file of its own, or pass `skip_rows={line - 1}` to leave those rows out."
         )
-    return Layout(chosen, quote, names, line)
+    return Layout(chosen, quote, names, line, bool(above))
 
 
 def is_total_row(cells: Sequence[str]) -> bool:

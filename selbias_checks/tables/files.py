@@ -92,7 +92,7 @@ def _text_rows(file: Path, format: str, options: FileOptions, needs: Needs, work
         return csv_rows(file, options, work, tell)
     from selbias_checks.tables.excel_files import export_sheet
 
-    export_sheet(file, options.sheet, copy := work.new_file())
+    export_sheet(file, options.sheet, copy := work.new_file(), tell)
     as_written = replace(options, delimiter=",", quote="double", encoding="utf-8")
     return replace(csv_rows(copy, as_written, work, tell), source=file)
 

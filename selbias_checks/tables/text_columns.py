@@ -260,11 +260,12 @@ class TextRules:
         return date_spellings.as_timestamp(self._tidy(column.sql), spellings[0]) if len(spellings) == 1 else None
 
     def _written_numbers(self, column: Column, present: str, work: Scratch) -> _Numerals:
+        parts = f"regexp_extract({_without_lookalikes('value')}, {literal(PARTS)}, {PART_NAMES})"
         signs = " + ".join(f"(p.{part} <> '')::INT" for part in ("open", "sign", "inner_sign", "last_sign"))
         table = work.store(
             f"""SELECT row, value, p.digits, p.currency || p.unit AS unit,
                 p.digits <> '' AND {signs} <= 1 AND (p.open = '') = (p.close = '') AS sound
-            FROM (SELECT *, regexp_extract({_without_lookalikes("value")}, {literal(PARTS)}, {PART_NAMES}) AS p FROM ({present}))"""
+            FROM (SELECT *, {parts} AS p FROM ({present}))"""
         )
         ((unit,),) = work.fetch(f"SELECT unit FROM {table} WHERE digits <> '' GROUP BY 1 ORDER BY -count(*), 1 LIMIT 1")
         fits = {

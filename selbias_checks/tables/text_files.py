@@ -28,7 +28,7 @@ def csv_rows(path: Path, options: FileOptions, work: Scratch, tell: Tell) -> Row
         if any("\0" in line for line in head[:1]):
             raise UnicodeError
         layout = find_layout(head, options.delimiter, options.skip_rows, options.quote)
-        if options.skip_rows is None and layout.header_line > 1:
+        if options.skip_rows is None and layout.has_titles:
             tell(f"Took line {layout.header_line} as the header. If that is wrong, pass `skip_rows`.")
         # DuckDB counts the rows that it skips. Quotes may hold a line break, and some releases pass over blank lines.
         titles = head[: layout.header_line - 1]

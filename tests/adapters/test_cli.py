@@ -128,6 +128,43 @@ def test_suggested_rules_are_read_back(selbias, folder):
     assert selbias("check cut.csv --columns income,debt --known-boundaries @known.txt")[0] == 0
 
 
+def test_suggested_rules_are_read_back_though_a_name_has_a_line_break(selbias, folder):
+    CUT[COLUMNS].rename(columns={"debt": "net\ndebt"}).to_csv("cut.csv", index=False)
+    _, out, err = selbias("suggest cut.csv --method edge")
+    (folder / "known.txt").write_text(out)
+    assert "header" not in err
+    assert [selbias(f"check cut.csv --method edge {more}")[0] for more in ("", "--known-boundaries @known.txt")] == [
+        1,
+        0,
+    ]
+
+
+def test_only_what_most_batches_show_is_suggested(selbias):
+    line = "suggest --columns income,debt --method edge --json"
+    found = [json.loads(selbias(f"{line} clean.csv cut.csv {last}.csv")[1]) for last in ("cut", "clean")]
+    assert list(map(len, found)) == [1, 0]
+
+
+def test_an_excluded_column_is_not_refused(selbias):
+    CUT.assign(debt=[*CUT["debt"][1:], "ask"]).to_csv("cut.csv", index=False)
+    line = "check cut.csv --method edge --sensitivity audit"
+    assert [selbias(f"{line} {more}")[0] for more in ("", "--exclude debt", "--exclude debt --columns income")] == [
+        2,
+        0,
+        0,
+    ]
+
+
+def test_a_gap_and_a_cut_in_dates_are_found_and_accepted(selbias):
+    people = applicants(4000)
+    people["born"] = pd.Timestamp("1980-01-01") + pd.to_timedelta((people["debt"] - 30).round(2) * 700, "D")
+    people.query("not 55 < income < 63 and born < '1984-01-01'").to_csv("people.csv", date_format="%d %b %Y")
+    for line in ("check people.csv --columns income --method gap", "check people.csv --columns born --method edge"):
+        code, out, _ = selbias(line)
+        (flags,) = [row for row in out.splitlines() if "--known-boundaries" in row]
+        assert (code, selbias(f"{line} {flags}")[0]) == (1, 0)
+
+
 def test_an_error_in_a_file_names_flags_that_can_be_pasted(selbias):
     CUT.astype({"debt": object}).replace({"debt": {CUT["debt"].iloc[20]: "don't know"}}).to_csv("cut.csv", index=False)
     code, _, err = selbias(f"check cut.csv {EXP}")

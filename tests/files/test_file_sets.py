@@ -105,6 +105,10 @@ def test_a_sheet_is_read_like_a_csv_file(tmp_path):
 
     book.active.append(["Read me"])
     book.save(path)
+    assert len(read_path(path, notes=(notes := []))) == 2
+    assert "Took 'Loans'" in notes[0]
+    book.active.append(["Rate", 0.05])
+    book.save(path)
     with pytest.raises(InputError, match=r"2 sheets.*`sheet`.*'Loans'"):
         read_path(path)
     with pytest.raises(InputError, match="Did you mean 'Loans'"):
