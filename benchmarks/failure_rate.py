@@ -15,6 +15,7 @@ import selbias_checks as sb
 from benchmarks.markdown import repeats, table
 
 RATES = (0.3, 0.6, 0.9)
+RANGES = ("`interval`", "`interval`, bell", "`lenient_bounds`", "`worst_case`")
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,12 @@ def simulated(
     columns: int = 2,
     leniency: Sequence[float] = tuple(np.linspace(0.15, 0.85, 20)),
     hidden: Callable[[np.random.Generator, int], np.ndarray] = lambda rng, rows: rng.normal(size=rows),
+    bend: float = 0.0,
 ) -> Trial:
     """Logistic outcomes, so the default probit link is never exactly right."""
     features = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
     risk = features.to_numpy().sum(axis=1) / np.sqrt(columns) + 1.5 * hidden(rng, rows) - 0.5
+    risk += bend * (np.abs(features.x0) + features.x0 * features.x1 - 0.8).to_numpy()
     seen = risk + rng.logistic(0, 0.3, rows)
     return decided(rng, features, seen, rng.random(rows) < expit(risk), np.array(leniency))
 
@@ -96,16 +99,22 @@ def rival_outcomes(trial: Trial) -> dict[str, np.ndarray]:
 
 def assess(trial: Trial) -> list[dict[str, float | None]]:
     """One record for each acceptance rate: each method's error, and whether each range holds the truth."""
-    curve, rivals = trial.fit(RATES[0]).curve, rival_outcomes(trial)
+    curves, rivals = [trial.fit(RATES[0], model=model).curve for model in ("flexible", "bell")], rival_outcomes(trial)
     records = []
     for rate in RATES:
-        point = min(curve, key=lambda point: abs(point.acceptance_rate - rate))
+        point, bell = (min(curve, key=lambda point: abs(point.acceptance_rate - rate)) for curve in curves)
         truth = trial.rate(point.acceptance_rate, trial.would_fail)
-        estimates = {"CFBI": point.estimate, "labelled only": point.naive, "contraction": point.contraction}
+        estimates = {
+            "default": point.estimate,
+            "bell": bell.estimate,
+            "labelled only": point.naive,
+            "contraction": point.contraction,
+        }
         estimates |= {name: trial.rate(point.acceptance_rate, outcomes) for name, outcomes in rivals.items()}
         record = {name: None if value is None else abs(value - truth) for name, value in estimates.items()}
-        for name in ("interval", "lenient_bounds", "worst_case"):
-            low, high = getattr(point, name)
+        for name, (low, high) in zip(
+            RANGES, (point.interval, bell.interval, point.lenient_bounds, point.worst_case), strict=True
+        ):
             record |= {f"{name} covers": low - 1e-9 <= truth <= high + 1e-9, f"{name} width": high - low}
         records.append(record)
     return records
@@ -119,31 +128,34 @@ def report(scale: float = 1.0) -> str:
         "One decision maker": lambda rng: simulated(rng, leniency=[0.5]),
         "Skewed hidden factor": lambda rng: simulated(rng, hidden=lambda rng, rows: rng.exponential(size=rows) - 1),
         "Rare hidden factor": lambda rng: simulated(rng, hidden=lambda rng, rows: 3.0 * (rng.random(rows) < 0.12)),
+        "Three-valued hidden factor": lambda rng: simulated(
+            rng, hidden=lambda rng, rows: 1.5 * rng.choice([-0.5, 0.5, 2], rows, p=[0.65, 0.25, 0.1])
+        ),
+        "Curved risk": lambda rng: simulated(rng, bend=1.0),
         "Real loans": lambda rng: real_loans(rng, loans),
     }
-    count, rng = repeats(40, scale), np.random.default_rng(0)
+    count, rng = repeats(30, scale), np.random.default_rng(0)
     results = {
         name: pd.DataFrame([record for _ in range(count) for record in assess(design(rng))]).astype(float)
         for name, design in designs.items()
     }
-    methods = ["CFBI", "labelled only", "logistic imputation", "contraction"]
+    methods = ["default", "bell", "labelled only", "logistic imputation", "contraction"]
     methods += ["rejectkit parcelling", "rejectkit Heckman"]
-    ranges = ["interval", "lenient_bounds", "worst_case"]
 
     def error(errors: pd.Series) -> str:
         return f"{100 * errors.mean():.2f}" + (f" ({errors.notna().mean():.0%})" if errors.hasnans else "")
 
     errors = [[name, *(error(found[method]) for method in methods)] for name, found in results.items()]
     coverage = [
-        [name, *(f"{found[f'{r} covers'].mean():.0%} / {100 * found[f'{r} width'].mean():.1f}" for r in ranges)]
+        [name, *(f"{found[f'{r} covers'].mean():.0%} / {100 * found[f'{r} width'].mean():.1f}" for r in RANGES)]
         for name, found in results.items()
     ]
     return f"""## Failure rate: accuracy
 
 Mean absolute error in percentage points, over {count} logs and the acceptance rates {", ".join(map(str, RATES))}.
 A simulated log has 4,000 cases, two features and 20 officers who accept from 15% to 85%. The real loans are
-{len(loans):,} from Lending Club (R's `modeldata`), with simulated officers. CFBI is the `laplace` engine. Contraction
-is scored only where it is defined (the share in brackets), which leaves out the hardest policies. rejectkit runs with
+{len(loans):,} from Lending Club (R's `modeldata`), with simulated officers. The first two columns are this check with the
+`laplace` engine, by default and with `model="bell"`. Contraction is scored only where it is defined (the share in brackets), which leaves out the hardest policies. rejectkit runs with
 its defaults and takes no decision makers. It is made to train scoring models; here their predictions fill in the
 missing outcomes.
 
@@ -153,5 +165,5 @@ missing outcomes.
 
 On the same logs: how often each range holds the true rate / its mean width in percentage points. The level is 90%.
 
-{table(["Log", *(f"`{name}`" for name in ranges)], coverage)}
+{table(["Log", *RANGES], coverage)}
 """

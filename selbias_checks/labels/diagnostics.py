@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 
 from selbias_checks.labels import assignment
-from selbias_checks.labels.cases import Array, Mask
+from selbias_checks.labels.cases import Array
 from selbias_checks.labels.decision_log import DecisionLog
-from selbias_checks.labels.fitting import Fit, Member
+from selbias_checks.labels.fitting import Fit, Member, separates
 from selbias_checks.labels.imputation import Imputer
 from selbias_checks.labels.policies import Policies
 from selbias_checks.labels.result import FailureRateResult
@@ -18,7 +18,6 @@ MAX_UNSEEN_SHARE = 0.1
 MAX_PENDING_SHARE = 0.1
 """Of the accepted cases, when no horizon is given."""
 EARLY_FAILURES_Z = 3
-_OVERLAP = 0.01
 
 
 def with_diagnostics(
@@ -72,13 +71,7 @@ def _fail_early(log: DecisionLog, accepts: Array, probabilities: Array) -> bool:
 def _separation(member: Member) -> tuple[bool, bool]:
     """Whether the recorded columns all but settle the decisions, and the outcomes."""
     cases, (eta, mu) = member.cases, member.central_indices()
-    return _separates(eta, cases.accepted), _separates(mu[cases.labelled], cases.failed[cases.labelled])
-
-
-def _separates(index: Array, event: Mask) -> bool:
-    if event.all() or not event.any():
-        return False
-    return bool(np.quantile(index[event], _OVERLAP) > np.quantile(index[~event], 1 - _OVERLAP))
+    return separates(eta, cases.accepted), separates(mu[cases.labelled], cases.failed[cases.labelled])
 
 
 def _input_notes(result: FailureRateResult, log: DecisionLog) -> list[str]:
@@ -88,7 +81,7 @@ def _input_notes(result: FailureRateResult, log: DecisionLog) -> list[str]:
         "Empty rows, which are no cases": rows.dropped,
         "Outcomes on rejected rows, which are ignored": counts.ignored_outcomes,
         "Accepted cases with no outcome yet, which is imputed": counts.pending,
-        "Fitted cases among those that have failed, but are younger than the horizon": log.early_failure.sum(),
+        "Fitted cases that failed before the horizon, which count as having no outcome yet": log.early_failure.sum(),
         "Fitted cases with no decision maker, which count as those of one more": sizes[0] * (log.maker_names[0] == ""),
         "Decision makers with one fitted case, who are taken to be much like the rest": (sizes == 1).sum(),
     }

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from selbias_checks.labels import curves
-from selbias_checks.labels.cases import Array, Cases
+from selbias_checks.labels.cases import Array, Cases, Mask
 from selbias_checks.labels.engines import laplace, mcmc
 from selbias_checks.labels.engines.newton import Posterior
 from selbias_checks.labels.fields import FitReport, ModelWeight
@@ -32,6 +32,7 @@ MAX_COSTLY_ROWS = 200_000
 parameters' uncertainty is by then far below `MISFIT_SD`, and every case is still imputed."""
 
 _CASES_PER_MAKER = 50
+_OVERLAP = 0.01
 _DRAWS = {"laplace": 360, "stan": 1000}
 _AUTO_STAN_COLUMNS = 100
 
@@ -148,11 +149,21 @@ def _pilot(family: Family, cases: Cases) -> list[_Candidate]:
 def _each_model(family: Family, cases: Cases, curved: bool, log_odds: float) -> list[_Candidate]:
     first, *others = family.models
     survey = laplace.survey(first.for_laplace, cases)
+    pilot, mode = cases.take(slice(laplace.PILOT_ROWS)), survey.central_mode()
+    if others and separates(indices(pilot, mode.coefficients, mode.offsets)[0], pilot.accepted):
+        others = []  # A fixed rule leaves a hidden factor no part in the decisions, whatever its shape.
     grids = [survey, *(laplace.explore(model.for_laplace, cases, survey) for model in others)]
     return [
         _Candidate(model, cases, curved, np.log(prior) + log_odds, survey, grid)
-        for (model, prior), grid in zip(family.models.items(), grids, strict=True)
+        for (model, prior), grid in zip(family.models.items(), grids, strict=False)
     ]
+
+
+def separates(index: Array, event: Mask) -> bool:
+    """Whether the index all but settles the event."""
+    if event.all() or not event.any():
+        return False
+    return bool(np.quantile(index[event], _OVERLAP) > np.quantile(index[~event], 1 - _OVERLAP))
 
 
 def _weights(candidates: list[_Candidate]) -> Array:

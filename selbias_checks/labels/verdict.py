@@ -76,7 +76,7 @@ def decide(result: Fields, verdict_options: Mapping[str, Any]) -> Fields:
             sentences.append(finding.words)
     if (most := options.get("max_difference")) is not None and result.difference is not None:
         rates = result.difference.rates(options["per"])
-        findings.append(_compare(result, rates, most, f"the limit of {100 * most:+.6g} points"))
+        findings.append(_compare(result, rates, most, f"the limit of {100 * most:.6g} points"))
         sentences.append(_difference_figures(result, rates) + findings[-1].words)
     overall = _overall(findings)
     if overall.basis == "model" and result.warnings:

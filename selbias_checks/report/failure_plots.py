@@ -60,8 +60,8 @@ def _draw_curve(axes: Axes, result: FailureRateResult) -> None:
         if not np.isnan(rates).all():
             axes.plot(accepted, rates, color=colour, linestyle=line, linewidth=1.8, label=label)
     if any(_stressed(rates) for rates in gated):
-        highs = [rates.unseen.high_at_worst if rates.unseen else (rates.interval or [np.nan])[-1] for rates in gated]
-        axes.plot(accepted, highs, color=ORANGE, linewidth=1.8, label=_STRESSED)
+        highs = [rates.unseen.high_at_worst if rates.unseen else np.nan for rates in gated]
+        axes.plot(accepted, highs, color=ORANGE, linewidth=1.8, marker=".", label=_STRESSED)
     if result.options["threshold"] is not None:
         axes.axhline(result.options["threshold"], color=VERMILION, linestyle="--", label="threshold")
     if result.acceptance_rate is not None and result.gated.estimate is not None:

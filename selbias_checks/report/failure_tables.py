@@ -118,7 +118,7 @@ def _record(result: FailureRateResult) -> Listing:
         "Weight": options.get("weight"),
         "Versus": options.get("versus"),
         "Hidden factor": "; ".join(models),
-        "A pass may rest on": options["require"].replace("_", " "),
+        "Require": options["require"].replace("_", " "),
     }
     rows += [(name, str(value)) for name, value in named.items() if value not in (None, "")]
     return Listing("Record", ("", ""), rows, brief=False, record=True)

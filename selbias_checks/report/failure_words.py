@@ -33,7 +33,7 @@ def describe(result: FailureRateResult) -> Outline:
 
 def denominator(result: FailureRateResult) -> str:
     cases = "accepted cases" if result.options["per"] == "accepted" else "all cases"
-    return f"{weight} of {cases}" if (weight := result.options.get("weight")) else cases
+    return f"{cases} by {weight}" if (weight := result.options.get("weight")) else cases
 
 
 def has_lenient_bounds(result: FailureRateResult) -> bool:
@@ -61,6 +61,9 @@ def _facts(result: FailureRateResult) -> Iterator[Fact]:
         yield Fact("Failure rate", percent(rates.estimate), f"of {denominator(result)}, under the policy")
     if options["threshold"] is not None:
         below = "" if result.confidence is None else f"probability of being below it: {percent(result.confidence)}"
+        if below and rates.unseen is not None:
+            factor = options.get("unseen_factor")
+            below += f", if the unseen cases {'all fail' if factor is None else f'fail {_times(factor)}'}"
         yield Fact("Threshold", f"{options['threshold'] * 100:g}%", below)
     by_design = rates.weighted_bounds is not None
     for label, ends, remark in (

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import stanli
 from components import missing
-from decision_logs import estimate, lending_log
+from decision_logs import estimate, lending_log, shaped_log
 
 from selbias_checks.labels.engines import runtimes
 from selbias_checks.labels.models import base
@@ -128,6 +128,25 @@ def test_stan_and_laplace_agree(design):
     assert stan.interval == pytest.approx(fast.interval, abs=0.15 * np.ptp(stan.interval))
 
 
+@pytest.mark.usefixtures("stanli_only")
+@pytest.mark.parametrize(
+    ("log", "curves"),
+    [
+        (shaped_log(lambda rng, rows: 4.0 * (rng.random(rows) < 0.15), 1200), False),
+        (shaped_log(lambda rng, rows: -rng.gamma(0.5, 3, rows), 1200), False),
+        (shaped_log(lambda rng, rows: rng.normal(size=rows), 1000, lambda debt, income: debt**2), True),
+    ],
+    ids=["rare", "skewed", "curved"],
+)
+def test_stan_and_laplace_agree_on_two_classes_and_on_curves(log, curves):
+    stan, fast = (estimate(log, engine=engine) for engine in ("stan", "laplace"))
+    heaviest = stan.fit.models[0]
+    assert heaviest.curves if curves else heaviest.hidden_factor.startswith("two classes")
+    assert (stan.fit.engine, stan.fit.converged) == ("stan", True)
+    assert stan.estimate == pytest.approx(fast.estimate, abs=0.1 * np.ptp(stan.interval))
+    assert stan.interval == pytest.approx(fast.interval, abs=0.15 * np.ptp(stan.interval))
+
+
 @pytest.mark.usefixtures("cmdstan")
 def test_two_workers_share_one_build_and_leave_the_sources_and_the_process_alone(monkeypatch, tmp_path, cache):
     sources = shutil.copytree(runtimes.programs(), tmp_path / "install")
@@ -144,14 +163,14 @@ def test_two_workers_share_one_build_and_leave_the_sources_and_the_process_alone
 
     before = state()
     with ThreadPoolExecutor(2) as pool:  # Each starts its own process, and those race for the cache.
-        first, second = pool.map(lambda _: estimate(LOG, engine="stan"), range(2))
-    third = estimate(LOG, engine="stan")
+        first, second = pool.map(lambda _: estimate(LOG, engine="stan", model="bell"), range(2))
+    third = estimate(LOG, engine="stan", model="bell")
     assert (first.fit.runtime, first.fit.converged) == ("cmdstanpy", True), first.notes
     assert first.to_dict() == second.to_dict() == third.to_dict()
     assert builds.read_text().count("\n") == 1
     assert len(list(cache.glob("selbias-checks/stan/*/probit"))) == 1
     assert state() == before
-    assert first.estimate == pytest.approx(estimate(LOG).estimate, abs=0.008)
+    assert first.estimate == pytest.approx(estimate(LOG, model="bell").estimate, abs=0.008)
 
 
 @pytest.mark.usefixtures("cmdstan")
@@ -164,3 +183,12 @@ def test_cmdstan_runs_the_logit_model_as_stanli_does_even_with_no_cache(monkeypa
     assert (compiled.fit.runtime, interpreted.fit.runtime) == ("cmdstanpy", "stanli"), compiled.notes
     assert compiled.fit.converged
     assert compiled.estimate == pytest.approx(interpreted.estimate, abs=0.006)
+
+
+@pytest.mark.usefixtures("cmdstan")
+def test_cmdstan_runs_the_two_class_model():
+    log = shaped_log(lambda rng, rows: 4.0 * (rng.random(rows) < 0.15), 600)
+    found = estimate(log, engine="stan")
+    assert found.fit.models[0].hidden_factor.startswith("two classes")
+    assert (found.fit.runtime, found.fit.converged) == ("cmdstanpy", True), found.notes
+    assert found.interval == pytest.approx(estimate(log).interval, abs=0.2 * np.ptp(found.interval))

@@ -134,3 +134,7 @@ def test_the_advised_holdout_settles_the_verdict_as_often_as_promised():
     trials = (log.assign(chance=chance, approved=lot < chance, default=log.would_default) for lot in lots)
     assert sum(estimate(trial, accept_probability="chance", **options).passed for trial in trials) >= 5
     assert doubt.with_threshold(0.9).holdout_cases is None
+
+
+def test_a_fixed_rule_needs_no_shape_of_a_hidden_factor(past_the_rule):
+    assert {model.hidden_factor for model in past_the_rule.fit.models} == {"bell-shaped"}
