@@ -67,11 +67,13 @@ class DecisionLog:
 
 
 def resolve_columns(table: Table, options: FailureRateOptions) -> tuple[Table, FailureRateOptions]:
-    """The table with amounts and ages read from any text, and the options with each column in its spelling."""
+    """The table with scores, amounts and ages read from any text, and the options with each column in its spelling."""
     roles = {role: table.resolve(name) for role in _ROLES if (name := getattr(options, role)) is not None}
     lists = {role: tuple(map(table.resolve, getattr(options, role))) for role in ("features", "strata", "group_by")}
     resolved = dataclasses.replace(options, **roles, **lists)  # type: ignore[arg-type]
-    if parsed := [roles[role] for role in ("accept_probability", "outcome_age", "weight") if role in roles]:
+    if parsed := [
+        roles[role] for role in ("risk_score", "accept_probability", "outcome_age", "weight") if role in roles
+    ]:
         table = table.parse_text(parsed)
     for role in roles.keys() & {"risk_score", "accept_probability", "weight"}:
         table.resolve_number(roles[role])

@@ -1,5 +1,6 @@
 """From feature columns to the design matrix: scaled numbers, indicators for categories, and a last column of ones."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from selbias_checks.labels.design import Design
 from selbias_checks.labels.flags import factorize
 from selbias_checks.tables.base import ColumnKind
 from selbias_checks.tables.groups import label_text
+from selbias_checks.tables.text_columns import numbers_in_text
 
 MAX_LEVELS = 50
 MAX_DESIGN_COLUMNS = 1000
@@ -61,6 +63,10 @@ def read_feature(values: pd.Series, kind: ColumnKind) -> Feature:
     levels, names = categories(values)
     numbered = [text for text in names if _NUMBER_AS_TEXT.fullmatch(text)]
     if len(numbered) > max(_MAX_NUMBERED_LEVELS, len(names) / 2) and not isinstance(values.dtype, pd.CategoricalDtype):
+        with contextlib.suppress(InputError):
+            # A frame has no option that says whether a comma marks decimals or thousands.
+            if not any("," in text for text in numbered) and (read := numbers_in_text(name, values)) is not None:
+                return read_feature(read.rename(name), "number")
         raise InputError(
             f"Feature {name!r} holds numbers written as text, such as {numbered[-1]!r}. "
             "Convert it to numbers, or to a categorical type if they are codes."

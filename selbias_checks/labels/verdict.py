@@ -1,13 +1,13 @@
-"""From a fitted result and its limits to a verdict."""
+"""From a fitted result and its limits to a verdict. Results import this, so it loads no numerical library."""
 
+import bisect
 import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import NormalDist
 from typing import Any, TypeVar, get_args
-
-import numpy as np
-from scipy.special import ndtri
 
 from selbias_checks.labels.fields import Basis, FailureRateFields, GroupRate, Range, Rates
 from selbias_checks.results import Verdict
@@ -227,8 +227,9 @@ def _unseen_break_even(rates: Rates, limit: float) -> float | None:
 
 def _holdout(result: FailureRateFields, estimate: float, limit: float) -> int:
     """The sample that tells `estimate` from `limit`, both as failure rates of the cases that have no outcome."""
-    at_limit, at_estimate = (math.sqrt(rate * (1 - rate)) for rate in np.clip([limit, estimate], 0.01, 0.99))
-    spread = ndtri((1 + result.options["level"]) / 2) * at_limit + ndtri(HOLDOUT_POWER) * at_estimate
+    at_limit, at_estimate = (math.sqrt(max(rate * (1 - rate), 0.01)) for rate in (limit, estimate))
+    z = NormalDist().inv_cdf
+    spread = z((1 + result.options["level"]) / 2) * at_limit + z(HOLDOUT_POWER) * at_estimate
     available = math.ceil(result.counts.policy_unlabelled)
     cases = 1 / ((limit - estimate) ** 2 / (result.design_effect * spread**2) + 1 / available)
     return min(max(math.ceil(cases), MIN_HOLDOUT), available)
@@ -236,7 +237,7 @@ def _holdout(result: FailureRateFields, estimate: float, limit: float) -> int:
 
 def _probability_below(result: FailureRateFields, threshold: float) -> float:
     quantiles = result.quantiles
-    below = int(np.searchsorted(quantiles, threshold))
+    below = bisect.bisect_left(quantiles, threshold)
     if below in (0, len(quantiles)):
         return float(below > 0)
     within = (threshold - quantiles[below - 1]) / (quantiles[below] - quantiles[below - 1])
@@ -245,11 +246,11 @@ def _probability_below(result: FailureRateFields, threshold: float) -> float:
 
 def _tipping_point(result: FailureRateFields, verdict: Verdict, threshold: float) -> float | None:
     """Where the end of the interval that decided the verdict crosses the threshold, nearest to the fitted strength."""
-    if not result.sensitivity:
-        return None
-    strengths = np.array([point.hidden_selection for point in result.sensitivity])
     deciding = {"fail": 0, "pass": 1, "inconclusive": 2}[verdict]
-    excess = np.array([(*point.interval, point.estimate)[deciding] for point in result.sensitivity]) - threshold
-    before = np.flatnonzero(np.diff(excess >= 0))
-    crossings = strengths[before] - excess[before] * np.diff(strengths)[before] / np.diff(excess)[before]
-    return float(crossings[np.abs(crossings - result.hidden_selection).argmin()]) if len(crossings) else None
+    excess = [(p.hidden_selection, (*p.interval, p.estimate)[deciding] - threshold) for p in result.sensitivity]
+    crossings = [
+        low - before * (high - low) / (after - before)
+        for (low, before), (high, after) in pairwise(excess)
+        if (before >= 0) != (after >= 0)
+    ]
+    return min(crossings, key=lambda strength: abs(strength - (result.hidden_selection or 0)), default=None)

@@ -206,3 +206,10 @@ def test_a_misspelt_option_is_named():
         sb.estimate_failure_rate(
             pd.DataFrame(), decision="d", outcome="y", failure_value=1, features=["x"], policy="p", treshold=0.1
         )
+
+
+def test_numbers_written_as_text_are_read_as_in_a_file():
+    log = LOG.assign(debt=LOG.debt.round(3), extra=LOG.debt.abs().round(2).mask(FIRST))
+    as_text = log.assign(debt=log.debt.astype(str), extra=log.extra.astype(str).mask(FIRST, "n/a"))
+    found, expected = (estimate_scored(t, features=["debt", "extra"], model="bell") for t in (as_text, log))
+    assert found == expected
