@@ -23,8 +23,8 @@ NORMAL = "sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random())"
 
 
 def report(scale: float = 1.0) -> str:
-    """A Markdown section. `scale` multiplies the row counts, which are 1M and 10M at 1."""
-    sizes = [round(rows * scale) for rows in (1_000_000, 10_000_000)]
+    """A Markdown section. `scale` multiplies the row counts, which are 250,000 and 2.5M at 1."""
+    sizes = [round(rows * scale) for rows in (250_000, 2_500_000)]
     lines = [
         "## Client memory on Postgres and Spark",
         "",
@@ -54,7 +54,11 @@ def _failure_rate(table: Any) -> Any:
     return sb.estimate_failure_rate(table, failure_value=1, features=COLUMNS, threshold=0.3, **log)
 
 
-CHECKS = {"selection bias": _selection, "failure rate": _failure_rate}
+def _upstream(table: Any) -> Any:
+    return sb.detect_new_selection_bias(table, sb.learn_baseline(table, drift=False))
+
+
+CHECKS = {"selection bias": _selection, "baseline, learned and compared": _upstream, "failure rate": _failure_rate}
 
 
 def _log_query(numbers: str) -> str:

@@ -102,8 +102,8 @@ class SqlContract(TableContract, CollationContract):
         assert len([statement for statement in sent if statement.startswith("SELECT *")]) == 1
 
     def test_a_column_of_nulls_is_numeric_whatever_its_type(self, load):
-        table = load(pa.table({"day": pa.nulls(3, pa.date32())}))
-        assert by_key(table, [table.resolve_number("day")])[()].rows_usable == 0
+        table = load(pa.table({"flag": pa.nulls(3, pa.bool_())}))
+        assert by_key(table, [table.resolve_number("flag")])[()].rows_usable == 0
 
     def test_a_query_is_sent_as_written(self, engine):
         query = f"select n as \"N:n\" from {write(engine, MESSY)} where team like 'a%' and team <> ':x' -- why"

@@ -154,6 +154,11 @@ class TableContract:
         sample = table.sample_rows([name], 10, 0)[name].to_numpy()
         np.testing.assert_array_equal(np.sort(sample), np.sort(np.array(TIMES, "datetime64[us]")), strict=True)
 
+    @pytest.mark.parametrize("stray", ["soon", "2024-13-01"])
+    def test_text_is_dates_only_if_every_value_is_one(self, load, stray):
+        table = load(pa.table({"due": ["2024-03-01"] * 2500 + [stray]}))
+        assert table.parse_text(["due"]).kinds["due"] == "text"
+
     def test_a_date_is_measured_in_days(self, load):
         table = load(DATED).parse_text(["day", "local"])
         days = (date(2024, 3, 10) - date(1970, 1, 1)).days

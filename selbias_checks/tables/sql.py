@@ -24,7 +24,7 @@ from selbias_checks.tables.remote import (
 )
 from selbias_checks.tables.sampling import TICKETS, shortlist_size, ticket
 from selbias_checks.tables.sql_columns import LARGEST, SqlColumns
-from selbias_checks.tables.sql_dialects import Expression, constant, fill
+from selbias_checks.tables.sql_dialects import Expression, constant, fill, flavour_of
 
 _FEW_COLUMNS = 8
 """The types of this many columns are asked for one at a time. A caller who wants more probably wants them all."""
@@ -61,7 +61,7 @@ class SqlTable(Table):
                 first = next(rows)
                 _, seen, usable, *key = first[:-width]
                 winners = itertools.islice(itertools.chain([first], rows), min(int(usable), request.max_rows))
-                values = np.fromiter((row[-width:] for row in winners), np.dtype((np.float64, (width,))))
+                values: Any = np.fromiter((row[-width:] for row in winners), np.dtype((np.float64, (width,))))
                 if not request.complete:
                     values[values == sys.float_info.max] = np.nan
                 found.append(Segment(plain_key(key, kinds), seen, int(usable), values))
@@ -114,7 +114,7 @@ class SqlTable(Table):
     ) -> dict[Key, list[float]]:
         columns = self._columns
         amount = constant(1) if weight is None else columns.finite(weight)
-        total = sa.func.count if weight is None else sa.func.sum
+        total: Any = sa.func.count if weight is None else sa.func.sum
 
         def fetch(batch: Sequence[Filter]) -> Sequence[Any]:
             parts = (sa.case((columns.condition(part), amount)).label(f"p{i}") for i, part in enumerate(batch))
@@ -175,10 +175,12 @@ class SqlTable(Table):
     @functools.cached_property
     def _columns(self) -> SqlColumns:
         with self._run(self._select(sa.literal_column("*")).where(sa.false())) as result:
-            names, types = list(result.keys()), [str(field[1]) for field in result.cursor.description]
-            # DuckDB cannot hand these to Python without pytz.
-            zoned = (name for name, type_ in zip(names, types, strict=True) if type_ == "TIMESTAMP WITH TIME ZONE")
-            self._examples |= dict.fromkeys(zoned, datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC))
+            names, has_zone = list(result.keys()), flavour_of(result.dialect).time_types
+            for name, (_, code, *_) in zip(names, result.cursor.description, strict=True):
+                if str(code) in has_zone:
+                    self._examples[name] = datetime.datetime(
+                        1970, 1, 1, tzinfo=datetime.UTC if has_zone[str(code)] else None
+                    )
             return SqlColumns(names, result.dialect, self._example)
 
     def _example(self, name: str) -> Any:
@@ -187,7 +189,12 @@ class SqlTable(Table):
             if len(self._examples) >= _FEW_COLUMNS and not self._looked_at_all:
                 self._looked_at_all, known = True, self._columns.names
                 names += [other for other in known if other not in (name, *self._examples) and known.count(other) == 1]
-            self._find_examples(names)
+            try:
+                self._find_examples(names)
+            except SourceError:
+                if len(names) == 1:
+                    raise
+                self._find_examples([name])  # The fault may lie in a column that nobody asked for.
         return self._examples[name]
 
     def _find_examples(self, names: Sequence[str]) -> None:

@@ -4,13 +4,14 @@ import dataclasses
 import datetime
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, assert_never
 
 import sqlalchemy as sa
 
-from selbias_checks.errors import InputError
+from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import MICROS_A_DAY, MICROS_AN_HOUR, ColumnKind, check_unique, comparable, wrong_kind
 from selbias_checks.tables.groups import nested_values
@@ -116,8 +117,11 @@ class SqlColumns:
                 continue
             says_something = sa.func.lower(self._trimmed(name)).not_in(MISSING_AMONG_NUMBERS)
             kind = written_kind(fetch(self.value(name), says_something, PROBE_ROWS))
-            if kind == "date":
-                derived[name] = kind, self.micros(name)
+            if kind == "date" and self.flavour.text_time:
+                # Postgres has no lenient cast, so there a day that does not exist stops the query.
+                with suppress(SourceError):
+                    if not fetch(self.value(name), says_something & self.micros(name).is_(None), 1):
+                        derived[name] = kind, self.micros(name)
             elif kind == "number":
                 number = self._text_number(name)
                 for stray in fetch(self.value(name), says_something & number.is_(None), 1):
@@ -144,7 +148,8 @@ class SqlColumns:
             case f.Compare(quantity, relation, limit):
                 bar = to_micros(limit) if isinstance(limit, datetime.date) else float(limit)
                 bar *= MICROS_AN_HOUR if isinstance(quantity, f.Hour) else 1
-                left, kind = self._quantity(quantity), sa.BigInteger() if isinstance(bar, int) else sa.Double()
+                left = self._quantity(quantity)
+                kind: Any = sa.BigInteger if isinstance(bar, int) else sa.Double
                 # NaN is below no limit in any engine, though most put it above all.
                 if relation.startswith(">"):
                     left, bar = -left, -bar
@@ -162,7 +167,7 @@ class SqlColumns:
         elif self.is_double(name):
             wanted = list(map(float, wanted))
         elif kind == "number":
-            whole = [sa.literal_column(str(value)) for value in wanted if isinstance(value, int)]
+            whole = [constant(value) for value in wanted if isinstance(value, int)]
             fractions = [value for value in wanted if isinstance(value, float)]
             return sa.or_(_among(column, whole), _among(self.number(name), fractions))
         return _among(column, wanted)

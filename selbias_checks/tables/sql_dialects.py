@@ -1,7 +1,8 @@
 """What SQL engines spell differently. A new engine is one entry in `_FLAVOURS`."""
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
@@ -36,6 +37,8 @@ class Flavour:
     """ISO 8601 text without a zone, as a time for `micros`."""
     zoned_text_time: str | None = None
     """ISO 8601 text with a zone, as a time for `zoned_micros`, if it differs."""
+    time_types: Mapping[str, bool] = field(default_factory=dict)
+    """The driver's codes for types of time that it cannot always hand to Python, and whether each has a zone."""
     counts_per_query: int = 200
     sort_keys: int | None = None
     """The most columns that rows can be ranked by."""
@@ -71,6 +74,7 @@ _POSTGRES = Flavour(
     micros="CASE WHEN ISFINITE({}) THEN CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT) END",
     text_time=f"CAST(CASE WHEN {{}} ~ '{_ISO_TIME}' THEN {{}} END AS TIMESTAMP)",
     zoned_text_time=f"CAST(CASE WHEN {{}} ~ '{_ISO_TIME}' THEN {{}} END AS TIMESTAMPTZ)",
+    time_types={"1082": False, "1114": False, "1184": True},  # They can be 'infinity'.
 )
 
 _FLAVOURS = {
@@ -94,6 +98,7 @@ _FLAVOURS = {
         micros="EPOCH_US({})",
         text_time="TRY_CAST({} AS TIMESTAMP)",
         zoned_text_time="TRY_CAST({} AS TIMESTAMPTZ)",
+        time_types={"TIMESTAMP WITH TIME ZONE": True},  # It would need pytz.
     ),
     "postgresql": _POSTGRES,
     "mysql": _MYSQL,

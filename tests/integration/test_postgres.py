@@ -44,6 +44,16 @@ def test_types_that_only_postgres_has(postgres):
             table.tally(["tags"])
 
 
+def test_values_that_python_cannot_hold_stop_no_check(postgres):
+    numbers = ", ".join(f"1 as n{i}" for i in range(12))
+    query = f"""select {numbers}, timestamptz 'infinity' as valid_to, array[date 'infinity'] as ends, due
+        from (select '2024-03-01' from generate_series(1, 2500) union all select '2024-02-30') days (due)"""
+    with open_table(url_of(postgres), query=query) as table:
+        assert {table.kinds[f"n{i}"] for i in range(12)} == {"number"}
+        assert table.tally(["valid_to"]) == {(None,): 2501}
+        assert table.parse_text(["due"]).kinds["due"] == "text"
+
+
 def test_a_lost_connection_is_an_error(postgres):
     with open_table(url_of(postgres), table=write(postgres, MESSY)) as table:
         table.resolve_number("x")
