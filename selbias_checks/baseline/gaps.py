@@ -16,6 +16,8 @@ _STEPS = (60, 3600, _DAY, _WEEK, 4 * _WEEK, 52 * _WEEK)
 _MAX_SLOTS = 1500
 """Time is counted in the finest step that cuts a batch into no more slots than this."""
 
+_MAX_GAPS = 5
+
 _STRAY = 0.005
 """A batch's span leaves out this share of rows at each end, so that a few stray dates open no gap."""
 
@@ -51,6 +53,7 @@ def find_gaps(dates: Feature, contrast: Contrast) -> list[Gap]:
     usual = max(
         share for first, counts in slots[:-1] for share, _, _ in [(0.0, 0, 0), *_runs(first, counts, rhythm, contrast)]
     )
+    bursts = float(np.median([_dispersion(counts, _expected(first, counts, rhythm)) for first, counts in slots[:-1]]))
     first, counts = slots[-1]
     expected, rows = _expected(first, counts, rhythm), counts.sum()
     gaps = []
@@ -59,7 +62,9 @@ def find_gaps(dates: Feature, contrast: Contrast) -> list[Gap]:
             chance = max(bdtr(counts[start:stop].sum(), int(rows), share), 1e-300)
             span = Span(dates, float((first + start) * step), float((first + stop) * step), strict_high=True)
             edges = (first + np.arange(len(counts) + 1.0)) * step
-            gaps.append(Gap(span, share, math.log(chance * len(counts) ** 2), edges, expected, counts / rows))
+            gaps.append(
+                Gap(span, share, math.log(chance) / bursts + 2 * math.log(len(counts)), edges, expected, counts / rows)
+            )
     return gaps
 
 
@@ -88,6 +93,12 @@ def _expected(first: int, counts: Floats, rhythm: Floats) -> Floats:
     return np.asarray(rates / max(rates.sum(), 1e-300))
 
 
+def _dispersion(counts: Floats, shares: Floats) -> float:
+    """How many rows come at a time: the variance of the slots' counts over that of independent rows."""
+    expected = shares * counts.sum()
+    return max(1.0, float(np.square(counts - expected).sum() / max(expected.sum(), 1)))
+
+
 def _runs(first: int, counts: Floats, rhythm: Floats, contrast: Contrast) -> list[tuple[float, int, int]]:
     """The expected share, start and stop of the stretches that gain most from being called nearly empty, best first."""
     expected = _expected(first, counts, rhythm)
@@ -103,6 +114,3 @@ def _runs(first: int, counts: Floats, rhythm: Floats, contrast: Contrast) -> lis
         runs.append((float(expected[start:stop].sum()), start, stop))
         gain[start:stop] = -1
     return runs
-
-
-_MAX_GAPS = 5

@@ -138,6 +138,16 @@ def test_gaps_that_earlier_batches_had_too_are_no_loss():
     assert check(*batches).verdict == "pass"
 
 
+def test_a_lull_is_no_gap_where_rows_come_in_bursts():
+    def batch(number, days):
+        return pd.DataFrame({"date": pd.Timestamp(2023, number, 1) + pd.to_timedelta(days, "D"), "kind": "a"})
+
+    rng, lull = np.random.default_rng(0), np.delete(np.arange(28), 14).repeat(30)
+    bursts = [batch(number, np.arange(28).repeat(rng.choice([10, 10, 10, 90], 28))) for number in (1, 2, 3)]
+    assert check(*bursts, batch(4, lull)).verdict == "pass"
+    assert check(*(batch(number, np.arange(28).repeat(30)) for number in (1, 2, 3)), batch(4, lull)).verdict == "fail"
+
+
 def test_a_stray_date_opens_no_gap():
     *history, batch = map(month, range(1, 5))
     assert check(*history, batch.assign(date=batch.date.mask(batch.index < 3, pd.Timestamp("1970-01-01")))).passed
