@@ -37,6 +37,8 @@ class DecisionLog:
     """Cases are shuffled, in a way that does not depend on the table's order: any first few are a uniform sample."""
 
     cases: Cases
+    feature_columns: list[slice]
+    """Those of each feature that the user named, in the design."""
     risk: Array
     """The risk score; or for a policy column, 0 where it accepts and 1 where it rejects."""
     versus: Mask | None
@@ -131,7 +133,7 @@ def read_log(rows: pd.DataFrame, table: Table, options: FailureRateOptions) -> D
     keys += [values.astype(float) for values in (versus, chance, weight) if values is not None]
     order = sample_positions(keys, len(frame), options.seed)
     del keys
-    design, notes = design_matrix(features, order)
+    design, columns, notes = design_matrix(features, order)
     if len(maker_names) * design.shape[1] > MAX_MAKER_COLUMNS:
         raise InputError(
             f"There are {len(maker_names):,} decision makers and {design.shape[1]:,} feature columns, and the limit on "
@@ -143,6 +145,7 @@ def read_log(rows: pd.DataFrame, table: Table, options: FailureRateOptions) -> D
 
     return DecisionLog(
         cases=Cases(design, maker[order], len(maker_names), accepted[order], labelled[order], failed[order]),
+        feature_columns=columns[: len(options.features)],
         risk=risk[order],
         versus=shuffled(versus),
         chance=shuffled(chance),

@@ -23,6 +23,12 @@ def scale_rows(design: Design, factors: NDArray[np.float64]) -> Design:
     return sparse.csr_array((values, design.indices, design.indptr), shape=design.shape)
 
 
+def scale_columns(design: Design, factors: NDArray[np.float64]) -> Design:
+    if not sparse.issparse(design):
+        return design * factors
+    return sparse.csr_array((design.data * factors[design.indices], design.indices, design.indptr), shape=design.shape)
+
+
 def prepend(columns: NDArray[np.float64], design: Design) -> Design:
     if sparse.issparse(design):
         return sparse.hstack([sparse.csr_array(columns), design], format="csr")

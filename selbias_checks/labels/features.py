@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -78,8 +79,8 @@ def read_feature(values: pd.Series, kind: ColumnKind) -> Feature:
     return Feature(name, np.where(np.isin(levels, commonest), levels, -1.0), True, note)
 
 
-def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[str]]:
-    """The matrix with its rows in `order`, and notes on how the features were treated."""
+def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[slice], list[str]]:
+    """The matrix with its rows in `order`, each feature's columns in it, and notes on how the features were treated."""
     notes = [feature.note for feature in features if feature.note]
     widths = [_width(feature) for feature in features]
     if sum(widths) > MAX_DESIGN_COLUMNS:
@@ -94,43 +95,38 @@ def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tu
             f"The features make {values:,} values over all rows, and the limit is {MAX_DESIGN_VALUES:,}. "
             "Choose fewer features, or a sample of the rows."
         )
-    design, constant = _sparse(features, order) if is_sparse else _dense(features, order, sum(widths))
+    design, sizes = _sparse(features, order) if is_sparse else _dense(features, order, sum(widths))
+    constant = [feature.name for feature, size in zip(features, sizes, strict=True) if not size]
     notes += [f"Feature {name!r} is the same in every row and tells nothing." for name in constant]
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"Further notes on features, not shown: {len(notes) - _MAX_NOTES:,}."]
-    return design, notes
+    return design, [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())], notes
 
 
-def _dense(features: Sequence[Feature], order: NDArray[np.integer], width: int) -> tuple[Design, list[str]]:
-    """The centred design, and the features that have no column in it."""
-    design, filled, constant = np.empty((len(order), width + 1), order="F"), 0, []
+def _dense(features: Sequence[Feature], order: NDArray[np.integer], width: int) -> tuple[Design, list[int]]:
+    """The centred design, and how many columns each feature has in it."""
+    design, filled, sizes = np.empty((len(order), width + 1), order="F"), 0, []
     for feature in features:
         before = filled
         for column in _columns(feature.values[order], feature.categorical):
             if column.min() < column.max():
                 design[:, filled] = column - column.mean()
                 filled += 1
-        if filled == before:
-            constant.append(feature.name)
+        sizes.append(filled - before)
     design[:, filled] = 1
-    return design[:, : filled + 1], constant
+    return design[:, : filled + 1], sizes
 
 
-def _sparse(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[str]]:
+def _sparse(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[int]]:
     """As `_dense`, but the indicators of categories are not centred."""
-    blocks, constant = [], []
+    blocks, rows = [], np.arange(len(order) + 1, dtype=np.int32)
     for feature in features:
-        if not feature.categorical:
-            numbers, unused = _dense([feature], order, 2)
-            blocks.append(sparse.csr_array(numbers[:, :-1]))
-            constant += unused
-        elif (codes := pd.factorize(feature.values[order], sort=True)[0].astype(np.int32)).any():
-            blocks.append(
-                sparse.csr_array((np.full(len(codes), _INDICATOR), codes, np.arange(len(codes) + 1, dtype=np.int32)))
-            )
+        if feature.categorical and (codes := pd.factorize(feature.values[order], sort=True)[0]).any():
+            blocks.append(sparse.csr_array((np.full(len(order), _INDICATOR), codes.astype(np.int32), rows)))
         else:
-            constant.append(feature.name)
-    return sparse.hstack([*blocks, sparse.csr_array(np.ones((len(order), 1)))], format="csr"), constant
+            blocks.append(sparse.csr_array(_dense([feature], order, 2)[0][:, :-1]))
+    ones = sparse.csr_array(np.ones((len(order), 1)))
+    return sparse.hstack([*blocks, ones], format="csr"), [block.shape[1] for block in blocks]
 
 
 def _width(feature: Feature) -> int:

@@ -11,12 +11,14 @@ from scipy.special import softmax
 
 from selbias_checks.labels import curves
 from selbias_checks.labels.cases import Array, Cases, Mask
+from selbias_checks.labels.decision_log import DecisionLog
 from selbias_checks.labels.engines import laplace, mcmc
 from selbias_checks.labels.engines.newton import Posterior
 from selbias_checks.labels.fields import FitReport, ModelWeight
 from selbias_checks.labels.models.base import Draws, OutcomeModel, indices
 from selbias_checks.labels.models.catalogue import FAMILIES, Family
 from selbias_checks.labels.options import AUTO_STAN_ROWS, FailureRateOptions
+from selbias_checks.labels.shrinkage import with_shrunk_levels
 from selbias_checks.labels.verdict import MIN_OUTCOMES
 from selbias_checks.results import Progress
 
@@ -84,18 +86,20 @@ class _Candidate:
         return self.log_prior + self.grid.log_evidence
 
 
-def fit_model(cases: Cases, signals: Sequence[Array], options: FailureRateOptions, progress: Progress) -> Fit:
+def fit_model(log: DecisionLog, signals: Sequence[Array], options: FailureRateOptions, progress: Progress) -> Fit:
     """The Laplace fits always run: they are quick, weigh the models, and tell Stan the shape of each posterior.
 
     `signals` say what each evaluated policy thinks of the cases. Those that know more than the features join them.
     """
-    family = FAMILIES[options.model, options.link]
+    family, cases = FAMILIES[options.model, options.link], log.cases
     use_stan = options.engine == "stan" or any(model.for_laplace is not model for model in family.models)
     if use_stan:
         mcmc.check_size(cases)
     elif options.engine == "auto":
         use_stan = _suits_stan(cases)
     progress("Fitting the model")
+    if family.adaptive:
+        cases = with_shrunk_levels(cases, log.feature_columns)
     candidates = _pilot(family, cases)
     knowing = [signal for signal in signals if _predicts_outcomes(candidates[0], signal)]
     if knowing:
@@ -138,7 +142,7 @@ def fit_model(cases: Cases, signals: Sequence[Array], options: FailureRateOption
 def _pilot(family: Family, cases: Cases) -> list[_Candidate]:
     """Curves are sought from the best straight model, or else they would stand in for the hidden factor's shape."""
     candidates = _each_model(family, cases, False, 0.0)
-    if family.curves:
+    if family.adaptive:
         best = _plausible(candidates)[0].grid
         terms, log_odds = curves.select_terms(best.model, cases, best.central_mode())
         if terms:

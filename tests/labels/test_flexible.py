@@ -116,3 +116,14 @@ def test_a_design_that_would_not_fit_in_memory_is_refused(monkeypatch, module, l
     monkeypatch.setattr(module, limit, 20)
     with pytest.raises(sb.InputError, match=words):
         estimate(lending_log(100))
+
+
+@pytest.mark.parametrize("effect", [0, 1])
+def test_levels_are_shrunk_as_far_as_they_tell_nothing(effect):
+    rng = np.random.default_rng(1)
+    state = rng.integers(45, size=2000)
+    log = shaped_log(normal, 2000, lambda debt, income: debt + effect * rng.normal(0, 1.5, 45)[state])
+    log = log.assign(state=pd.Categorical(state))
+    flexible, bell = (estimate(log, features=["debt", "state"], model=model) for model in ("flexible", "bell"))
+    errors = [((found.imputed_outcomes - log.would_default)[~log.approved] ** 2).mean() for found in (flexible, bell)]
+    assert errors[0] < errors[1] + (0.005 if effect else -0.003)

@@ -14,13 +14,13 @@ class Family:
 
     models: dict[OutcomeModel, float]
     """With their prior weights. The first is surveyed over all of `rho`, and the others start from its fit."""
-    curves: bool = False
-    """Whether each is also tried with the curves and interactions that the data asks for."""
+    adaptive: bool = False
+    """Whether the design follows the data: categories are shrunk, and curves and interactions are tried."""
 
 
 FAMILIES = {
     # An unseen minority is more often one that decision makers avoid, such as fraud, than one that they favour.
-    ("flexible", "probit"): Family({Probit(): 0.5, TwoClasses(1): 0.35, TwoClasses(-1): 0.15}, curves=True),
+    ("flexible", "probit"): Family({Probit(): 0.5, TwoClasses(1): 0.35, TwoClasses(-1): 0.15}, adaptive=True),
     ("bell", "probit"): Family({Probit(): 1.0}),
     ("bell", "logit"): Family({Logit(): 1.0}),
 }
