@@ -25,7 +25,11 @@
 {% endtest %}
 
 
-{% test expect_decision_failure_rate_below(model, subject=none) %}
+{% test expect_decision_failure_rate_below(model, subject=none, outcome_model=none) %}
+  {#- dbt keeps the name `model` for itself. #}
+  {% if outcome_model is not none %}
+    {% do kwargs.update(model=outcome_model) %}
+  {% endif %}
   {{ selbias_checks.failed_check("decision_failure_rate_below", model, subject, kwargs) }}
 {% endtest %}
 

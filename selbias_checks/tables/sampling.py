@@ -30,6 +30,7 @@ TICKETS = 2**31 - 1
 
 _DEGREE = 5
 _BLOCK = 1 << 16
+_LONG_RUN = 1 << 11
 _LANES = 1 << 14
 _SLOT_BITS = 20
 
@@ -105,36 +106,33 @@ def _near(wanted: NDArray[Any], values: NDArray[Any]) -> NDArray[np.bool_]:
 def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKey]) -> Positions:
     """The rows that stand at `ranks` in lexicographic order, at the cost of one sort for continuous data.
 
-    Later columns are sorted only within the runs of tied rows that hold one of `ranks`. `rows` is reordered.
+    Later columns are sorted only within the runs of tied rows that hold one of `ranks`. `rows` may be reordered.
     """
     first, *later = columns
     values = first[rows]
-    if len(rows) > max(_BLOCK, 8 * len(ranks)):
-        # Sorting values is several times faster than sorting rows by them, and shows which few rows matter.
-        ordered = np.sort(values)
-        wanted = ordered[ranks]
-        within_run = ranks - np.searchsorted(ordered, wanted)
-        del ordered
+    ordered = np.sort(values)
+    wanted, run_of = np.unique(ordered[ranks], return_inverse=True)
+    starts = np.searchsorted(ordered, wanted)
+    sizes = np.searchsorted(ordered, wanted, side="right") - starts
+    within_run = ranks - starts[run_of]
+    del ordered
+    if 4 * sizes.sum() < len(rows):
+        # Sorting values is several times faster than sorting rows by them, and has shown that few rows matter.
         keep = np.flatnonzero(_near(wanted, values))
         rows, values = rows[keep], values[keep]
-        ranks = np.searchsorted(np.sort(values), wanted) + within_run
+        starts = np.searchsorted(np.sort(values), wanted)
     rows[:] = rows[np.argsort(values)]
-    chosen = rows[ranks]
+    del values
+    chosen = rows[starts[run_of] + within_run]
     if not later:
         return chosen
-    values.sort()
-    wanted, run_of = np.unique(values[ranks], return_inverse=True)
-    starts = np.searchsorted(values, wanted)
-    sizes = np.searchsorted(values, wanted, side="right") - starts
-    del values
-    within_run = ranks - starts[run_of]
 
-    for run in np.flatnonzero(sizes > _BLOCK):
+    for run in np.flatnonzero(sizes > _LONG_RUN):
         inside = run_of == run
         chosen[inside] = _rows_at(within_run[inside], rows[starts[run] : starts[run] + sizes[run]], later)
 
     # Shorter runs are laid end to end, a block at a time.
-    short = np.flatnonzero((sizes > 1) & (sizes <= _BLOCK))
+    short = np.flatnonzero((sizes > 1) & (sizes <= _LONG_RUN))
     block_of = np.cumsum(sizes[short]) // _BLOCK
     for block in np.unique(block_of):
         runs = short[block_of == block]

@@ -190,7 +190,7 @@ def test_duckdb_names_the_rows_that_a_model_lost_and_sees_them_as_dbt_does(proje
 def test_duckdb_hands_every_option_to_the_checks(project, duckdb):
     log = full_log().assign(chance=0.5)
     write(duckdb, log[log.debt > -0.5], "raw_applicants")
-    too_strict = ROLES | {"model": "bell", "threshold": 0.01}
+    too_strict = ROLES | {"outcome_model": "bell", "threshold": 0.01}
     declared = {
         "every": (FAILURE_RATE, too_strict | EVERY_OPTION),
         "by_lot": (FAILURE_RATE, too_strict | {"accept_probability": "chance", "decision_maker": None}),
@@ -201,6 +201,7 @@ def test_duckdb_hands_every_option_to_the_checks(project, duckdb):
     for name, (_, options) in declared.items():
         (failure,) = stored_failures(duckdb, "main", name)
         used = json.loads(failure.result_json)["options"]
+        used["outcome_model"] = used.get("model")
         assert failure.verdict == "fail"
         assert {key: value for key, value in options.items() if used[key] not in (value, [value])} == {}
 

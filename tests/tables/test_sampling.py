@@ -9,6 +9,7 @@ from selbias_checks.tables.sampling import sample_positions
 @pytest.mark.parametrize("seed", range(20))
 def test_the_shortcut_finds_the_rows_that_a_full_sort_would(seed, monkeypatch):
     monkeypatch.setattr(sampling, "_BLOCK", 64)
+    monkeypatch.setattr(sampling, "_LONG_RUN", 64)
     rng = np.random.default_rng(seed)
     rows = int(rng.integers(1, 2000))
     columns = [rng.integers(0, rng.choice([1, 2, 30, 10**6]), rows).astype(float) for _ in range(rng.integers(1, 5))]
