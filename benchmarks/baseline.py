@@ -17,7 +17,7 @@ import selbias_checks as sb
 from benchmarks.markdown import share, table
 from benchmarks.streams import HELD_OUT, TUNING, Filters, Stop, stops
 
-EVIDENTLY = ("evidently==EVVERSION", "pandas<3")
+EVIDENTLY = ("evidently==0.7.23", "pandas<3")
 EVIDENTLY_HOME = Path(__file__).parents[1] / ".tools" / "evidently"
 SLIP = 0.05
 

@@ -111,10 +111,12 @@ def _is_end_of_month(candidate: Candidate) -> bool:
 
 
 def _was_fading(candidate: Candidate, contrast: Contrast) -> bool:
-    """The share had sunk to its lowest yet: far below its highest, or by a step that would now end at zero."""
-    *before, newest, _ = contrast.shares(contrast.count(candidate.mask))
-    return bool(before) and (
-        newest <= min(before) / 2 or newest <= min(_FADED * max(before), _STILL_FALLING * min(before))
+    """The share had sunk to its lowest yet: by a step as large as the one now, or far below its highest."""
+    *before, newest, now = contrast.shares(contrast.count(candidate.mask))
+    if not before:
+        return False
+    return bool(
+        newest - now <= min(before) - newest or newest <= min(_FADED * max(before), _STILL_FALLING * min(before))
     )
 
 
@@ -177,7 +179,8 @@ def _usual_loss(candidate: Candidate, search: Search) -> float:
 def _alike(candidate: Candidate, earlier: Candidate) -> bool:
     """A column that keeps losing its lower tail excuses neither its upper tail nor its nulls."""
     if candidate.columns[1:]:
-        return bool(earlier.columns[1:] or candidate.mask[earlier.mask].mean() > 0.5)
+        is_tail = not earlier.columns[1:] and isinstance(part := earlier.parts[0], Span) and part.ends == 1
+        return not is_tail or bool(candidate.mask[earlier.mask].mean() > 0.5)
     one, other = candidate.parts[0], earlier.parts[0]
     if isinstance(one, Span) and isinstance(other, Span):
         return (math.isinf(one.low), math.isinf(one.high)) == (math.isinf(other.low), math.isinf(other.high))
