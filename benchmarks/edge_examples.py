@@ -31,6 +31,28 @@ def simulated_tables(count: int) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"simulated {i % 5}/{i}", draw(shapes[i % len(shapes)], rows, rng, rng.choice([2, 3, 3, 4, 6]))
 
 
+def plain_cuts(count: int) -> Iterator[Example]:
+    """Edges of bells and skewed bells on grids of any step: untouched, cut slightly or deeply, or cut at both ends.
+
+    Public tables hold many such cuts, as at `age >= 18`, under the label of untouched. These offset them.
+    """
+    rng = np.random.default_rng(1)
+    for i in range(count):
+        z = rng.normal(size=round(np.exp(rng.uniform(np.log(400), np.log(14_000)))))
+        skew, step = rng.choice([0.01, 0.01, 0.2, 0.5]), rng.choice([0.001, 0.02, 0.08, 0.2])
+        values = (np.expm1(skew * z) / skew + max(1 / skew if skew > 0.1 else 0, rng.uniform(3, 15))) / step
+        table, score = pd.DataFrame({"x": values.round()}), rng.choice([-1, 1]) * values.round()
+        name = f"simulated {i % 5}/column {i}"
+        if i % 4 == 0:
+            yield from (_example(name, edge, 1, None) for edge in _edges(table, rng, several=False))
+            continue
+        removed = score < np.quantile(score, np.exp(rng.uniform(np.log(0.03), np.log(0.5))))
+        other_end = score > np.quantile(score, rng.choice([1, rng.uniform(0.75, 0.95)]))
+        for edge in _edges(table[~removed & ~other_end], rng, several=False):
+            if _is_the_cut(edge, table, removed):
+                yield _example(name, edge, 1, removed.mean())
+
+
 def examples(name: str, frame: pd.DataFrame, *, several: bool) -> Iterator[Example]:
     """One table's edges on one column, or on several. A cut's edge is kept only if it is where the cut was made."""
     rng = np.random.default_rng(zlib.crc32(name.encode()))

@@ -16,12 +16,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures
 
 from benchmarks.corpus import whole_tables
-from benchmarks.edge_examples import examples, simulated_tables
+from benchmarks.edge_examples import examples, plain_cuts, simulated_tables
 from selbias_checks.selection.guards import decision
 
-ALARMS = {"one_column": (0.11, 0.25), "several_columns": (0.07, 0.2)}
-"""The share of untouched public columns, or tables, that reach the gate's bar and the audit's."""
-SIMULATED = 135
+ALARMS = {"one_column": (0.07, 0.3), "several_columns": (0.07, 0.2)}
+"""The share of untouched public columns, or tables, that reach the gate's bar and the audit's.
+
+At these, a gate fails a little over a quarter of the untouched tables that have two to four measured columns.
+"""
+SIMULATED, PLAIN_CUTS = 135, 800
 SIGNIFICANT = 0.0025
 """The edge detector's share of the default alpha."""
 SHRINKAGE = 2.0
@@ -75,6 +78,7 @@ def main() -> None:
         name: pd.DataFrame([edge for table in tables for edge in examples(*table, several=name != "one_column")])
         for name in ALARMS
     }
+    found["one_column"] = pd.concat([found["one_column"], pd.DataFrame(plain_cuts(PLAIN_CUTS))], ignore_index=True)
     write(found)
 
 
