@@ -1,4 +1,4 @@
-"""What the command line costs: the time to a verdict from a cold start, and peak memory as a file grows tenfold."""
+"""What the command line costs: the time to a verdict from a cold start, and peak memory as a file grows fivefold."""
 
 import os
 import statistics
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 SELBIAS = ["-m", "selbias_checks.cli"]
 SMALL_ROWS = 4500
-ROUNDS = 7
+ROUNDS = 5
 
 # Written by another process, since a child's peak memory starts from its parent's.
 _WRITE = """
@@ -66,7 +66,7 @@ def _cold_start(folder: Path, baseline: str, scale: float) -> list[str]:
 
 
 def _memory(folder: Path, baseline: str, scale: float) -> list[str]:
-    sizes = [round(rows * scale) for rows in (2_000_000, 20_000_000)]
+    sizes = [round(rows * scale) for rows in (2_000_000, 10_000_000)]
     lines = [
         "## Large files",
         "",
