@@ -57,7 +57,8 @@ def leads_somewhere(page, path, anchor):
 def test_commands_use_real_flags(page):
     commands = typer.main.get_command(app).commands
     code = "\n".join(block["code"] for block in BLOCK.finditer(page.read_text(encoding="utf-8")))
-    for name, rest in re.findall(r"^\s*(?:\$ )?\S*selbias ([a-z-]+)\b(.*)", code.replace("\\\n", " "), re.MULTILINE):
+    one_a_line = code.replace("\\\n", " ").replace("&&", "\n")
+    for name, rest in re.findall(r"^\s*(?:\$ )?\S*selbias ([a-z-]+)\b(.*)", one_a_line, re.MULTILINE):
         if not name.startswith("-"):
             flags = {"--help", *(flag for parameter in commands[name].params for flag in parameter.opts)}
             assert set(re.findall(r" (--[\w-]+)", rest)) <= flags
