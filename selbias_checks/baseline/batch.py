@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.dates import as_dates
 from selbias_checks.tables.filters import AllOf, Filter
+from selbias_checks.tables.text_columns import is_mostly_numbers
 
 Floats = NDArray[np.float64]
 Label = str | int | float | bool
@@ -23,6 +24,9 @@ RARE = -1.0
 
 LARGEST = float(np.finfo(float).max)
 """Stands for infinity, which lies on the same side of every limit."""
+
+MAX_CODES = 24
+"""A number with no more values than this may be a code, so that any set of its values can be a region."""
 
 MIN_LABEL_ROWS = 3
 MIN_LABEL_SHARE = 0.002
@@ -106,6 +110,26 @@ def sample_batch(
     frame = table.sample_rows(columns, size, seed, where)
     seen = len(frame) if len(frame) < size else table.count([where or AllOf()])[0]
     return Batch(name, seen, {column: _read(frame[column], table.kinds[column]) for column in columns})
+
+
+def measurements_in_text(batch: Batch) -> list[str]:
+    """Columns of text that may be numbers with some "n/a" among them. With few values they are taken for codes."""
+    return [
+        name
+        for name, column in batch.columns.items()
+        if len(column.labels) > MAX_CODES and is_mostly_numbers(pd.Series(column.labels, dtype=object))
+    ]
+
+
+def text_for_numbers(table: Table, earlier: Sequence[Batch]) -> list[str]:
+    """The table's columns of text that held numbers in the newest of the earlier batches."""
+    before = {
+        name.casefold()
+        for batch in earlier[-1:]
+        for name, c in batch.columns.items()
+        if c.kind == Kind.NUMBER and not c.blank
+    }
+    return [name for name in table.kinds if name.casefold() in before and table.kinds[name] == "text"]
 
 
 def _read(series: pd.Series, kind: str) -> Column:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from selbias_checks.baseline.batch import LARGEST, Floats, Kind, Label
+from selbias_checks.baseline.batch import LARGEST, MAX_CODES, Floats, Kind, Label
 from selbias_checks.tables.filters import Quantity
 
 Codes = NDArray[np.intp]
@@ -14,9 +14,6 @@ Mask = NDArray[np.bool_]
 
 _BINS = 48
 """About 2% of the rows to a bin, the default material loss. Limits are made exact afterwards."""
-
-_MAX_CODES = 24
-"""A number with no more values than this may be a code, so that any set of its values can be a region."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +34,7 @@ class Feature:
     @property
     def coded(self) -> bool:
         """Whether a set of its values can be a region. Each value then has a bin of its own."""
-        is_code = self.kind == Kind.NUMBER and self.is_column and len(self.distinct) <= _MAX_CODES
+        is_code = self.kind == Kind.NUMBER and self.is_column and len(self.distinct) <= MAX_CODES
         return self.kind in (Kind.LABEL, Kind.FLAG) or (is_code and bool((abs(self.distinct) < LARGEST).all()))
 
     @property

@@ -56,10 +56,10 @@ class Findings:
 
     @property
     def detectable_fraction(self) -> float:
-        """A column has two tails, each with up to as many limits as there are rows."""
+        """The smallest share whose loss to a limit would be significant, on the column with the most values."""
         (m, n), search = self.start.sample_sizes, self._search
-        typical = max((Candidate((Span(f, high=0.0),)) for f in search.features), key=search.cost)
-        needed = search.cost(typical) - math.log(self.options.alpha / _TESTS)
+        costs = (search.cost(Candidate((Span(feature, high=0.0),))) for feature in self.comparison.features)
+        needed = max(costs, default=math.inf) - math.log(self.options.alpha / _TESTS)
         return min(1.0, needed / (m * math.log1p(n / m))) if m and n else 1.0
 
     def run(self) -> None:

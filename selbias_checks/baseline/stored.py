@@ -11,7 +11,7 @@ import numpy as np
 from selbias_checks import options as o
 from selbias_checks.atomic import write_atomically
 from selbias_checks.baseline import file
-from selbias_checks.baseline.batch import Batch, Kind, for_storing, sample_batch
+from selbias_checks.baseline.batch import Batch, Kind, for_storing, measurements_in_text, sample_batch, text_for_numbers
 from selbias_checks.baseline.options import BaselineOptions, names_or_none
 from selbias_checks.errors import InputError
 from selbias_checks.regions.tokens import literal
@@ -115,9 +115,12 @@ class Baseline:
         size = int(np.clip(_CELLS // max(map(len, chosen)), *_ROWS)) // count
         batches = list(self.batches)
         for (name, table, where), columns in zip(sources, chosen, strict=True):
-            batches.append(sample_batch(table, name, columns, size, self.seed, where))
-            if not batches[-1].rows_seen:
+            batch = sample_batch(table, name, columns, size, self.seed, where)
+            if not batch.rows_seen:
                 raise InputError(f"Batch {name} has no rows, so nothing can be learned from it.")
+            if numbers := {*measurements_in_text(batch), *text_for_numbers(table, batches)} & set(columns):
+                batch = sample_batch(table.parse_text(numbers), name, columns, size, self.seed, where)
+            batches.append(batch)
         rng = np.random.default_rng(self.seed)
         thinned = [batch.thinned(size, rng) for batch in batches[-count:]]
         return replace(self, batches=for_storing(thinned, self.named or ()))

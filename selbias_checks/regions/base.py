@@ -44,7 +44,21 @@ class Region(ABC):
         from selbias_checks.tables.frames import FrameTable
 
         table = FrameTable(frame)
-        return table.mask(resolved(self.filter(), table))
+        parsed = table.parse_text(map(table.resolve, _measured(self.filter())))
+        assert isinstance(parsed, FrameTable)
+        return parsed.mask(resolved(self.filter(), parsed))
+
+
+def _measured(part: f.Filter) -> set[str]:
+    """The columns that a filter does arithmetic on."""
+    match part:
+        case f.AllOf(parts):
+            return set().union(*map(_measured, parts))
+        case f.Not(inner):
+            return _measured(inner)
+        case f.Compare(f.Sum() | f.Quotient()):
+            return set(part.columns)
+    return set()
 
 
 def resolved(part: Any, table: "Table") -> Any:

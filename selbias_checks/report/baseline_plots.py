@@ -48,7 +48,7 @@ def _draw_profile(axes: Axes, profile: Profile, source: str, narrow: bool) -> No
     caption(axes, title, profile.title, "share of all rows", narrow=narrow)
 
 
-def _percent_tick(share: float, _: int) -> str:
+def _percent_tick(share: float, _: float) -> str:
     return f"{100 * share:g}%"
 
 

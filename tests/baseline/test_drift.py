@@ -91,6 +91,10 @@ def test_a_table_of_identifiers_alone_is_inconclusive(history, batch):
     assert check(*(table[["order_id", "email"]] for table in (*history, batch))).verdict == "inconclusive"
 
 
+def test_a_table_whose_every_column_went_blank_is_inconclusive():
+    assert check(*labels(0.3, 0.3), pd.DataFrame({"kind": [None] * 500})).verdict == "inconclusive"
+
+
 def test_a_new_column_is_named(baseline, batch):
     result = sb.detect_new_selection_bias(batch.assign(channel="web"), baseline)
     assert (result.verdict, [(c.kind, c.columns) for c in result.changes]) == ("pass", [("new", ("channel",))])

@@ -142,6 +142,16 @@ def test_other_frames_letter_case_and_dates_as_text_give_the_same_rule(baseline,
     assert len({str(region).lower() for (region,) in rules}) == 1
 
 
+def test_a_missing_word_among_numbers_does_not_hide_their_column(history, baseline, batch):
+    def with_word(table):
+        return table.assign(age=table.age.astype(object).mask(table.index == 5, "n/a"))
+
+    for learned in (baseline, sb.learn_baseline([*map(with_word, history)])):
+        result = sb.detect_new_selection_bias(with_word(batch[batch.age >= 30].reset_index(drop=True)), learned)
+        assert ([*map(str, result.regions)], result.changes) == (["age < 30"], ())
+        assert result.regions[0].contains(with_word(batch)).sum() == (batch.age.drop(5) < 30).sum()
+
+
 def test_a_limit_on_a_date_that_stays_put_is_named():
     rng = np.random.default_rng(0)
     born = pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(0, 18_000, (4, 3000)).ravel(), "D")
