@@ -84,7 +84,9 @@ def tightens(candidate: Candidate, columns: Mapping[str, Floats], accepted: Sequ
     parts = [known.part for known in accepted if not known.otherwise]
     same_end = [part for part in parts if {name: c > 0 for name, c in part.coefficients.items()} == end]
     shifts = [shift for part in same_end if (shift := _shift(candidate, part, columns)) is not None]
-    return len(end) == 1 and min((np.mean(shift / candidate.border.depth) for shift in shifts), default=0) > _DRIFT
+    return (
+        len(end) == 1 and min((float(np.mean(shift / candidate.border.depth)) for shift in shifts), default=0) > _DRIFT
+    )
 
 
 def _shift(candidate: Candidate, part: Inequality, columns: Mapping[str, Floats]) -> Floats | None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Final
 
 from selbias_checks.errors import InputError
 
@@ -71,7 +72,7 @@ def is_total_row(cells: Sequence[str]) -> bool:
 
 
 def _rows(lines: Sequence[str], delimiter: str, quote: str, skip: int) -> list[_Row]:
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    quoting: Final = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     reader = csv.reader(
         lines[skip:], delimiter=delimiter, quotechar=quote or None, quoting=quoting, skipinitialspace=True
     )
