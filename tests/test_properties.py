@@ -20,11 +20,16 @@ from gx_projects import frame_batches
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, applicants, cut
-from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoLinearSelectionBias
+from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoLinearSelectionBias, ExpectNoNewSelectionBias
 
 import selbias_checks as sb
 from selbias_checks.cli import main
-from selbias_checks.pandera import collect_results, decision_failure_rate_below, no_linear_selection_bias
+from selbias_checks.pandera import (
+    collect_results,
+    decision_failure_rate_below,
+    no_linear_selection_bias,
+    no_new_selection_bias,
+)
 from selbias_checks.report.words import one_line
 
 BASE = applicants(300)
@@ -32,6 +37,7 @@ SELECTION = {"columns": COLUMNS, "method": "exp"}
 FAILURE_RATE = {"threshold": LOOSE, **DECISION_LOG}
 CHECKS = {
     "check": (sb.detect_selection_bias, ExpectNoLinearSelectionBias, no_linear_selection_bias),
+    "compare": (sb.detect_new_selection_bias, ExpectNoNewSelectionBias, no_new_selection_bias),
     "failure-rate": (sb.estimate_failure_rate, ExpectDecisionFailureRateBelow, decision_failure_rate_below),
 }
 
@@ -108,7 +114,7 @@ def through_core(check, frame, options):
     assert one_line(result).startswith(result.verdict)
     if result.passed:
         assert result.rows.used > 2
-        assert (result.p_value if check == "check" else result.worst_case) is not None
+        assert (result.worst_case if check == "failure-rate" else result.p_value) is not None
     return stored
 
 
@@ -184,7 +190,7 @@ def test_selection_bias_in_any_table(table, method, columns):
         assert got == "refused"
     elif not damage & {"duplicate name", "dates"}:
         assert got != "refused"
-    if damage & TOO_FEW_ROWS:
+    if damage & {"two rows", "no rows"} or damage == {"one row repeated"}:
         assert got in ("inconclusive", "refused")
     if columns and damage <= RESCALED | {"infinite"}:
         assert got in ("pass", "fail")
@@ -208,6 +214,39 @@ def test_failure_rate_in_any_table(table, scored, per):
         assert outcome(stored) == "pass"
     if to_roles & {"two rows", "no rows"}:
         assert outcome(stored) in ("inconclusive", "refused")
+
+
+@pytest.fixture(scope="module")
+def baseline(tmp_path_factory):
+    path = tmp_path_factory.mktemp("baseline") / "applicants.selbias"
+    sb.learn_baseline([applicants(1000, seed) for seed in (1, 2, 3)], [*COLUMNS, "officer"]).save(path)
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [(BASE, "pass"), (BASE.query("officer > 3"), "fail"), (BASE[:2], "inconclusive"), (BASE[["region"]], "refused")],
+    ids=["whole", "cut", "two rows", "other columns"],
+)
+def test_every_entry_point_compares_alike(baseline, frame, expected):
+    options = {"baseline": baseline}
+    stored = through_core("compare", frame, options)
+    assert through_gx("compare", frame, options) == through_pandera("compare", frame, options) == stored
+    assert outcome(stored) == (through_cli("compare", frame, options) or "refused") == expected
+
+
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@given(tables())
+@example(Damaged(cut(BASE), True, []))
+def test_any_table_against_a_baseline(baseline, table):
+    got = outcome(through_core("compare", table.frame, {"baseline": baseline}))
+    damage = table.damage_to(*COLUMNS, "officer")
+    if "duplicate name" not in table.damage_to(*BASE):
+        assert got != "refused"
+        if not damage:
+            assert got == ("fail" if table.is_cut else "pass")
+    if damage & {"all null", "text", "dates", "missing column", "constant", *TOO_FEW_ROWS}:
+        assert got != "pass"
 
 
 @pytest.mark.parametrize("damage", ["one huge value", "near 1e-300", "a copy of income", "one row repeated"])
