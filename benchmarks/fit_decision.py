@@ -19,7 +19,7 @@ from benchmarks.corpus import whole_tables
 from benchmarks.edge_examples import examples, plain_cuts, simulated_tables
 from selbias_checks.selection.guards import decision
 
-ALARMS = {"one_column": (0.07, 0.3), "several_columns": (0.07, 0.2)}
+ALARMS = {"one_column": (0.07, 0.3), "several_columns": (0.055, 0.2)}
 """The share of untouched public columns, or tables, that reach the gate's bar and the audit's.
 
 At these, a gate fails a little over a quarter of the untouched tables that have two to four measured columns.

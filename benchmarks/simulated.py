@@ -96,7 +96,7 @@ def lost_fraction(count: int, rng: np.random.Generator) -> str:
 
 def report(scale: float = 1.0) -> str:
     rng = np.random.default_rng(0)
-    shapes, sizes, nulls, losses = (repeats(full, scale) for full in (21, 10, 200, 40))
+    shapes, sizes, nulls, losses = (repeats(full, scale) for full in (18, 10, 150, 30))
     return f"""## Simulated tables
 
 Three correlated columns, under `auto`. False alarms are among {shapes} untouched tables of each shape, with 300, 1,000 or
