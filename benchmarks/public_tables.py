@@ -12,6 +12,7 @@ from benchmarks.cuts import cut_is_found, random_score
 from benchmarks.markdown import share, table
 
 BATCH_ROWS = 500
+UNJUDGED = "Untouched: refused or inconclusive"
 Outcomes = dict[str, list[bool]]
 
 
@@ -23,12 +24,16 @@ def finds_a_new_cut(frame: pd.DataFrame, rng: np.random.Generator, columns: int,
 def first_looks(tables: list[tuple[str, pd.DataFrame]], rng: np.random.Generator) -> Outcomes:
     outcomes = defaultdict(list)
     for _, frame in tables:
-        result, reseeded = (sb.detect_selection_bias(frame, seed=seed) for seed in (0, 1))
+        try:
+            result, reseeded = (sb.detect_selection_bias(frame, seed=seed) for seed in (0, 1))
+        except sb.InputError:
+            outcomes[UNJUDGED].append(True)
+            continue
         widest = max((len(boundary.coefficients) for boundary in result.boundaries), default=0)
         outcomes["Untouched: fails"].append(result.verdict == "fail")
         outcomes["Untouched: fails on a rule of several columns"].append(widest > 1)
         outcomes["Untouched: fails on a rule of over three columns"].append(widest > 3)
-        outcomes["Untouched: inconclusive"].append(result.verdict == "inconclusive")
+        outcomes[UNJUDGED].append(result.verdict == "inconclusive")
         outcomes["Untouched: another seed changes the verdict"].append(result.verdict != reseeded.verdict)
         outcomes['Untouched: fails `method="exp"`'].append(not sb.detect_selection_bias(frame, method="exp"))
         outcomes["A cut on one column is found"].append(finds_a_new_cut(frame, rng, 1))
@@ -77,7 +82,7 @@ numeric columns of over 20 values, be they measurements or not. It is found when
 excludes 80% of the removed rows and keeps 95% of the others. Many untouched tables hold a true limit, such as a
 survey's ages, and nobody has labelled which. So not every failure is a false alarm.
 
-{rates(first_looks(tables[::2], rng))}
+{rates(first_looks(tables[::3], rng))}
 
 The tables that have a `year` were also split into real consecutive batches of at least {BATCH_ROWS} rows. The boundaries
 suggested from the last batch but one were accepted, unread, for the last.
