@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from selbias_checks.errors import InputError
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.dates import as_dates
 from selbias_checks.tables.filters import AllOf, Filter
@@ -113,12 +115,17 @@ def sample_batch(
 
 
 def measurements_in_text(batch: Batch) -> list[str]:
-    """Columns of text that may be numbers with some "n/a" among them. With few values they are taken for codes."""
-    return [
-        name
-        for name, column in batch.columns.items()
-        if len(column.labels) > MAX_CODES and is_mostly_numbers(pd.Series(column.labels, dtype=object))
-    ]
+    """Columns of text that may be numbers with some "n/a" among them. Few values, or digits alone, are codes."""
+    texts = {name: pd.Series(c.labels, dtype=str) for name, c in batch.columns.items() if len(c.labels) > MAX_CODES}
+    return [name for name, text in texts.items() if is_mostly_numbers(text) and not text.str.isdecimal().all()]
+
+
+def with_numbers(table: Table, names: Iterable[str]) -> Table:
+    """The table with these columns of text read as numbers. One that cannot be stays labels, as postcodes should."""
+    for name in names:
+        with suppress(InputError):
+            table = table.parse_text([name])
+    return table
 
 
 def text_for_numbers(table: Table, earlier: Sequence[Batch]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from selbias_checks.baseline.batch import Batch, Kind, sample_batch, text_for_numbers, without_rare_labels
+from selbias_checks.baseline.batch import Batch, Kind, sample_batch, text_for_numbers, with_numbers, without_rare_labels
 from selbias_checks.baseline.comparison import Comparison, compare
 from selbias_checks.baseline.contrast import Contrast
 from selbias_checks.baseline.losses import Findings
@@ -93,8 +93,8 @@ def compare_with_options(
         if options.baseline is None:
             raise InputError("baseline is required.")
         baseline = Baseline.load(options.baseline)
-    table, excluded = as_table(source), {name.casefold() for name in options.exclude}
-    table = table.parse_text(n for n in text_for_numbers(table, baseline.batches) if n.casefold() not in excluded)
+    table = as_table(source)
+    table = with_numbers(table, text_for_numbers(table, baseline.batches))
     announce("Sampling the table")
     current, new_columns = _sample(table, baseline, options)
     comparison = compare(baseline, current, options.exclude)

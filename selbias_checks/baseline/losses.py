@@ -68,8 +68,10 @@ class Findings:
         for _ in range(_MAX_ROUNDS):
             singles = self._search.singles()
             # Drift in one column is cheap to find, and would crowd out everything else among the costly shapes.
-            if singles and self._stands_out(singles[0]) and (excuse := self._explain(singles[0])):
-                self._settle(singles, excuse)
+            # A soft edge waits, since a rule on several columns leaves one on each of them.
+            explanation = self._explain(singles[0]) if singles and self._stands_out(singles[0]) else None
+            if explanation and explanation.excuse != Excuse.SOFT:
+                self._settle(singles, explanation)
                 continue
             shortlist = self._search.shortlist(singles, rng)
             standing = [candidate for candidate in shortlist if self._stands_out(candidate)]

@@ -11,7 +11,15 @@ import numpy as np
 from selbias_checks import options as o
 from selbias_checks.atomic import write_atomically
 from selbias_checks.baseline import file
-from selbias_checks.baseline.batch import Batch, Kind, for_storing, measurements_in_text, sample_batch, text_for_numbers
+from selbias_checks.baseline.batch import (
+    Batch,
+    Kind,
+    for_storing,
+    measurements_in_text,
+    sample_batch,
+    text_for_numbers,
+    with_numbers,
+)
 from selbias_checks.baseline.options import BaselineOptions, names_or_none
 from selbias_checks.errors import InputError
 from selbias_checks.regions.tokens import literal
@@ -119,7 +127,7 @@ class Baseline:
             if not batch.rows_seen:
                 raise InputError(f"Batch {name} has no rows, so nothing can be learned from it.")
             if numbers := {*measurements_in_text(batch), *text_for_numbers(table, batches)} & set(columns):
-                batch = sample_batch(table.parse_text(numbers), name, columns, size, self.seed, where)
+                batch = sample_batch(with_numbers(table, numbers), name, columns, size, self.seed, where)
             batches.append(batch)
         rng = np.random.default_rng(self.seed)
         thinned = [batch.thinned(size, rng) for batch in batches[-count:]]

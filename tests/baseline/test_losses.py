@@ -152,6 +152,13 @@ def test_a_missing_word_among_numbers_does_not_hide_their_column(history, baseli
         assert result.regions[0].contains(with_word(batch)).sum() == (batch.age.drop(5) < 30).sum()
 
 
+def test_postcodes_stay_labels_even_if_some_are_not_numbers():
+    plain = pd.DataFrame({"zip": np.resize([str(code) for code in range(98100, 98130)], 3000)})
+    extended = plain.assign(zip=plain.zip.mask(plain.index == 7, "98144-2530"))
+    result = sb.detect_new_selection_bias(plain[plain.zip != "98105"], sb.learn_baseline([plain, extended, plain]))
+    assert [*map(str, result.regions)] == ["zip = '98105'"]
+
+
 def test_a_limit_on_a_date_that_stays_put_is_named():
     rng = np.random.default_rng(0)
     born = pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(0, 18_000, (4, 3000)).ravel(), "D")
