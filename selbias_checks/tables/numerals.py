@@ -52,6 +52,7 @@ def _half_are_numbers(values: pd.Series) -> bool:
     parts = pc.extract_regex(text, PARTS).drop_null()
     readable = pc.match_substring_regex(parts.field("digits"), f"^(?:{SPELLINGS['.']}|{SPELLINGS[',']})$")
     units = pd.Series(parts.filter(readable).field("unit").to_pylist(), dtype=object)
-    counts = units[~units.isin(("st", "nd", "rd", "th"))].value_counts()
+    # Ordinals, and periods such as "2010 Q3" or "2010 H2", are labels.
+    counts = units[~units.str.fullmatch("st|nd|rd|th|[QqHhSsTt][23]").astype(bool)].value_counts()
     # Up to three units count, so that "5 kg" beside "300 g" is refused while "12 Main" stays text.
     return bool(len(values) and counts.iloc[:3].sum() >= len(values) / 2)

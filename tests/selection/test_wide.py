@@ -93,3 +93,9 @@ for method in ("edge", "gap", "auto"):
     print(*(name for name in ("torch", "sklearn", "scipy.stats", "scipy.optimize") if name in sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).splitlines() == ["", "", "torch"]
+
+
+def test_quarters_are_labels_and_not_numbers_with_a_unit(rng):
+    quarters = [f"{2000 + row // 4 % 20} Q{1 + row % 4}" for row in range(400)]
+    result = sb.detect_selection_bias(loans(rng, 400).assign(quarter=quarters), method="gap")
+    assert result.skipped_columns == {"quarter": "text"}
