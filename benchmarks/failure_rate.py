@@ -155,8 +155,8 @@ def report(scale: float = 1.0) -> str:
 Mean absolute error in percentage points, over {count} logs and the acceptance rates {", ".join(map(str, RATES))}.
 A simulated log has 4,000 cases, two features and 20 officers who accept from 15% to 85%. The real loans are
 {len(loans):,} from Lending Club (R's `modeldata`), with simulated officers. The first two columns are this check with the
-`laplace` engine, by default and with `model="bell"`. Contraction is scored only where it is defined (the share in brackets), which leaves out the hardest policies. rejectkit runs with
-its defaults and takes no decision makers. It is made to train scoring models; here their predictions fill in the
+`laplace` engine, by default and with `model="bell"`. Contraction is scored only where it is defined (the share in
+brackets), which leaves out the hardest policies. rejectkit runs with its defaults and takes no decision makers. It is made to train scoring models; here their predictions fill in the
 missing outcomes.
 
 {table(["Log", *methods], errors)}
@@ -164,6 +164,7 @@ missing outcomes.
 ## Failure rate: coverage
 
 On the same logs: how often each range holds the true rate / its mean width in percentage points. The level is 90%.
+The two-class models' allowance for misfit was set with the skewed and three-valued rows in view.
 
 {table(["Log", *RANGES], coverage)}
 """

@@ -10,7 +10,6 @@ from selbias_checks.labels.cases import Array, Mask
 from selbias_checks.labels.decision_log import DecisionLog
 from selbias_checks.labels.fitting import Member
 from selbias_checks.labels.imputation import REPLICATES, Imputer, Sums
-from selbias_checks.labels.models.base import MISFIT_SD
 from selbias_checks.labels.policies import Policies
 
 _SAMPLED_CASES = 300
@@ -29,7 +28,8 @@ class ModelImputer(Imputer):
         self.unseen, self.probabilities = unseen, np.zeros(len(unseen))
         self._members = [member.take(self._rows) for member in members]
         self._band, bands = policies.band, policies.shares.shape[1]
-        self._misfit = np.random.default_rng([seed, 4]).normal(0, MISFIT_SD, REPLICATES)
+        spread = np.array([member.model.misfit_sd for member in members for _ in range(len(member.draws))] or [0.0])
+        self._misfit = np.random.default_rng([seed, 4]).normal(0, _replicated(spread))
         if members:
             cell = self._band[self._rows] + bands * unseen[self._rows]
             self._band_drift = drift(self._members, cell, 2 * bands, log.weight[self._rows])
@@ -66,7 +66,7 @@ class ModelImputer(Imputer):
         amount = float(sums[f"{kind}amount"])
         if amount <= 0:
             return np.zeros(REPLICATES), np.zeros(REPLICATES)
-        moves = sums[f"{kind}moves"][np.arange(REPLICATES) * len(sums[f"{kind}moves"]) // REPLICATES]
+        moves = _replicated(sums[f"{kind}moves"])
         # A small shift in the log odds moves each probability by that shift times p(1 - p).
         expected = np.clip(sums[f"{kind}failures"] + moves + sums[f"{kind}room"] * self._misfit, 0, amount)
         rate, squares = expected / amount, float(sums[f"{kind}squares"])
@@ -74,6 +74,10 @@ class ModelImputer(Imputer):
         narrowing = min(float(sums[f"{kind}variance"]) / max(squares * rate.mean() * (1 - rate.mean()), 1e-12), 1)
         failures = expected + np.sqrt(narrowing) * (rng.binomial(trials, rate) * (amount / trials) - expected)
         return expected, np.minimum(failures.round(), amount) if np.isclose(squares, amount, rtol=1e-9) else failures
+
+
+def _replicated(by_draw: Array) -> Array:
+    return by_draw[np.arange(REPLICATES) * len(by_draw) // REPLICATES]
 
 
 def probabilities(members: Sequence[Member]) -> Array:

@@ -34,7 +34,7 @@ def sensitivity(
     variance = from_fit * min(PILOT_ROWS / len(cases), 1) + design_effect * (
         from_tosses / whole.unlabelled + from_sampling
     )
-    variance += (base.MISFIT_SD * from_tosses) ** 2
+    variance += (fit.members[0].model.misfit_sd * from_tosses) ** 2
     margin = ndtri((1 + level) / 2) * np.sqrt(variance)
     rates = (
         whole.failures + whole.unlabelled * np.clip([shares, shares - margin, shares + margin], 0, 1)

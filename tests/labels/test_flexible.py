@@ -9,7 +9,7 @@ from scipy import sparse
 import selbias_checks as sb
 from selbias_checks.labels import decision_log, features, fitting
 from selbias_checks.labels.cases import Cases
-from selbias_checks.labels.models.base import Draws
+from selbias_checks.labels.models.base import MISFIT_SD, Draws
 from selbias_checks.labels.models.two_classes import TwoClasses
 
 SHAPE, RHO = np.array([-1.5, 0.8, 0.4, 0.3]), 0.45
@@ -127,3 +127,10 @@ def test_levels_are_shrunk_as_far_as_they_tell_nothing(effect):
     flexible, bell = (estimate(log, features=["debt", "state"], model=model) for model in ("flexible", "bell"))
     errors = [((found.imputed_outcomes - log.would_default)[~log.approved] ** 2).mean() for found in (flexible, bell)]
     assert errors[0] < errors[1] + (0.005 if effect else -0.003)
+
+
+def test_two_classes_are_allowed_more_misfit_than_one(monkeypatch):
+    log = shaped_log(lambda rng, rows: rng.gamma(0.5, 2.5, rows))
+    allowed = estimate(log)
+    monkeypatch.setattr(TwoClasses, "misfit_sd", MISFIT_SD)
+    assert np.ptp(allowed.interval) > 1.1 * np.ptp(estimate(log).interval)

@@ -91,6 +91,7 @@ class OutcomeModel(ABC):
     program: str
     """Its Stan program, which returns `coefficients`, `offsets`, `rho`, `spread`, and `shape` if there is any."""
     shape_size = 0
+    misfit_sd = MISFIT_SD
 
     @abstractmethod
     def failure_probability(self, cases: Cases, draws: Draws) -> Array:

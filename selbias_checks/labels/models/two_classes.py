@@ -54,6 +54,9 @@ class TwoClasses(DifferentiableModel):
 
     program = "two_classes"
     shape_size = 4
+    misfit_sd = 0.25
+    """A factor that is not bell-shaped is seldom exactly two normals either, and the log hardly shows its far tail.
+    The benchmark's skewed factor needs less than this, and its three-valued one more."""
     shape_mean = np.array([-1.7, 0.0, 0.0, 0.0])
     shape_sd = np.array([1.0, 1.5, 0.5, 0.25])
     """The minority holds from 2% to 57% of cases and has from 0.4 to 2.7 times the spread of the rest; the classes lie
