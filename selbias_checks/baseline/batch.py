@@ -158,7 +158,7 @@ def without_rare_labels(batch: Batch, earlier: Sequence[Batch]) -> Batch:
     for name, column in batch.columns.items():
         if column.kind == Kind.LABEL:
             known = {label for other in earlier if (found := other.find(name)) for label in found.labels}
-            columns[name] = column.relabelled([*{*_common_labels([column]), *known.intersection(column.labels)}])
+            columns[name] = column.relabelled([*{*_labels_to_keep([column]), *known.intersection(column.labels)}])
     return replace(batch, columns=columns)
 
 
@@ -190,11 +190,11 @@ def _is_identifier(name: str, column: Column) -> bool:
 
 
 def _labels_to_keep(parts: Sequence[Column]) -> list[Label]:
-    """None, if the column is mostly rare labels and has no label worth watching."""
+    """In a column of mostly rare labels, only those worth watching. The rest are stock phrases, which come and go."""
     counts = _common_labels(parts)
     filled = sum(int((~np.isnan(part.values)).sum()) for part in parts)
-    watched = max(counts.values(), default=0) >= _WORTH_WATCHING * sum(len(part.values) for part in parts)
-    return sorted(counts, key=repr) if watched or 2 * sum(counts.values()) >= filled else []
+    fewest = 0 if 2 * sum(counts.values()) >= filled else _WORTH_WATCHING * sum(len(part.values) for part in parts)
+    return sorted((label for label, rows in counts.items() if rows >= fewest), key=repr)
 
 
 def _common_labels(parts: Sequence[Column]) -> dict[Label, int]:

@@ -47,11 +47,12 @@ def _rounded_sum(span: Span, search: Search, contrast: Contrast) -> Span:
         return span
     columns = {feature.quantity.columns[0]: feature for feature in search.features if feature.is_column}
     enough = (1 - _COEFFICIENT_TOLERANCE) * contrast.evidence_of(span.mask)
+    # Terms follow the table's order, so that a rule reads the same whichever way the search came to it.
+    terms = {name: quantity.coefficients[name] for name in columns if name in quantity.coefficients}
     # The column with the smallest coefficient gets 1, so that the others are not long fractions.
-    unit = min(quantity.coefficients.values(), key=abs)
-    lead = math.copysign(abs(unit), next(iter(quantity.coefficients.values())))
+    lead = math.copysign(min(map(abs, terms.values())), next(iter(terms.values())))
     for digits in range(1, 7):
-        coefficients = {name: float(f"{c / lead:.{digits}g}") for name, c in quantity.coefficients.items()}
+        coefficients = {name: float(f"{c / lead:.{digits}g}") for name, c in terms.items()}
         low, high = sorted((span.low / lead, span.high / lead))
         trial = sharpened(Span(sum_feature(coefficients, columns), low, high), contrast)
         if isinstance(trial, Span) and contrast.evidence_of(trial.mask) >= enough:

@@ -210,3 +210,51 @@ def test_a_small_region_on_several_columns_must_be_emptier_than_one_on_a_single_
 def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch, baseline, batch):
     monkeypatch.setattr("selbias_checks.baseline.losses._MAX_ROUNDS", 1)
     assert sb.detect_new_selection_bias(batch.replace({"east": "East"}), baseline).verdict == "inconclusive"
+
+
+def test_a_large_region_on_several_columns_must_be_all_but_empty():
+    def batch(corner):
+        cells = {("a", "x"): corner, ("a", "y"): 2000, ("b", "x"): 2000, ("b", "y"): 2000}
+        return pd.DataFrame([cell for cell, rows in cells.items() for _ in range(rows)], columns=["u", "v"])
+
+    history = [batch(2000)] * 4
+    assert check(*history, batch(80)).verdict == "fail"
+    assert excused(check(*history, batch(170)), Excuse.INTRICATE)
+
+
+def test_a_tail_that_always_goes_does_not_excuse_as_large_a_loss_at_the_other_end():
+    years = [pd.DataFrame({"age": np.resize(np.arange(youngest, 50), 3000)}) for youngest in range(20, 30, 2)]
+    assert check(*years).verdict == "pass"
+    assert [*map(str, check(*years[:-1], years[-1].query("age < 48")).regions)] == ["age >= 48"]
+
+
+def test_a_clean_cut_counts_inside_a_wider_region_that_is_put_down_to_drift():
+    def batch(fading, rows=4000):
+        kind = np.where(np.arange(rows) < fading * rows, "old", "new")
+        return pd.DataFrame({"kind": kind, "trial": np.arange(rows) < 0.06 * rows})
+
+    history, table = [batch(share) for share in (0.7, 0.55, 0.35, 0.2)], batch(0.08)
+    assert [*map(str, check(*history, table[~table.trial]).regions)] == ["trial = true"]
+
+
+def test_the_soft_edges_that_a_sum_leaves_on_its_columns_do_not_excuse_it():
+    rng = np.random.default_rng(0)
+    *history, table = (pd.DataFrame(rng.normal(size=(4000, 2)), columns=["x", "y"]) for _ in range(5))
+    result = check(*history, table.query("x + 0.8*y > -0.3"))
+    assert [region.columns for region in result.regions] == [("x", "y")]
+    assert not any(Excuse.SOFT in note for note in result.notes)
+
+
+def test_a_column_that_steps_up_now_and_then_moves_with_the_batch():
+    weeks = [pd.DataFrame({"month": month, "kind": np.resize(["a", "b"], 1000)}) for month in (1, 1, 2, 2, 3)]
+    assert check(*weeks).skipped_columns == {"month": "moves with the batch"}
+
+
+def test_stock_phrases_in_free_text_may_go_and_a_common_one_may_not():
+    def batch(number):
+        phrases = [f"phrase {n}" for n in range(10)] * 20
+        return pd.DataFrame({"remarks": [f"remark {number}-{n}" for n in range(1700)] + ["none"] * 100 + phrases})
+
+    *history, table = map(batch, range(5))
+    assert check(*history, table[~table.remarks.str.startswith("phrase")]).verdict == "pass"
+    assert [*map(str, check(*history, table.query("remarks != 'none'")).regions)] == ["remarks = 'none'"]

@@ -217,3 +217,12 @@ def test_any_fail_names_a_region_that_is_nearly_empty_and_reads_back(seed):
     assert overlap(result, batch, gone.to_numpy()) > 0.9
     assert all(sb.parse_region(str(region)).contains(batch[~gone]).mean() < 0.01 for region in result.regions)
     assert result.to_html()
+
+
+@pytest.mark.parametrize("columns", [["income", "debt"], ["debt", "income"]])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_sum_is_written_in_the_order_of_the_columns(columns, seed):
+    rng = np.random.default_rng(seed)
+    *earlier, table = (pd.DataFrame(rng.normal(size=(3000, 2)), columns=["income", "debt"])[columns] for _ in range(4))
+    result = sb.detect_new_selection_bias(table.query("income + 2*debt >= -1"), sb.learn_baseline(earlier))
+    assert list(result.regions[0].columns) == columns
