@@ -38,12 +38,15 @@ class ExpectDecisionFailureRateBelow(_Fields):
         policy = "in $policy" if given["policy"] else "that accepts a share of $acceptance_rate by $risk_score"
         rate = "the failure rate per accepted case" if given["per"] == "accepted" else "the failure rate"
         weighted = ", weighted by $weight" if given["weight"] else ""
+        limited, compared = given["threshold"] is not None, given["max_difference"] is not None
         clauses = {
-            " overall and in each segment of $group_by": given["segments"] != "report",
-            ", and exceed that of $versus by less than $max_difference": given["max_difference"] is not None,
+            " be below $threshold": limited,
+            " overall and in each segment of $group_by": limited and given["segments"] != "report",
+            ", and": limited and compared,
+            " exceed that of $versus by less than $max_difference": compared,
             ", if unseen kinds of case fail at most $unseen_factor times as often as predicted": given["unseen_factor"],
             ", resting on no more than $require": given["require"] != "model",
         }
         rest = "".join(clause for clause, applies in clauses.items() if applies)
         measure = f"{rate} ($outcome is $failure_value{weighted})"
-        return f"Under the policy {policy}, {measure} must be below $threshold{rest}."
+        return f"Under the policy {policy}, {measure} must{rest}."

@@ -59,7 +59,7 @@ def _run(check: str, relation: str, given: dict[str, Any], engine: sa.Engine) ->
     from selbias_checks.baseline.stored import learn_baseline
 
     upstream = _table(given.pop("upstream"), engine)
-    gate = dataclasses.replace(gate, also_required=())
+    gate = dataclasses.replace(gate, needs_one_of=())
     options: Any = options_to_run(gate, stored_options(gate, given))
     # A column that is excluded may be in either table alone.
     exclude = [name for name in upstream.kinds if name.casefold() in map(str.casefold, options.exclude)]

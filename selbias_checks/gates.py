@@ -22,8 +22,8 @@ class Gate:
     result_type: type[Result]
     run: Callable[[Any, Any, Progress | None], Result]
     """Takes a table, the options and a listener."""
-    also_required: tuple[str, ...] = ()
-    """Optional in the core, but a suite or schema without them could never pass."""
+    needs_one_of: tuple[str, ...] = ()
+    """Optional in the core, but a suite or schema with none of them could never pass."""
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -31,14 +31,14 @@ class Gate:
         return {
             field.name: list(field.default) if isinstance(field.default, tuple) else field.default
             for field in dataclasses.fields(self.options_type)
-            if field.default is not dataclasses.MISSING and field.name not in self.also_required
+            if field.default is not dataclasses.MISSING and (field.name,) != self.needs_one_of
         }
 
     def options(self, given: Mapping[str, Any]) -> Options:
         options = self.options_type.create(given)
-        for name in self.also_required:
-            if getattr(options, name) is None:
-                raise InputError(f"{name} is required.")
+        if self.needs_one_of and all(getattr(options, name) is None for name in self.needs_one_of):
+            first, *others = self.needs_one_of
+            raise InputError(f"{', or else '.join([f'{first} is required', *others])}.")
         return options
 
 
@@ -61,5 +61,7 @@ def _run_failure_rate(table: Any, options: FailureRateOptions, progress: Progres
 
 
 SELECTION = Gate(SelectionOptions, SelectionResult, _run_selection)
-NEW_SELECTION = Gate(BaselineOptions, BaselineResult, _run_new_selection, also_required=("baseline",))
-FAILURE_RATE = Gate(FailureRateOptions, FailureRateResult, _run_failure_rate, also_required=("threshold",))
+NEW_SELECTION = Gate(BaselineOptions, BaselineResult, _run_new_selection, needs_one_of=("baseline",))
+FAILURE_RATE = Gate(
+    FailureRateOptions, FailureRateResult, _run_failure_rate, needs_one_of=("threshold", "max_difference")
+)

@@ -60,7 +60,7 @@ def decide(result: Fields, verdict_options: Mapping[str, Any]) -> Fields:
     if obstacle := _obstacle(result):
         return dataclasses.replace(result, verdict="inconclusive", basis=None, reason=obstacle)
     options, threshold = result.options, result.options["threshold"]
-    if not has_limit(options):
+    if threshold is None and (not has_limit(options) or options.get("segments") == "gate"):
         reason = f"{_figures(result)}; no threshold was given."
         return dataclasses.replace(result, verdict="inconclusive", basis=None, reason=reason)
 

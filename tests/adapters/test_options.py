@@ -58,6 +58,8 @@ def assert_all_agree(frame, function, expectation, check, options):
         ({"outcome_age": "age", "horizon": datetime.timedelta(days=200)}, "pass"),
         ({"versus": "champion", "max_difference": 0.3}, "pass"),
         ({"versus": "champion", "max_difference": -0.3}, "fail"),
+        ({"versus": "champion", "max_difference": 0.3, "threshold": None}, "pass"),
+        ({"versus": "champion", "max_difference": -0.3, "threshold": None}, "fail"),
         ({"group_by": "officer", "segments": "gate", "threshold": 0.02}, "fail"),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else value,
@@ -102,3 +104,11 @@ def test_the_sentence_states_every_limit():
     shown = {name: each["value"] for name, each in expectation.rendered_content[0].value.params.items() if each}
     assert shown.items() >= {"max_difference": "0.0", "weight": "amount", "group_by": "region"}.items()
     assert shown["unseen_factor"] == "2.0"
+
+
+def test_the_sentence_states_no_threshold_where_there_is_none():
+    expectation = ExpectDecisionFailureRateBelow(**POLICY | {"threshold": None}, versus="champion", max_difference=0)
+    expectation.render()
+    assert expectation.rendered_content[0].value.template.endswith(
+        "must exceed that of $versus by less than $max_difference."
+    )

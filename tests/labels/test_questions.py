@@ -134,6 +134,12 @@ def test_one_bad_segment_fails_a_table_that_passes_as_a_whole(segmented):
     assert found.with_threshold(west.interval[1] + 0.001, per="accepted").verdict == "fail"
 
 
+def test_segments_with_no_threshold_to_meet_cannot_pass():
+    options = {"versus": "approved", "max_difference": 1, "group_by": "officer"}
+    verdicts = [estimate(LOG, segments=segments, **options).verdict for segments in ("report", "gate")]
+    assert verdicts == ["pass", "inconclusive"]
+
+
 def test_segments_that_were_not_stored_cannot_pass(segmented, monkeypatch):
     monkeypatch.setattr(result_module, "MAX_STORED_GROUPS", 2)
     assert sb.FailureRateResult.from_dict(segmented[1].to_dict()).with_threshold(0.9).verdict == "inconclusive"
