@@ -1,6 +1,6 @@
 """Reasons why a region that is nearly empty may still have lost no rows.
 
-The constants were chosen on the streams that benchmarks/baseline.py lists as used for tuning. Each is about where it
+The constants were chosen on the streams that benchmarks/streams.py lists as used for tuning. Each is about where it
 lets 1% to 2% of real losses through.
 """
 
@@ -21,7 +21,8 @@ _SURPLUS_RATIO = 0.5
 """A surplus holds at least twice the rows that the loss of others would leave there."""
 
 _LARGE = 0.3
-"""Trends add rows at one end of a column in every batch, so such rows explain only a loss at least this large."""
+"""Trends add rows at one end of a column in every batch. They explain only a loss this large, or a lost tail if they
+are this many."""
 
 _FADED = 1 / 3
 _STILL_FALLING = 0.75
@@ -70,7 +71,7 @@ def explain(candidate: Candidate, search: Search, drifts: bool) -> Explanation |
     expected, observed = map(float, contrast.expected_and_observed(contrast.count(candidate.mask)))
     if moved := _turned_up(candidate, contrast, expected, observed):
         learned = drifts and len(contrast.sizes) > 3
-        if moved.excuse == Excuse.RECODED or not learned or candidate.parts[1:] or expected >= _LARGE:
+        if moved.excuse == Excuse.RECODED or not learned or candidate.parts[1:] or _jumped(candidate, moved, contrast):
             ages = drifts and isinstance(candidate.parts[0], Span) and not candidate.columns[1:]
             return Explanation(Excuse.USUAL) if ages and _usual_loss(candidate, search) >= _USUAL * expected else moved
     if not drifts:
@@ -102,6 +103,16 @@ def _turned_up(candidate: Candidate, contrast: Contrast, expected: float, observ
                     Excuse.SHIFTED if isinstance(best[1], Span) and not one_value else Excuse.RECODED, other
                 )
     return None
+
+
+def _jumped(candidate: Candidate, moved: Explanation, contrast: Contrast) -> bool:
+    """Whether more rows have moved than a trend would shift from one batch to the next."""
+    part = candidate.parts[0]
+    if moved.elsewhere and isinstance(part, Span) and part.ends == 1:
+        *earlier, now = contrast.shares(contrast.count(moved.elsewhere.mask))
+        if now - max(earlier) >= _LARGE:
+            return True
+    return bool(contrast.expected_and_observed(contrast.count(candidate.mask))[0] >= _LARGE)
 
 
 def _is_end_of_month(candidate: Candidate) -> bool:

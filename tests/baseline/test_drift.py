@@ -225,7 +225,7 @@ def test_a_large_region_on_several_columns_must_be_all_but_empty():
 def test_a_tail_that_always_goes_does_not_excuse_as_large_a_loss_at_the_other_end():
     years = [pd.DataFrame({"age": np.resize(np.arange(youngest, 50), 3000)}) for youngest in range(20, 30, 2)]
     assert check(*years).verdict == "pass"
-    assert [*map(str, check(*years[:-1], years[-1].query("age < 48")).regions)] == ["age >= 48"]
+    assert [*map(str, check(*years[:-1], years[-2].query("age < 48")).regions)] == ["age >= 48"]
 
 
 def test_a_clean_cut_counts_inside_a_wider_region_that_is_put_down_to_drift():
@@ -258,3 +258,11 @@ def test_stock_phrases_in_free_text_may_go_and_a_common_one_may_not():
     *history, table = map(batch, range(5))
     assert check(*history, table[~table.remarks.str.startswith("phrase")]).verdict == "pass"
     assert [*map(str, check(*history, table.query("remarks != 'none'")).regions)] == ["remarks = 'none'"]
+
+
+@pytest.mark.parametrize(("dear", "verdict"), [(0.45, "pass"), (0.2, "fail")])
+def test_a_lost_tail_is_a_shift_if_very_many_rows_have_turned_up_beyond_the_other(dear, verdict):
+    rng = np.random.default_rng(0)
+    history = [pd.DataFrame({"price": rng.uniform(20, 100, 3000)}) for _ in range(4)]
+    price = np.where(np.arange(3000) < dear * 3000, rng.uniform(100, 150, 3000), rng.uniform(32, 100, 3000))
+    assert check(*history, pd.DataFrame({"price": price})).verdict == verdict
