@@ -34,7 +34,8 @@ lint: setup
 	$(BIN)/mypy
 
 test-integration: setup-integration
-	$(ONE_THREAD) SELBIAS_TEST_CMDSTAN_PREFIX="$(CMDSTAN_PREFIX)" $(BIN)/python -m pytest tests/integration $(ARGS)
+	$(ONE_THREAD) SELBIAS_TEST_CMDSTAN_PREFIX="$(CMDSTAN_PREFIX)" $(BIN)/python -m pytest tests/integration \
+		--numprocesses 2 --dist loadfile $(ARGS)
 
 benchmarks: $(VENV)/.drivers
 	$(BIN)/python -m benchmarks $(ARGS)
