@@ -174,7 +174,7 @@ class Filters:
 
     def weighted_sum(self) -> Rule:
         columns = self._some(self.numbers, self.rng.choice([2, 3]))
-        spreads = self.batch[columns].quantile([0.1, 0.9]).diff().iloc[1]
+        spreads = self.batch[columns].quantile([0.1, 0.9]).diff().iloc[1].replace(0, 1)
         weights = self.rng.uniform(0.5, 1, len(columns)) * self.rng.choice([-1, 1], len(columns)) / spreads
         return self._tail(lambda table: table[columns].mul(weights).sum(axis=1, skipna=False))
 
