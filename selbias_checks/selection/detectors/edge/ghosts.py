@@ -1,9 +1,12 @@
 """Ghost rows: what the table would look like if its columns' own shapes and rank correlations were all there is."""
 
 import numpy as np
+from scipy.special import chndtrix, gammaincinv
 
 from selbias_checks.selection.sample import Rows, Sample
 from selbias_checks.selection.shape import Floats, normal_scores, whitener
+
+_NEIGHBOUR = 3
 
 
 def rank_correlations(sample: Sample) -> Floats:
@@ -22,18 +25,15 @@ def draw_ghosts(sample: Sample, count: int, rng: np.random.Generator) -> Floats:
     return ghosts
 
 
-def clumping(sample: Sample, rows: Rows, rng: np.random.Generator) -> float:
+def clumping(sample: Sample, rows: Rows) -> float:
     """The typical log ratio of real to ghost density at these rows, from their third-nearest neighbours.
 
     It is high where rows sit in clumps, as repeated measurements of a unit and the steps of a time series do.
     """
     scores = normal_scores(sample.z + sample.jitter) if sample.jitter.any() else sample.scores
     real = (scores @ whitener(np.cov(scores.T))).astype(np.float32)
-    ghosts = rng.standard_normal(scores.shape, dtype=np.float32)
-    ratios = _squared_distance(real[rows], ghosts, 2) / _squared_distance(real[rows], real, 3)
-    return float(np.median(np.log(ratios))) * min(sample.width, 4) / 2
-
-
-def _squared_distance(points: Floats, others: Floats, rank: int) -> Floats:
-    partial = np.square(others).sum(axis=1) - 2 * points @ others.T
-    return np.maximum(np.partition(partial, rank, axis=1)[:, rank] + np.square(points).sum(axis=1), 1e-6)
+    lengths = np.square(real).sum(axis=1)
+    to_real = np.partition(lengths - 2 * real[rows] @ real.T, _NEIGHBOUR, axis=1)[:, _NEIGHBOUR] + lengths[rows]
+    # Whitened ghosts are standard normal, so their squared distances from a row follow a noncentral chi-squared law.
+    to_ghost = chndtrix(gammaincinv(_NEIGHBOUR, 0.5) / sample.rows, sample.width, lengths[rows].astype(float))
+    return float(np.median(np.log(to_ghost / np.maximum(to_real, 1e-6)))) * min(sample.width, 4) / 2

@@ -28,6 +28,8 @@ _SAME_EDGE = 0.7
 """The share of an edge's nearest rows that lie along another, when the two are one."""
 _COLUMN_SHARE = 0.06
 """A further column must add this share of the evidence. In a large table, a useless one adds more than chance would."""
+_IDLE, _IDLE_SHARE = 0.05, 0.3
+"""A column with so little of the largest weight must add this share more. On a grid, it gains by breaking ties."""
 _SAME_DIRECTION = 0.995
 
 
@@ -56,7 +58,7 @@ def oblique_edges(
             whole = edge.columns == joint.width
             found += [(planes, edge)] if whole else on_own_rows(joint.named(edge.weights), edge.strays)
     best = separate((edge for _, edge in found), _merit)
-    return [planes.measured(edge, rng) for planes, edge in found if edge in best and edge.evidence > 0]
+    return [planes.measured(edge) for planes, edge in found if edge in best and edge.evidence > 0]
 
 
 def separate(edges: Iterable[Edge], merit: Callable[[Edge], float]) -> list[Edge]:
@@ -76,9 +78,16 @@ def _shared(edge: Edge, other: Edge) -> float:
     return float(np.isin(own, theirs).mean())
 
 
+def _strength(edge: Edge) -> float:
+    """Ghosts also go on behind the rim of a curved cloud, where rows thin out. So evidence counts only if sharp."""
+    return min(edge.evidence, 2 * edge.sharpness)
+
+
 def _merit(edge: Edge) -> float:
     """For choosing among planes along the same rows. Each column must pay for itself."""
-    return min(edge.evidence, 2 * edge.sharpness) - edge.columns * (1 + _COLUMN_SHARE * abs(edge.evidence))
+    weights, strength = np.abs(edge.weights[edge.weights != 0]), _strength(edge)
+    idle = int(np.count_nonzero(weights < _IDLE * weights.max()))
+    return strength - edge.columns - abs(strength) * (_COLUMN_SHARE * edge.columns + _IDLE_SHARE * idle)
 
 
 def _joint_edges(planes: Planes, rng: np.random.Generator) -> Iterator[Edge]:
@@ -87,10 +96,10 @@ def _joint_edges(planes: Planes, rng: np.random.Generator) -> Iterator[Edge]:
     skewed = skewed_directions((z - z.mean(axis=0)) @ whitening, rng) @ whitening
     weights = planes.rough(np.vstack([skewed, search.screen(z, planes.limits.room, planes.ghosts, scatter, rng)]))
     covariances = dict(planes.settle(search.distinct(weights, np.zeros(len(weights)), scatter, _SAME_DIRECTION)))
-    finalists = separate(covariances, lambda edge: edge.evidence)[:_FINALISTS]
+    finalists = separate(covariances, _strength)[:_FINALISTS]
     # Strays can hold a plane askew, or keep the screen from seeing it. They hardly move the third moment.
     covariances |= dict(map(planes.past_strays, [skewed[0], *(edge.weights for edge in finalists)]))
-    for edge in separate(covariances, lambda edge: edge.evidence)[:_FINALISTS]:
+    for edge in separate(covariances, _strength)[:_FINALISTS]:
         if edge.own_measurements["vacancy"] > _LEAST_VACANCY:
             yield _simplest(planes, edge, covariances[edge])
 

@@ -26,7 +26,6 @@ _LEAST_BLURS = 10
 _TYPICAL_VACANCY = 0.04
 """Of the rows, behind a cut that took a quarter."""
 _LENT = 0.3
-_CLUMPING_ROWS = 60
 
 
 class Planes:
@@ -103,13 +102,13 @@ class Planes:
             own_measurements={"vacancy": log_ratio(vacancy + 1, _TYPICAL_VACANCY * n), "coarseness": coarseness},
         )
 
-    def measured(self, edge: Edge, rng: np.random.Generator) -> Edge:
+    def measured(self, edge: Edge) -> Edge:
         """With the measurements that cost too much to take of every plane tried. The edge uses every column."""
         along = edge.border_rows(window_rows(self.sample.rows) // 2)
         scores, influence = self.sample.scores, np.abs(edge.weights)
         measurements = {
             "columns": math.log(edge.columns),
-            "clumping": min(clumping(self.sample, along[:: 1 + len(along) // _CLUMPING_ROWS], rng), LOG_RANGE),
+            "clumping": min(clumping(self.sample, along), LOG_RANGE),
             # An edge at which one column hardly varies, or that one column hardly moves, is about something else.
             "breadth": log_ratio(float((scores[along].std(axis=0) / scores.std(axis=0)).min()), 1),
             "balance": log_ratio(influence.min(), influence.max()),
