@@ -34,6 +34,7 @@ def simulated_tables(count: int) -> Iterator[tuple[str, pd.DataFrame]]:
 def plain_cuts(count: int) -> Iterator[Example]:
     """Edges of bells and skewed bells on grids of any step: untouched, cut slightly or deeply, or cut at both ends.
 
+    A third have heaps at round numbers, so that many of their cuts lie on a heap, as a cut at a round number does.
     Public tables hold many such cuts, as at `age >= 18`, under the label of untouched. These offset them.
     """
     rng = np.random.default_rng(1)
@@ -41,6 +42,9 @@ def plain_cuts(count: int) -> Iterator[Example]:
         z = rng.normal(size=round(np.exp(rng.uniform(np.log(400), np.log(14_000)))))
         skew, step = rng.choice([0.01, 0.01, 0.2, 0.5]), rng.choice([0.001, 0.02, 0.08, 0.2])
         values = (np.expm1(skew * z) / skew + max(1 / skew if skew > 0.1 else 0, rng.uniform(3, 15))) / step
+        if i % 3 == 0:
+            heap = np.ceil(rng.uniform(0.2, 0.6) * values.std())
+            values = np.where(rng.random(len(z)) < rng.uniform(0.1, 0.5), (values / heap).round() * heap, values)
         table, score = pd.DataFrame({"x": values.round()}), rng.choice([-1, 1]) * values.round()
         name = f"simulated {i % 5}/column {i}"
         if i % 4 == 0:

@@ -58,10 +58,10 @@ def test_several_boundaries_are_found_and_printed_as_they_were_written(rng, cuts
 
 
 def test_a_cut_at_a_round_number_is_found_among_heaped_values(rng):
-    price = rng.lognormal(5, 0.6, 4000).round(2)
-    price = np.where(rng.random(4000) < 0.3, (price / 50).round() * 50, price)
-    assert rules(sb.detect_selection_bias(pd.DataFrame({"price": price[price >= 100]}))) == ["price >= 100"]
-    assert sb.detect_selection_bias(pd.DataFrame({"price": price})).verdict == "pass"
+    for price in rng.lognormal(5, 0.6, (4, 4000)).round(2):
+        table = pd.DataFrame({"price": np.where(rng.random(4000) < 0.3, (price / 50).round() * 50, price)})
+        assert rules(sb.detect_selection_bias(table.query("price >= 100"))) == ["price >= 100"]
+        assert sb.detect_selection_bias(table).verdict == "pass"
 
 
 @pytest.mark.parametrize("draw", [gaussian, student])
@@ -118,6 +118,13 @@ def test_the_loss_on_a_lattice_is_not_inflated_by_the_rows_on_the_line(rng):
     kept = table.a + table.b >= 17
     result = sb.detect_selection_bias(table[kept], method="edge")
     assert result.lost_fraction == pytest.approx(1 - kept.mean(), abs=0.15)
+
+
+def test_rows_on_a_line_of_the_lattice_are_no_exceptions(rng):
+    tables = [pd.DataFrame(rng.poisson([8, 12], (6000, 2)), columns=["a", "b"]).query("a + b >= 17") for _ in range(6)]
+    margins = [sb.detect_selection_bias(table, method="edge").boundary.margin(table) for table in tables]
+    on_line = [margin[table.a + table.b == 17] for margin, table in zip(margins, tables, strict=True)]
+    assert max(map(np.ptp, on_line)) < 1e-9
 
 
 def test_a_cut_between_heaps_is_found_on_a_grid(rng):

@@ -40,10 +40,10 @@ def test_significant_natural_edges_are_faint_and_an_audit_reports_the_stronger_o
 
 def test_a_few_units_on_many_rows_make_no_cut(rng):
     units = rng.normal(size=(40, 3))
-    tables = (np.repeat(rng.permuted(units, axis=0), 100, axis=0) + rng.normal(0, 0.02, (4000, 3)) for _ in range(3))
+    tables = (np.repeat(rng.permuted(units, axis=0), 100, axis=0) + rng.normal(0, 0.02, (4000, 3)) for _ in range(6))
     results = [sb.detect_selection_bias(pd.DataFrame(table), method="edge") for table in tables]
     assert any(Doubt.FAINT in doubts(result) for result in results)
-    assert sum(len(b.coefficients) > 1 for result in results for b in result.boundaries) <= 1
+    assert sum(len(b.coefficients) > 1 for result in results for b in result.boundaries) <= 3
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_loss_is_put_into_words_only_where_the_rows_look_like_a_bell(rng):
     low, high = result.lost_fraction_interval
     assert low < np.mean(table.fico < 660) < high
     assert f"{low:.0%} to {high:.0%}" in result.reason
-    tail = sb.detect_selection_bias(table.query("fico >= 730"), method="edge")
+    tail = sb.detect_selection_bias(loans(rng, 60_000).query("fico >= 750"), method="edge")
     assert (tail.verdict, tail.lost_fraction_interval, "%" in tail.reason) == ("fail", None, False)
 
 

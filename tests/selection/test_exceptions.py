@@ -46,6 +46,11 @@ def test_nulls_elsewhere_invent_no_cut(rng, method, blanked):
     assert sb.detect_selection_bias(table, method=method, alpha=0.001).verdict == "pass"
 
 
+def test_a_rule_that_leans_a_little_on_the_blanked_column_is_judged_without_it():
+    table = gaussian(np.random.default_rng(1), 4000)  # On these rows, INV's first fit is `a + b - 0.2*c >= -1.3`.
+    assert sb.detect_selection_bias(table.assign(c=table.c.mask(table.a + table.b < -0.7)), alpha=0.001).passed
+
+
 @pytest.mark.parametrize("blanked", ["a + b < 0.3", "a + b < 2.5"], ids=["near the cut", "most rows"])
 def test_nulls_elsewhere_hide_no_cut(rng, blanked):
     table = gaussian(rng, 4000).query("a + b >= -0.5")

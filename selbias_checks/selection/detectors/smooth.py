@@ -15,6 +15,8 @@ from selbias_checks.selection.shape import Floats, normal_scores
 _SAME_DIRECTION = 0.98
 _MATTERS = 0.2
 """A column whose weight is under this share of the largest does not decide which rows a boundary is judged on."""
+_MATTERS_IF_BLANKED = 0.5
+"""The same, for a column whose nulls lie mostly beyond the boundary, and so may be all that is missing there."""
 
 Fit = Callable[[Sample], Candidate]
 
@@ -24,13 +26,17 @@ def fit_smooth(search: Search, fit: Fit) -> list[Candidate]:
     if not search.joint.width or not search.joint.can_be_fitted:
         return []
     candidate = _past_other_cuts(search, search.joint, fit)
-    influence = np.abs(candidate.weights)
-    own = search.sample.on(
-        name for name, w in zip(search.joint.names, influence, strict=True) if w > _MATTERS * max(influence)
-    )
+    own = search.sample.on(_own_columns(candidate, search.sample))
     if candidate.p_value <= search.level and own.rows > 1.01 * search.joint.rows:
         candidate = _past_other_cuts(search, own, fit)
     return [candidate]
+
+
+def _own_columns(candidate: Candidate, whole: Sample) -> list[str]:
+    names, influence = candidate.sample.names, np.abs(candidate.weights)
+    nulls, beyond = np.isnan(whole.take(names).z), margin_on(candidate, whole, whole) < 0
+    least = np.where(2 * nulls[beyond].sum(axis=0) > nulls.sum(axis=0), _MATTERS_IF_BLANKED, _MATTERS) * influence.max()
+    return [name for name, matters in zip(names, influence > least, strict=True) if matters]
 
 
 def margin_on(candidate: Candidate, sample: Sample, whole: Sample) -> Floats:

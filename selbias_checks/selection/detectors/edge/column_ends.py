@@ -40,6 +40,7 @@ def column_edges(column: Sample) -> Iterator[Edge]:
     z, cells, jitter = column.z[:, 0], column.cells[:, 0], column.jitter[:, 0]
     counts, limits = np.unique(z, return_counts=True)[1], natural_limits(column)
     unheaped = without_heaps(counts)
+    heaped = _FEWEST_UNHEAPED <= len(unheaped) < _MOST_UNHEAPED * len(z)
     unevenness = _unevenness(np.sort(z + jitter))
     shared = {
         "levels": min(math.log(len(z) ** 2 / (counts @ counts)), 6.0),
@@ -55,7 +56,7 @@ def column_edges(column: Sample) -> Iterator[Edge]:
         distance = _unbounded(spread_out, floor, far)
         widths = cells * _slope(values, cells, floor, far)
         sharp, end = _sharpest_end(distance, widths)
-        if _FEWEST_UNHEAPED <= len(unheaped) < _MOST_UNHEAPED * len(z):
+        if heaped:
             # Beside a heap, the ordinary rows before it would be taken for strays.
             clearer, other = _sharpest_end(distance[unheaped], widths[unheaped])
             if clearer > sharp or values[unheaped[other]] < values[end]:
@@ -84,6 +85,7 @@ def column_edges(column: Sample) -> Iterator[Edge]:
             offset=1e-8 - limit,
             margin=values + (1e-8 - limit),
             distance=distance - distance[inside].min(),
+            shaping=unheaped if heaped else slice(None),
             sharpness=sharp,
             evidence=evidence - math.log(_TESTS),
             own_measurements={

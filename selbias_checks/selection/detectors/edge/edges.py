@@ -41,6 +41,8 @@ class Edge:
     """Of each row from the edge, in a measure that allows for natural limits; spread evenly within grid cells."""
     stretch: Floats | None = None
     """Each row's margin per unit of distance, which differs when an edge on several columns leans on a limit."""
+    shaping: Rows | slice = field(default_factory=lambda: slice(None))
+    """The rows that show the shape inside the edge: all, or those left when heaps are cut down."""
     sharpness: float
     """The log-likelihood ratio for rows that stop here against rows that thin out."""
     evidence: float
@@ -94,7 +96,7 @@ class Edge:
 
     @functools.cached_property
     def _inside(self) -> Floats:
-        return np.sort(self.distance[self.margin >= 0])
+        return np.sort(self.distance[self.shaping][self.margin[self.shaping] >= 0])
 
     @functools.cached_property
     def _reach(self) -> Floats:

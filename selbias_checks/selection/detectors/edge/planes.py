@@ -23,6 +23,8 @@ _COARSE = 100
 """A grid matters when its blur is over one part in so many of a window."""
 _LEAST_BLURS = 10
 """On such a grid, a window spans this many times the blur."""
+_LATTICE_PARTS, _LATTICE_TURN = 3, 0.3
+"""Lines as fine as `3*a + 4*b` are tried, and taken if a typical row moves by under this share of their spacing."""
 _TYPICAL_VACANCY = 0.04
 """Of the rows, behind a cut that took a quarter."""
 _LENT = 0.3
@@ -33,7 +35,7 @@ class Planes:
 
     def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
         self.sample, self.scatter = sample, sample.robust_shape[1]
-        self.limits = natural_limits(sample)
+        self.limits, self.steps = natural_limits(sample), np.median(sample.cells, axis=0)
         self.ghosts = draw_ghosts(sample, _GHOSTS, rng)
 
     def rough(self, starts: Floats) -> Floats:
@@ -65,7 +67,7 @@ class Planes:
 
     def edge(self, weights: Floats, offset: float) -> Edge:
         """Move the plane onto the outermost rows that are not strays, and weigh the evidence for an edge there."""
-        sample, n = self.sample, self.sample.rows
+        sample, n, weights = self.sample, self.sample.rows, self._along_lattice(weights)
         spread, score = self.limits.spread(weights), sample.z @ weights
         distance = (score + offset) / spread
         order = np.argsort(distance)
@@ -101,6 +103,18 @@ class Planes:
             evidence=evidence - _COST_PER_DIRECTION * (np.count_nonzero(weights) - 1),
             own_measurements={"vacancy": log_ratio(vacancy + 1, _TYPICAL_VACANCY * n), "coarseness": coarseness},
         )
+
+    def _along_lattice(self, weights: Floats) -> Floats:
+        """A plane that nearly follows a line of the grid is put on it. Askew, it takes rows on the line for strays."""
+        used = weights != 0
+        moves = weights * self.steps
+        if not moves[used].all():
+            return weights
+        for unit in np.abs(moves[used]).min() / np.arange(1, _LATTICE_PARTS + 1):
+            turn = np.divide(np.round(moves / unit) * unit - moves, self.steps, out=np.zeros_like(moves), where=used)
+            if turn @ self.scatter @ turn < (_LATTICE_TURN * unit) ** 2:
+                return weights + turn
+        return weights
 
     def measured(self, edge: Edge) -> Edge:
         """With the measurements that cost too much to take of every plane tried. The edge uses every column."""

@@ -9,7 +9,7 @@ _SCREEN_ROWS = 1000
 _DIRECTIONS = 600
 _STARTS_PER_SCREEN = 16
 _DISTINCT = 0.96
-"""The cosine above which two starts are one. A cut can lie a few degrees from a natural rim, and needs its own start."""
+"""The cosine above which two starts are one. A cut a few degrees from a natural rim needs its own start."""
 _FIRST_BEHIND, _SCREEN_BEHIND, _LAST_BEHIND = 10, 150, 300
 """One row in so many lies behind a plane: as it starts to settle, in the screen, and once it has settled."""
 _AHEAD = 4
