@@ -26,8 +26,6 @@ POLICY_Z = 3
 """A policy joins the features when its effect on outcomes is this many standard errors."""
 MIN_WEIGHT = 0.02
 """A model with less is dropped: it could move neither end of a 90% interval by much."""
-STAN_WEIGHT = 0.25
-"""Stan samples the heaviest model and any with this weight. Lighter ones keep the fast engine's draws."""
 
 MAX_COSTLY_ROWS = 200_000
 """A two-class model or a sparse design is fitted on no more cases, unless there are very many decision makers. The
@@ -116,7 +114,8 @@ def fit_model(log: DecisionLog, signals: Sequence[Array], options: FailureRateOp
     notes = [f"The model's parameters come from {fitted:,} cases, drawn at random."] * (fitted < len(cases))
     for candidate, weight in zip(candidates, weights, strict=True):
         count = 2 * round(weight * _DRAWS["stan" if use_stan else "laplace"] / 2)
-        if use_stan and (not members or weight >= STAN_WEIGHT):
+        # Only the heaviest model is sampled. A lighter one's shape is barely identified, which makes the chains slow.
+        if use_stan and not members:
             draws, report, remarks = mcmc.sample(
                 candidate.model, candidate.cases, candidate.grid, options.seed, progress
             )
@@ -133,9 +132,7 @@ def fit_model(log: DecisionLog, signals: Sequence[Array], options: FailureRateOp
         ModelWeight(hidden_factor=candidate.model.name, curves=candidate.curved, weight=float(weight))
         for candidate, weight in zip(candidates, weights, strict=True)
     )
-    # The worst fit speaks for all: one that did not converge, or else Stan's with the largest R-hat.
-    worst = max(reports, key=lambda report: (not report.converged, report.r_hat or 0))
-    report = dataclasses.replace(worst, engine=reports[0].engine, runtime=reports[0].runtime, models=models)
+    report = dataclasses.replace(reports[0], converged=all(report.converged for report in reports), models=models)
     return Fit(tuple(members), bool(knowing), candidates[0].survey, report, tuple(dict.fromkeys(notes)))
 
 

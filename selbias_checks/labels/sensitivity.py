@@ -50,9 +50,10 @@ def _moments(cases: Cases, weights: Array, mode: Mode) -> tuple[float, float, fl
     eta, mu = base.indices(cases, mode.coefficients, mode.offsets)
     side, h = base.decision_side(cases, eta)
     r, decided = -side * mode.rho, ndtr(h)
-    p = np.minimum(bivariate_normal.joint(h, mu, r) / decided, 1)
-    d_eta = weights * side * (bivariate_normal.joint_slope(h, mu, r) - p * bivariate_normal.density(h)) / decided
-    d_mu = weights * bivariate_normal.joint_slope(mu, h, r) / decided
+    both, in_h, in_mu, _ = bivariate_normal.joint_with_slopes(h, mu, r)
+    p = np.minimum(both / decided, 1)
+    d_eta = weights * side * (in_h - p * bivariate_normal.density(h)) / decided
+    d_mu = weights * in_mu / decided
     by_maker = np.bincount(cases.maker, d_eta, cases.maker_count).astype(np.float64)
     slopes = np.append(d_mu @ cases.design, d_eta @ cases.design), by_maker
     variance = sum(slope @ solved for slope, solved in zip(slopes, mode.precision.solve(*slopes), strict=True))

@@ -6,7 +6,7 @@ import pytest
 from decision_logs import estimate, lending_log
 
 import selbias_checks as sb
-from selbias_checks.labels.engines import mcmc, runtimes
+from selbias_checks.labels.engines import laplace, mcmc, runtimes
 from selbias_checks.labels.options import AUTO_STAN_ROWS
 
 LOG = lending_log(400, officers=4)
@@ -45,6 +45,21 @@ def test_chains_that_have_not_converged_cannot_pass(monkeypatch):
     found = estimate(LOG, engine="stan", threshold=0.99)
     assert (found.verdict, found.passed) == ("inconclusive", False)
     assert "not_converged" in found.warnings
+
+
+def test_only_the_heaviest_model_is_sampled(monkeypatch):
+    sampled, sample = [], mcmc.sample
+    monkeypatch.setattr(mcmc, "sample", lambda model, *rest: sampled.append(model.name) or sample(model, *rest))
+    heaviest, *lighter = estimate(LOG, engine="stan").fit.models
+    assert lighter
+    assert sampled == [heaviest.hidden_factor]
+
+
+def test_a_lighter_model_that_has_not_converged_cannot_pass(monkeypatch):
+    monkeypatch.setattr(laplace.Grid, "converged", False)
+    found = estimate(LOG, engine="stan", threshold=0.99)
+    assert found.fit.r_hat < mcmc.MAX_R_HAT
+    assert (found.fit.converged, found.verdict) == (False, "inconclusive")
 
 
 def test_a_cmdstan_that_does_not_work_gives_way_to_stanli(monkeypatch, tmp_path):

@@ -27,9 +27,26 @@ def _legendre(count: int) -> tuple[Array, Array]:
 
 
 def joint(h: Array, k: Array, r: float | Array) -> Array:
-    """P(U < h, V < k) for standard normals with correlation `r`, which are independent in `STRAY_SHARE` of cases.
+    """P(U < h, V < k) for standard normals with correlation `r`, which are independent in `STRAY_SHARE` of cases."""
+    return np.maximum(ndtr(h) * ndtr(k) + _dependence(h, k, r), 0)
 
-    It is Phi(h) Phi(k) plus the integral of exp(-(h^2 + k^2 - 2 h k sin t) / (2 cos^2 t)) / (2 pi) from 0 to asin r.
+
+def joint_with_slopes(h: Array, k: Array, r: float | Array) -> tuple[Array, Array, Array, Array]:
+    """`joint`, and its derivatives in `h`, `k` and `r`."""
+    below_h, below_k, at_h, scale = ndtr(h), ndtr(k), density(h), np.sqrt(1 - r * r)
+    k_given_h = (k - r * h) / scale
+    return (
+        np.maximum(below_h * below_k + _dependence(h, k, r), 0),
+        at_h * ((1 - STRAY_SHARE) * ndtr(k_given_h) + STRAY_SHARE * below_k),
+        density(k) * ((1 - STRAY_SHARE) * ndtr((h - r * k) / scale) + STRAY_SHARE * below_h),
+        (1 - STRAY_SHARE) / scale * at_h * density(k_given_h),
+    )
+
+
+def _dependence(h: Array, k: Array, r: float | Array) -> Array:
+    """What `joint` adds to Phi(h) Phi(k).
+
+    It is the integral of exp(-(h^2 + k^2 - 2 h k sin t) / (2 cos^2 t)) / (2 pi) from 0 to asin r.
     """
     angle = np.arcsin(r)
     squares, product = (h * h + k * k) / 2, h * k
@@ -42,9 +59,4 @@ def joint(h: Array, k: Array, r: float | Array) -> Array:
         np.exp(term, out=term)
         term *= weight
         integral += term
-    return np.maximum(ndtr(h) * ndtr(k) + (1 - STRAY_SHARE) * angle / (2 * np.pi) * integral, 0)
-
-
-def joint_slope(h: Array, k: Array, r: float | Array) -> Array:
-    """The derivative of `joint` in `h`."""
-    return density(h) * ((1 - STRAY_SHARE) * ndtr((k - r * h) / np.sqrt(1 - r * r)) + STRAY_SHARE * ndtr(k))
+    return (1 - STRAY_SHARE) * angle / (2 * np.pi) * integral

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from selbias_checks.labels.cases import Array, Cases
 from selbias_checks.labels.models.base import FLOOR, Derivatives, DifferentiableModel, Draws, decision_side, indices
-from selbias_checks.labels.models.bivariate_normal import STRAY_SHARE, density, joint, joint_slope, quadrature
+from selbias_checks.labels.models.bivariate_normal import STRAY_SHARE, density, joint, joint_with_slopes, quadrature
 
 
 class Probit(DifferentiableModel):
@@ -43,13 +43,11 @@ def _of_decision_and_outcome(h: Array, mu: Array, rho: float, failed: bool, conc
     """For accepted cases with an outcome."""
     side = 1 if failed else -1
     k, r = side * mu, -side * rho
-    likelihood = joint(h, k, r) + FLOOR
-    d_h, d_k = joint_slope(h, k, r) / likelihood, joint_slope(k, h, r) / likelihood
-    scale = np.sqrt(1 - r * r)
-    marginal = density(h) / likelihood
-    tied = (1 - STRAY_SHARE) / scale * marginal * density((k - r * h) / scale)
+    chance, *slopes = joint_with_slopes(h, k, r)
+    likelihood = chance + FLOOR
+    d_h, d_k, tied = (slope / likelihood for slope in slopes)
     c_h, c_k = d_h * (d_h + h) + r * tied, d_k * (d_k + k) + r * tied
-    c_both = d_h * d_k - tied - STRAY_SHARE * marginal * density(k)
+    c_both = d_h * d_k - tied - STRAY_SHARE / (2 * np.pi) * np.exp(-0.5 * (h * h + k * k)) / likelihood
     if concave:
         c_h, c_k = np.maximum(c_h, 0), np.maximum(c_k, 0)
         c_both = np.sign(c_both) * np.minimum(np.abs(c_both), np.sqrt(c_h * c_k))

@@ -28,9 +28,11 @@ from selbias_checks.labels.models.base import (
     decision_side,
     indices,
 )
-from selbias_checks.labels.models.bivariate_normal import STRAY_SHARE, density, joint, joint_slope, quadrature
+from selbias_checks.labels.models.bivariate_normal import STRAY_SHARE, density, joint, joint_with_slopes, quadrature
 
 _STEP = 1e-5
+_NUDGES = _STEP * np.hstack([np.zeros((4, 1)), np.eye(4), -np.eye(4)])
+"""The shape itself, and a step either way in each of its parameters."""
 _MAX_SHAPE = 8.0
 _MAX_CORRELATION = 0.999
 
@@ -102,16 +104,14 @@ class TwoClasses(DifferentiableModel):
 
     def derivatives(self, cases: Cases, eta: Array, mu: Array, rho: float, shape: Array, concave: bool) -> Derivatives:
         """The curvatures are the expected ones, of the decision and of the outcome given acceptance: never negative."""
-        nudged = np.array(self._classes(shape[:, None] + _STEP * np.hstack([np.eye(4), -np.eye(4)]), rho))
-        in_shape = (nudged[..., :4] - nudged[..., 4:]) / (2 * _STEP)
+        nudged = np.array(self._classes(shape[:, None] + _NUDGES, rho))
+        in_shape = (nudged[..., 1:5] - nudged[..., 5:]) / (2 * _STEP)
         side, labelled = 1 if cases.accepted[0] else -1, cases.labelled[0]
         # Chances of the decision that was made, of the other, and of acceptance with the outcome that was seen.
         decided, other, both = np.full((3, len(eta)), FLOOR)
         # Their slopes in eta, mu and the shape.
         decided_slopes, both_slopes = np.zeros((2, 6, len(eta)))
-        for c, (share, scale, shift, outcome_scale, outcome_shift, r) in enumerate(
-            zip(*self._classes(shape, rho), strict=True)
-        ):
+        for c, (share, scale, shift, outcome_scale, outcome_shift, r) in enumerate(nudged[..., 0].T):
             chain = np.zeros((6, 6))  # From slopes in the class's six fields to those in eta, mu and the shape.
             chain[:, 2:] = in_shape[:, c] * np.array([1, *[share] * 5])[:, None]
             chain[2, 0], chain[4, 1] = share * scale, share * outcome_scale
@@ -123,8 +123,8 @@ class TwoClasses(DifferentiableModel):
             if labelled:
                 turn = 1 if cases.failed[0] else -1
                 k, r = turn * (outcome_scale * mu + outcome_shift), -turn * r
-                chance, d_k, d_r = joint(h, k, r), turn * joint_slope(k, h, r), -turn * _joint_density(h, k, r)
-                d_h = joint_slope(h, k, r)
+                chance, d_h, d_k, d_r = joint_with_slopes(h, k, r)
+                d_k, d_r = turn * d_k, -turn * d_r
                 both += share * chance
                 both_slopes += chain.T @ np.array([chance, d_h * eta, d_h, d_k * mu, d_k, d_r])
         scores = decided_slopes / decided
@@ -153,9 +153,3 @@ def _bulk(share: Array, mean: Array, sd: Array) -> tuple[Array, Array]:
     overlap = share[:, None] * share * np.exp(-((mean[:, None] - mean) ** 2) / (2 * variance)) / np.sqrt(variance / 2)
     mass = overlap.sum(axis=(0, 1))
     return 1 / mass, (overlap * 2 * mean[:, None] * sd**2 / variance).sum(axis=(0, 1)) / mass
-
-
-def _joint_density(h: Array, k: Array, r: float) -> Array:
-    """The derivative of `joint` in `r`."""
-    rest = 1 - r * r
-    return (1 - STRAY_SHARE) / (2 * np.pi * np.sqrt(rest)) * np.exp((r * h * k - (h * h + k * k) / 2) / rest)
