@@ -77,9 +77,10 @@ class _Tails:
 
     def evidence(self, values: NDArray[np.floating], fine: bool = False) -> Floats:
         """For each row of `values`, the best of a few limits, set where the table's own tail has some small share."""
-        current = np.sort(values[:, self._bounds[-2] :], axis=1)
+        current = values[:, self._bounds[-2] :]
         shares = [share for share in (_FINE_TAILS if fine else _COARSE_TAILS) if share < self._strict.max_ratio / 2]
-        limits = current[:, (np.array(shares) * current.shape[1]).astype(int)]
+        places = (np.array(shares) * current.shape[1]).astype(int)
+        limits = np.sort(np.partition(current, places[-1], axis=1)[:, : places[-1] + 1], axis=1)[:, places]
         below = values[:, None, :] < limits[:, :, None]
         counts = [
             below[:, :, a:b].view(np.uint8).sum(axis=2, dtype=np.uint16) for a, b in itertools.pairwise(self._bounds)

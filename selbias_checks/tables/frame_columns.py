@@ -199,13 +199,13 @@ def _pandas_kind(series: pd.Series) -> ColumnKind:
     if isinstance(series.dtype, pd.ArrowDtype):
         return _narwhals_kind(nw.from_native(series, series_only=True).dtype)
     kind = _PANDAS_KINDS.get(pd.api.types.infer_dtype(series, skipna=True), "other")
-    if kind != "number" and series.dtype == object and all(map(_is_number, series.dropna())):
+    if kind != "number" and series.dtype == object and all(map(_is_number_or_null, series)):
         return "number"
     return kind
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+def _is_number_or_null(value: Any) -> bool:
+    return (isinstance(value, Real | Decimal) and not isinstance(value, bool)) or pd.isna(value) is True
 
 
 def _narwhals_kind(dtype: nw.dtypes.DType) -> ColumnKind:

@@ -32,7 +32,8 @@ _DEGREE = 5
 _BLOCK = 1 << 16
 _LONG_RUN = 1 << 11
 _LANES = 1 << 14
-_SLOT_BITS = 20
+_SLOTS = 1 << 19
+_PROBE_ROWS = 1 << 10
 
 
 def ticket(rank: Any, seed: int, constant: Callable[[int], Any] = int) -> Any:
@@ -60,7 +61,7 @@ def sample_positions(columns: Sequence[SortKey], size: int, seed: int, among: Po
 
     `among` limits the draw to some positions. NaN ranks last.
     """
-    rows = np.arange(len(columns[0]), dtype=np.min_scalar_type(len(columns[0]))) if among is None else among.copy()
+    rows = np.arange(len(columns[0]), dtype=np.min_scalar_type(len(columns[0]))) if among is None else among
     return _rows_at(_winning_ranks(len(rows), size, seed) - 1, rows, columns) if len(rows) else rows
 
 
@@ -90,39 +91,54 @@ def _all_tickets(count: int, seed: int) -> Iterator[tuple[int, NDArray[np.uint32
             np.minimum(lower, lower - np.uint32(TICKETS), out=lower)  # Below zero, it wraps round to more.
 
 
-def _near(wanted: NDArray[Any], values: NDArray[Any]) -> NDArray[np.bool_]:
-    """True for each of `values` that is wanted and for a few that are not, alike for equal values."""
+def _slots(values: NDArray[Any], count: int) -> NDArray[np.unsignedinteger]:
+    """For each value, one of `count` even slots over the usual range. A higher value never has a lower slot."""
+    probe = values[:: 1 + len(values) // _PROBE_ROWS].astype(float)
+    probe = probe[np.isfinite(probe)]
+    low, high = (probe.min(), probe.max()) if len(probe) else (0.0, 0.0)
+    # In halves, which cannot overflow.
+    width = (high / 2 - low / 2) / (count - 2) or np.inf
+    slots = np.empty(len(values), dtype=np.min_scalar_type(count - 1))
+    for start in range(0, len(values), _BLOCK):
+        scaled = (values[start : start + _BLOCK].astype(float).clip(low, high) / 2 - low / 2) / width
+        slots[start : start + _BLOCK] = np.fmin(scaled, count - 1)
+    return slots
 
-    def slots(numbers: NDArray[Any]) -> NDArray[np.int64]:
-        floats = numbers + 0.0
-        floats[np.isnan(floats)] = np.inf
-        return (floats.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
 
-    taken = np.zeros(1 << _SLOT_BITS, dtype=bool)
-    taken[slots(wanted)] = True
-    return np.concatenate([taken[slots(values[i : i + _BLOCK])] for i in range(0, len(values), _BLOCK)])
+def _narrowed(ranks: NDArray[np.int64], values: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """The ranks among the rows that share a slot with one of them, and those rows. Counting is faster than sorting."""
+    slots = _slots(values, min(len(values), _SLOTS) + 2)
+    counts = np.bincount(slots)
+    slot_of = np.searchsorted(np.cumsum(counts), ranks, side="right")
+    counts[slot_of] = 0
+    return ranks - np.cumsum(counts)[slot_of], (counts == 0)[slots]
+
+
+def _order(values: NDArray[Any]) -> NDArray[np.intp]:
+    """As `argsort`, and much faster for a column of few values, since NumPy sorts 16-bit numbers by radix."""
+    order = np.argsort(_slots(values, 1 << 16), kind="stable")
+    return order[np.argsort(values[order], kind="stable")]
 
 
 def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKey]) -> Positions:
-    """The rows that stand at `ranks` in lexicographic order, at the cost of one sort for continuous data.
+    """The rows that stand at `ranks` in lexicographic order, found without sorting the others.
 
-    Later columns are sorted only within the runs of tied rows that hold one of `ranks`. `rows` may be reordered.
+    Later columns are sorted only within the runs of tied rows that hold one of `ranks`.
     """
     first, *later = columns
     values = first[rows]
-    ordered = np.sort(values)
-    wanted, run_of = np.unique(ordered[ranks], return_inverse=True)
-    starts = np.searchsorted(ordered, wanted)
-    sizes = np.searchsorted(ordered, wanted, side="right") - starts
+    if later and (values == values[0]).all():
+        del values
+        return _rows_at(ranks, rows, later)
+    ranks, keep = _narrowed(ranks, values)
+    rows, values = rows[keep], values[keep]
+    order = _order(values)
+    rows, values = rows[order], values[order]
+    wanted, run_of = np.unique(values[ranks], return_inverse=True)
+    starts = np.searchsorted(values, wanted)
+    sizes = np.searchsorted(values, wanted, side="right") - starts
     within_run = ranks - starts[run_of]
-    del ordered
-    if 4 * sizes.sum() < len(rows):
-        # Sorting values is several times faster than sorting rows by them, and has shown that few rows matter.
-        keep = np.flatnonzero(_near(wanted, values))
-        rows, values = rows[keep], values[keep]
-        starts = np.searchsorted(np.sort(values), wanted)
-    rows[:] = rows[np.argsort(values)]
-    del values
+    del values, order, keep
     chosen = rows[starts[run_of] + within_run]
     if not later:
         return chosen
@@ -150,14 +166,22 @@ def _break_ties(rows: Positions, run: Positions, places: Positions, columns: Seq
     wanted[places] = True
     undecided = np.arange(len(rows))
     for column in columns:
-        tied = rows[undecided]
-        key = run * len(rows) + np.unique(column[tied], return_inverse=True)[1]
-        order = np.argsort(key)
-        rows[undecided] = tied[order]
-        starts = np.flatnonzero(np.diff(key[order], prepend=-1))
-        sizes = np.diff(starts, append=len(key))
+        values = column[rows[undecided]]
+        splits = (run[1:] == run[:-1]) & _unequal(values[1:], values[:-1])
+        if not splits.any():
+            continue
+        # Copies of a row stay tied in every column, so only the runs in which this one varies are sorted.
+        mixed = np.flatnonzero(np.isin(run, run[1:][splits], kind="table"))
+        order = mixed[np.lexsort([values[mixed], run[mixed]])]
+        rows[undecided[mixed]], values[mixed] = rows[undecided[order]], values[order]
+        starts = np.flatnonzero(np.append(True, (run[1:] != run[:-1]) | _unequal(values[1:], values[:-1])))
+        sizes = np.diff(starts, append=len(run))
         still = np.repeat((sizes > 1) & np.logical_or.reduceat(wanted[undecided], starts), sizes)
         run, undecided = np.repeat(undecided[starts], sizes)[still], undecided[still]
         if not len(undecided):
             break
     return rows[places]
+
+
+def _unequal(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray((a != b) & ~(np.isnan(a) & np.isnan(b)))

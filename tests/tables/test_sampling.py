@@ -21,6 +21,24 @@ def test_the_shortcut_finds_the_rows_that_a_full_sort_would(seed, monkeypatch):
     np.testing.assert_array_equal(np.column_stack(columns)[chosen], np.column_stack(columns)[expected])
 
 
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    "values",
+    [
+        [-np.inf, -1.7e308, -1.0, 0.0, 5e-324, 1.7e308, np.inf, np.nan],
+        [0.0, -0.0, 5e-324, 1e-323],
+        [np.inf, -np.inf, np.nan],
+        [-(2**63), 2**62, 2**62 + 1, 2**62 + 2, 2**63 - 1],
+    ],
+)
+def test_extreme_values_are_ranked_as_a_full_sort_ranks_them(values, seed):
+    rng = np.random.default_rng(seed)
+    shares = rng.dirichlet(np.full(len(values), 0.3))
+    columns = [rng.choice(values, 5000, p=shares), rng.choice(values, 5000), rng.permutation(5000)]
+    expected = np.lexsort(columns[::-1])[sample_positions([np.arange(5000)], 300, seed)]
+    assert np.array_equal(sample_positions(columns, 300, seed), expected)
+
+
 def test_every_row_is_equally_likely():
     drawn = np.concatenate([sample_positions([np.arange(400)], 40, seed) for seed in range(500)])
     assert stats.chisquare(np.bincount(drawn, minlength=400)).pvalue > 1e-4

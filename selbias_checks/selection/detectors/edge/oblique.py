@@ -75,7 +75,7 @@ def _shared(edge: Edge, other: Edge) -> float:
     own, theirs = (
         e.sample.positions[e.border_rows(window_rows(e.sample.rows) // k)] for e, k in ((edge, 4), (other, 2))
     )
-    return float(np.isin(own, theirs).mean())
+    return float(np.isin(own, theirs, kind="table").mean())
 
 
 def _strength(edge: Edge) -> float:

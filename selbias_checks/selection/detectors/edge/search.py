@@ -87,8 +87,8 @@ def settle(
     for rows_behind, rows_ahead in zip(behind, ahead, strict=True):
         spread = np.sqrt(np.square(weights) @ room_squared) + 1e-9
         distance = (weights @ z.T + offsets[:, None]) / spread
-        ordered = np.sort(distance, axis=1)
         low, high = int(rows_behind), min(int(rows_behind + max(rows_ahead, _AHEAD * rows_behind)), n * 3 // 4)
+        ordered = np.partition(distance, [low, high], axis=1)
         reach = (ordered[:, [high]] - ordered[:, [low]]).clip(min=1e-6)
         blur = reach * (_BLUR * rows_behind / (high - low))
 
