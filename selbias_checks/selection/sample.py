@@ -73,7 +73,7 @@ class Sample:
     def take(self, names: Iterable[str], rows: Rows | slice = slice(None)) -> "Sample":
         names = tuple(names)
         kept = [self.names.index(name) for name in names]
-        return dataclasses.replace(
+        part = dataclasses.replace(
             self,
             names=names,
             values=self.values[:, kept][rows],
@@ -82,6 +82,9 @@ class Sample:
             z=self.z[:, kept][rows],
             positions=self.positions[rows],
         )
+        if "scores" in vars(self) and isinstance(rows, slice) and part.rows == self.rows:
+            vars(part)["scores"] = self.scores[:, kept][rows]  # The same rows have the same ranks.
+        return part
 
     def named(self, weights: Floats) -> dict[str, float]:
         """The weights that are not zero, by column."""

@@ -33,7 +33,11 @@ def clumping(sample: Sample, rows: Rows) -> float:
     scores = normal_scores(sample.z + sample.jitter) if sample.jitter.any() else sample.scores
     real = (scores @ whitener(np.cov(scores.T))).astype(np.float32)
     lengths = np.square(real).sum(axis=1)
-    to_real = np.partition(lengths - 2 * real[rows] @ real.T, _NEIGHBOUR, axis=1)[:, _NEIGHBOUR] + lengths[rows]
+    squares = -2 * real[rows] @ real.T
+    squares += lengths
+    for _ in range(_NEIGHBOUR):  # Several times faster than a partition. The first to go is the row itself.
+        squares[np.arange(len(rows)), squares.argmin(axis=1)] = np.inf
+    to_real = squares.min(axis=1) + lengths[rows]
     # Whitened ghosts are standard normal, so their squared distances from a row follow a noncentral chi-squared law.
     to_ghost = chndtrix(gammaincinv(_NEIGHBOUR, 0.5) / sample.rows, sample.width, lengths[rows].astype(float))
     return float(np.median(np.log(to_ghost / np.maximum(to_real, 1e-6)))) * min(sample.width, 4) / 2

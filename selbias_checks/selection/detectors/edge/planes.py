@@ -74,7 +74,7 @@ class Planes:
         offset = 1e-8 - score[order[count_strays(distance[order]) :]].min()
         margin = score + offset
         distance = margin / spread
-        ordered = np.sort(distance)
+        ordered = np.sort(distance[order], kind="stable")  # Nearly in order already, which a merge exploits.
         sharp = sharpness(ordered)
 
         near = order[: window_rows(n)]
