@@ -6,6 +6,8 @@ A part is a module with `report(scale)`. It is published where a page has its na
 import argparse
 import importlib
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from benchmarks.markdown import DOCS
@@ -34,11 +36,15 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    for part in arguments.parts or parts:
-        text = importlib.import_module(f"benchmarks.{part}").report(arguments.scale)
-        print(text, flush=True)
-        if arguments.scale == 1:
-            store(parts[part], part, text)
+    if len(chosen := arguments.parts or list(parts)) > 1:
+        # Each gets a new process, since a child's peak memory starts from its parent's.
+        for part in chosen:
+            subprocess.run([sys.executable, "-m", "benchmarks", part, f"--scale={arguments.scale}"], check=True)
+        return
+    text = importlib.import_module(f"benchmarks.{chosen[0]}").report(arguments.scale)
+    print(text, flush=True)
+    if arguments.scale == 1:
+        store(parts[chosen[0]], chosen[0], text)
 
 
 if __name__ == "__main__":

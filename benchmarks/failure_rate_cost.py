@@ -4,7 +4,6 @@ import inspect
 import json
 import os
 import pickle
-import resource
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,11 @@ RELEASE = "14cb31f"
 """The commit of version 0.1.0, whose only fast model was the bell-shaped one."""
 
 
+def _peak_kilobytes() -> int:
+    """On Linux. `getrusage` would start from the parent's peak, which holds the simulated logs."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
 def measure(path: str) -> None:
     """Print the least CPU time of up to seven calls, and how far they raised the process's peak memory."""
     import selbias_checks as sb
@@ -25,12 +29,12 @@ def measure(path: str) -> None:
         del options["model"]
     warm_up = options | {"features": options["features"][:2], "engine": "laplace", "link": "probit"}
     sb.estimate_failure_rate(log[:500], **warm_up)  # Imports are not part of the cost.
-    before, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, []
+    before, times = _peak_kilobytes(), []
     while len(times) < 7 and sum(times) < 4:
         start = time.process_time()
         fit = sb.estimate_failure_rate(log, **options).fit
         times.append(time.process_time() - start)
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    grown = _peak_kilobytes() - before
     print(json.dumps([min(times), grown / 1000, fit is not None and fit.converged]))
 
 
