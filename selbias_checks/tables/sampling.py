@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Positions = NDArray[np.integer]
+_Run = tuple[NDArray[np.intp], NDArray[np.int64], Positions]
+"""Of a run of tied rows: which of the wanted ranks it holds, those ranks within it, and its rows."""
 
 
 class SortKey(Protocol):
@@ -125,11 +127,24 @@ def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKe
 
     Later columns are sorted only within the runs of tied rows that hold one of `ranks`.
     """
+    chosen = np.empty(len(ranks), dtype=rows.dtype)
+    # Not by recursion: a run can stay tied through thousands of columns.
+    pending = [(np.arange(len(ranks)), ranks, rows, columns)]
+    while pending:
+        places, ranks, rows, columns = pending.pop()
+        chosen[places], long_runs = _by_first_column(ranks, rows, columns)
+        pending += [(places[inside], within, tied, columns[1:]) for inside, within, tied in long_runs]
+    return chosen
+
+
+def _by_first_column(
+    ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKey]
+) -> tuple[Positions, list[_Run]]:
+    """The rows at `ranks`, and the long runs of ties in which the later columns have yet to choose."""
     first, *later = columns
     values = first[rows]
-    if later and (values == values[0]).all():
-        del values
-        return _rows_at(ranks, rows, later)
+    if (values == values[0]).all():
+        return rows[ranks], [(np.arange(len(ranks)), ranks, rows)] if later else []
     ranks, keep = _narrowed(ranks, values)
     rows, values = rows[keep], values[keep]
     order = _order(values)
@@ -141,11 +156,12 @@ def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKe
     del values, order, keep
     chosen = rows[starts[run_of] + within_run]
     if not later:
-        return chosen
+        return chosen, []
 
+    long_runs = []
     for run in np.flatnonzero(sizes > _LONG_RUN):
-        inside = run_of == run
-        chosen[inside] = _rows_at(within_run[inside], rows[starts[run] : starts[run] + sizes[run]], later)
+        held = np.flatnonzero(run_of == run)
+        long_runs.append((held, within_run[held], rows[starts[run] : starts[run] + sizes[run]]))
 
     # Shorter runs are laid end to end, a block at a time.
     short = np.flatnonzero((sizes > 1) & (sizes <= _LONG_RUN))
@@ -157,7 +173,7 @@ def _rows_at(ranks: NDArray[np.int64], rows: Positions, columns: Sequence[SortKe
         inside = np.isin(run_of, runs)
         places = offsets[np.searchsorted(runs, run_of[inside])] + within_run[inside]
         chosen[inside] = _break_ties(tied, np.repeat(offsets, sizes[runs]), places, later)
-    return chosen
+    return chosen, long_runs
 
 
 def _break_ties(rows: Positions, run: Positions, places: Positions, columns: Sequence[SortKey]) -> Positions:

@@ -39,6 +39,13 @@ def test_extreme_values_are_ranked_as_a_full_sort_ranks_them(values, seed):
     assert np.array_equal(sample_positions(columns, 300, seed), expected)
 
 
+@pytest.mark.parametrize(("rows", "flagged"), [(300, 0), (4000, 1)])
+def test_rows_can_stay_tied_through_a_very_wide_table(rows, flagged):
+    columns = [(np.arange(rows) == n) * flagged for n in range(1500)] + [np.arange(rows)[::-1]]
+    expected = np.lexsort(columns[::-1])[sample_positions([np.arange(rows)], 50, 0)]
+    assert np.array_equal(sample_positions(columns, 50, 0), expected)
+
+
 def test_every_row_is_equally_likely():
     drawn = np.concatenate([sample_positions([np.arange(400)], 40, seed) for seed in range(500)])
     assert stats.chisquare(np.bincount(drawn, minlength=400)).pvalue > 1e-4
