@@ -133,7 +133,7 @@ def fit_model(log: DecisionLog, signals: Sequence[Array], options: FailureRateOp
         for candidate, weight in zip(candidates, weights, strict=True)
     )
     report = dataclasses.replace(reports[0], converged=all(report.converged for report in reports), models=models)
-    return Fit(tuple(members), bool(knowing), candidates[0].survey, report, tuple(dict.fromkeys(notes)))
+    return Fit(tuple(members), bool(knowing), candidates[0].survey, report, tuple(notes))
 
 
 def _pilot(family: Family, cases: Cases) -> list[_Candidate]:

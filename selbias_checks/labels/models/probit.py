@@ -47,7 +47,7 @@ def _of_decision_and_outcome(h: Array, mu: Array, rho: float, failed: bool, conc
     likelihood = chance + FLOOR
     d_h, d_k, tied = (slope / likelihood for slope in slopes)
     c_h, c_k = d_h * (d_h + h) + r * tied, d_k * (d_k + k) + r * tied
-    c_both = d_h * d_k - tied - STRAY_SHARE / (2 * np.pi) * np.exp(-0.5 * (h * h + k * k)) / likelihood
+    c_both = d_h * d_k - tied - STRAY_SHARE * density(h) * density(k) / likelihood
     if concave:
         c_h, c_k = np.maximum(c_h, 0), np.maximum(c_k, 0)
         c_both = np.sign(c_both) * np.minimum(np.abs(c_both), np.sqrt(c_h * c_k))
