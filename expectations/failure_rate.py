@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from selbias_expectations.base import with_option_fields
 from selbias_expectations.metrics import DecisionFailureRate
 
-from selbias_checks.labels.options import VERDICT_OPTIONS
-from selbias_checks.labels.result import FailureRateResult
+from selbias_checks.failure_rate.options import VERDICT_OPTIONS
+from selbias_checks.failure_rate.result import FailureRateResult
 
 _Fields: Any = with_option_fields(DecisionFailureRate)
 

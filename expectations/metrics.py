@@ -37,7 +37,7 @@ class GateMetric(TableMetricProvider):
         table = execution_engine.get_compute_domain(metric_domain_kwargs, domain_type=MetricDomainTypes.TABLE)[0]
         try:
             if isinstance(execution_engine, SqlAlchemyExecutionEngine):
-                from selbias_checks.tables.sql import SqlTable
+                from selbias_checks.tables.sql.table import SqlTable
 
                 table = SqlTable(table, execution_engine.get_connection)
             return cls.gate.run(table, options_to_run(cls.gate, json.loads(metric_value_kwargs["options"])), None)

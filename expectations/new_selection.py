@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from selbias_expectations.base import with_option_fields
 from selbias_expectations.metrics import NewSelectionBias
 
-from selbias_checks.baseline.result import BaselineResult
+from selbias_checks.new_selection.result import BaselineResult
 
 _Fields: Any = with_option_fields(NewSelectionBias)
 

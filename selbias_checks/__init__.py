@@ -7,11 +7,11 @@ from selbias_checks.errors import InputError, MissingDependencyError, SelbiasErr
 from selbias_checks.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from selbias_checks.baseline.detect import detect_new_selection_bias
-    from selbias_checks.baseline.result import BaselineResult
-    from selbias_checks.baseline.stored import Baseline, learn_baseline
-    from selbias_checks.labels.estimate import estimate_failure_rate
-    from selbias_checks.labels.result import FailureRateResult
+    from selbias_checks.failure_rate.estimate import estimate_failure_rate
+    from selbias_checks.failure_rate.result import FailureRateResult
+    from selbias_checks.new_selection.detect import detect_new_selection_bias
+    from selbias_checks.new_selection.history.stored import Baseline, learn_baseline
+    from selbias_checks.new_selection.result import BaselineResult
     from selbias_checks.regions.base import Region
     from selbias_checks.regions.boundary import Boundary
     from selbias_checks.regions.reading import parse_region
@@ -40,16 +40,16 @@ __all__ = [
 
 # Imported on first use, so that `import selbias_checks` does not load the numerical stack.
 _HOMES = {
-    "Baseline": "baseline.stored",
-    "BaselineResult": "baseline.result",
+    "Baseline": "new_selection.history.stored",
+    "BaselineResult": "new_selection.result",
     "Boundary": "regions.boundary",
-    "FailureRateResult": "labels.result",
+    "FailureRateResult": "failure_rate.result",
     "Region": "regions.base",
     "SelectionResult": "selection.result",
-    "detect_new_selection_bias": "baseline.detect",
+    "detect_new_selection_bias": "new_selection.detect",
     "detect_selection_bias": "selection.detect",
-    "estimate_failure_rate": "labels.estimate",
-    "learn_baseline": "baseline.stored",
+    "estimate_failure_rate": "failure_rate.estimate",
+    "learn_baseline": "new_selection.history.stored",
     "parse_region": "regions.reading",
     "suggest_known_boundaries": "selection.suggest",
 }

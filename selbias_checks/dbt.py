@@ -20,8 +20,8 @@ except ImportError as error:
     raise MissingDependencyError.for_extra(error.name or "dbt-duckdb", "dbt") from error
 
 from selbias_checks.tables.database import query_source
-from selbias_checks.tables.scratch import literal
-from selbias_checks.tables.sql import SqlTable
+from selbias_checks.tables.files.scratch import literal
+from selbias_checks.tables.sql.table import SqlTable
 
 _GATES = {gate.result_type.check: gate for gate in (SELECTION, NEW_SELECTION, FAILURE_RATE)}
 _ROW = {"verdict": "VARCHAR", "passed": "BOOLEAN", "reason": "VARCHAR", "result_json": "VARCHAR"}
@@ -55,8 +55,8 @@ def _run(check: str, relation: str, given: dict[str, Any], engine: sa.Engine) ->
     gate, table = _GATES[check], _table(relation, engine)
     if gate is not NEW_SELECTION or "upstream" not in given:
         return gate.run(table, options_to_run(gate, stored_options(gate, given)), None)
-    from selbias_checks.baseline.detect import compare_with_options
-    from selbias_checks.baseline.stored import learn_baseline
+    from selbias_checks.new_selection.detect import compare_with_options
+    from selbias_checks.new_selection.history.stored import learn_baseline
 
     upstream = _table(given.pop("upstream"), engine)
     gate = dataclasses.replace(gate, needs_one_of=())

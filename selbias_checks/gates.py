@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from selbias_checks.baseline.options import BaselineOptions
-from selbias_checks.baseline.result import BaselineResult
 from selbias_checks.errors import InputError
-from selbias_checks.labels.options import FailureRateOptions
-from selbias_checks.labels.result import FailureRateResult
+from selbias_checks.failure_rate.options import FailureRateOptions
+from selbias_checks.failure_rate.result import FailureRateResult
+from selbias_checks.new_selection.options import BaselineOptions
+from selbias_checks.new_selection.result import BaselineResult
 from selbias_checks.options import Options
 from selbias_checks.results import Progress, Result
 from selbias_checks.selection.options import SelectionOptions
@@ -49,13 +49,13 @@ def _run_selection(table: Any, options: SelectionOptions, progress: Progress | N
 
 
 def _run_new_selection(table: Any, options: BaselineOptions, progress: Progress | None) -> Result:
-    from selbias_checks.baseline.detect import compare_with_options
+    from selbias_checks.new_selection.detect import compare_with_options
 
     return compare_with_options(table, None, options, progress)
 
 
 def _run_failure_rate(table: Any, options: FailureRateOptions, progress: Progress | None) -> Result:
-    from selbias_checks.labels.estimate import estimate_with_options
+    from selbias_checks.failure_rate.estimate import estimate_with_options
 
     return estimate_with_options(table, options, progress)
 

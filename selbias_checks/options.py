@@ -101,6 +101,12 @@ def whole_number(low: int, high: int) -> Parser:
     return parse
 
 
+def true_or_false(value: Any) -> bool:
+    if value not in (True, False):
+        raise Expected("true or false")
+    return bool(value)
+
+
 def column_name(value: Any) -> str:
     """Columns are known by their label as text, so that a frame's column 0 is "0"."""
     if value is None or isinstance(value, list | set | dict):

@@ -1,7 +1,7 @@
 """Reading files as the command line does."""
 
-from selbias_checks.tables.file_options import FileOptions, Needs
-from selbias_checks.tables.files import open_files
+from selbias_checks.tables.files.opening import open_files
+from selbias_checks.tables.files.options import FileOptions, Needs
 
 
 def read_path(path, measures=None, labels=(), flags=(), notes=None, **options):

@@ -14,7 +14,7 @@ from table_contract import MESSY, CollationContract, TableContract, by_key
 from selbias_checks.errors import SourceError
 from selbias_checks.tables.database import open_table
 from selbias_checks.tables.frames import FrameTable
-from selbias_checks.tables.sql import SqlTable
+from selbias_checks.tables.sql.table import SqlTable
 
 TYPES = {
     pa.types.is_floating: sa.Double(asdecimal=False),

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import typer
 
-from selbias_checks.baseline import result as baseline
 from selbias_checks.cli.app import app
-from selbias_checks.labels import result as failure_rate
+from selbias_checks.failure_rate import result as failure_rate
+from selbias_checks.new_selection import result as baseline
 from selbias_checks.selection import result as selection
 
 ROOT = Path(__file__).parents[1]

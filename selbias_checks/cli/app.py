@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from selbias_checks import __version__
-from selbias_checks.baseline.options import BaselineOptions
 from selbias_checks.cli import output
 from selbias_checks.cli.baselines import Learning, Upstream, compare_source, write_baseline
 from selbias_checks.cli.delivery import Delivery, Json
@@ -15,8 +14,9 @@ from selbias_checks.cli.flags import OUTPUT, flag, with_flag_names, with_flags
 from selbias_checks.cli.process import BAD_INPUT, PASSED
 from selbias_checks.cli.source import Batches, Source, needs_of
 from selbias_checks.errors import InputError, SelbiasError
+from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
-from selbias_checks.labels.options import FailureRateOptions
+from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.rules_file import write_rules
 from selbias_checks.selection.options import SelectionOptions
 

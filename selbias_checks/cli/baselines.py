@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from selbias_checks.baseline.options import BaselineOptions
 from selbias_checks.cli import output
 from selbias_checks.cli.flags import CHECK, DATABASE, flag, split_names
 from selbias_checks.cli.source import FORMATS, Source, among
 from selbias_checks.errors import InputError
+from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.results import Result
-from selbias_checks.tables.file_options import Needs
-from selbias_checks.tables.file_paths import is_named_as_table
+from selbias_checks.tables.files.options import Needs
+from selbias_checks.tables.files.paths import is_named_as_table
 
 if TYPE_CHECKING:
-    from selbias_checks.baseline.stored import Baseline
+    from selbias_checks.new_selection.history.stored import Baseline
     from selbias_checks.tables.base import Table
 
 _LEARNING, _ADDING = "Learning", "Adding to a baseline"
@@ -79,8 +79,8 @@ def compare_source(source: Source, upstream: Upstream, options: BaselineOptions)
     if options.baseline is None and upstream.upstream is None and not source.url:
         raise InputError("--upstream-table and --upstream-query need --url.")
 
-    from selbias_checks.baseline.detect import compare_with_options
-    from selbias_checks.baseline.stored import Baseline, learn_baseline
+    from selbias_checks.new_selection.detect import compare_with_options
+    from selbias_checks.new_selection.history.stored import Baseline, learn_baseline
 
     with output.progress() as progress:
         if options.baseline is not None:
@@ -97,8 +97,8 @@ def compare_source(source: Source, upstream: Upstream, options: BaselineOptions)
 
 
 def _learn(paths: list[Path], source: Source, learning: Learning) -> "Baseline":
-    from selbias_checks.baseline.stored import MAX_BATCHES, learn_baseline
-    from selbias_checks.tables.files import open_files
+    from selbias_checks.new_selection.history.stored import MAX_BATCHES, learn_baseline
+    from selbias_checks.tables.files.opening import open_files
 
     columns = None if learning.columns is None else split_names(learning.columns)
     exclude = split_names(learning.exclude or [])
@@ -141,7 +141,7 @@ def _learn(paths: list[Path], source: Source, learning: Learning) -> "Baseline":
 
 
 def _extend(path: Path, batches: Sequence[Source], learning: Learning) -> "Baseline":
-    from selbias_checks.baseline.stored import Baseline
+    from selbias_checks.new_selection.history.stored import Baseline
 
     if learning.name is not None and len(batches) > 1:
         raise InputError("--name names one batch, and several were given.")
@@ -157,7 +157,7 @@ def _extend(path: Path, batches: Sequence[Source], learning: Learning) -> "Basel
 
 def _needs_like(baseline: "Baseline", exclude: Sequence[str] = ()) -> Needs:
     """Labels stay labels though only digits are left of them, and a column that is not watched is never refused."""
-    from selbias_checks.baseline.batch import Kind
+    from selbias_checks.new_selection.batch import Kind
 
     kinds = {name: column.kind for batch in baseline.batches for name, column in batch.columns.items()}
     is_text = among([*exclude, *baseline.exclude, *(name for name, kind in kinds.items() if kind == Kind.LABEL)])

@@ -37,7 +37,7 @@ class Delivery:
         else:
             output.write_summary(result)
         if self.verdict_table:
-            from selbias_checks.tables.verdict_table import append_verdict
+            from selbias_checks.tables.sql.verdict_table import append_verdict
 
             subject = str(self.subject or source.table)
             append_verdict(str(source.url), self.verdict_table, result, subject=subject, run_id=self.run_id)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
-from selbias_checks.baseline.detect import detect_new_selection_bias
-from selbias_checks.baseline.stored import learn_baseline
 from selbias_checks.cli import output
-from selbias_checks.labels.estimate import estimate_failure_rate
+from selbias_checks.failure_rate.estimate import estimate_failure_rate
+from selbias_checks.new_selection.detect import detect_new_selection_bias
+from selbias_checks.new_selection.history.stored import learn_baseline
 from selbias_checks.report.outline import percent
 from selbias_checks.selection.detect import detect_selection_bias
 

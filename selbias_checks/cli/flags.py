@@ -16,7 +16,7 @@ from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION
 from selbias_checks.options import OneOf, Options
 from selbias_checks.report.outline import flag_name
 from selbias_checks.rules_file import RULE_OPTIONS, expand_rules
-from selbias_checks.tables.file_options import FileOptions
+from selbias_checks.tables.files.options import FileOptions
 
 CHECK, FILE, DATABASE, OUTPUT = "The check", "Reading a file", "Reading a database", "Output"
 """The headings of the help."""

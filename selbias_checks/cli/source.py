@@ -11,11 +11,11 @@ import typer
 
 from selbias_checks.cli.flags import DATABASE, flag
 from selbias_checks.errors import InputError
-from selbias_checks.labels.options import FailureRateOptions
+from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.regions.parsing import parse_rule
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.tables.file_options import FileOptions, Needs
-from selbias_checks.tables.file_paths import matches
+from selbias_checks.tables.files.options import FileOptions, Needs
+from selbias_checks.tables.files.paths import matches
 
 FORMATS = "CSV, JSON Lines, Parquet, Delta or Excel; or a pattern, in quotes."
 Batches = Annotated[
@@ -52,7 +52,7 @@ class Source:
             from selbias_checks.tables.database import open_table
 
             return open_table(str(self.url), table=self.table, query=self.query)
-        from selbias_checks.tables.files import open_files
+        from selbias_checks.tables.files.opening import open_files
 
         return open_files([Path(self.file)], self.reading, needs, tell, tables_open)
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from selbias_checks.labels.result import FailureRateResult, Rates
+from selbias_checks.failure_rate.result import FailureRateResult, Rates
 from selbias_checks.report.failure_words import denominator, has_lenient_bounds
 from selbias_checks.report.figure import (
     BLUE,

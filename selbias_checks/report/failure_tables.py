@@ -1,6 +1,6 @@
 """The tables in the report of a failure rate."""
 
-from selbias_checks.labels.result import FailureRateResult, Range
+from selbias_checks.failure_rate.result import FailureRateResult, Range
 from selbias_checks.report.outline import MAX_TABLE_ROWS, Listing, percent, percent_range
 
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from selbias_checks.labels.result import WARNINGS, FailureRateResult
-from selbias_checks.labels.verdict import NO_PASS_BY_MODEL
+from selbias_checks.failure_rate.result import WARNINGS, FailureRateResult
+from selbias_checks.failure_rate.verdict import NO_PASS_BY_MODEL
 from selbias_checks.report import failure_tables
 from selbias_checks.report.outline import Fact, Outline, Step, percent, percent_range, rows_fact, verdict_word
 

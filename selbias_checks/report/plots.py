@@ -1,8 +1,8 @@
 """A result's evidence as a figure, drawn from its stored summaries alone."""
 
-from selbias_checks.baseline.result import BaselineResult
-from selbias_checks.labels.result import FailureRateResult
-from selbias_checks.report import baseline_plots, failure_plots, selection_plots
+from selbias_checks.failure_rate.result import FailureRateResult
+from selbias_checks.new_selection.result import BaselineResult
+from selbias_checks.report import failure_plots, new_selection_plots, selection_plots
 from selbias_checks.report.figure import GREY, ReportFigure
 from selbias_checks.results import Result
 from selbias_checks.selection.result import SelectionResult
@@ -14,7 +14,7 @@ def plot(result: Result) -> ReportFigure:
     if isinstance(result, SelectionResult):
         selection_plots.draw(result, figure)
     elif isinstance(result, BaselineResult):
-        baseline_plots.draw(result, figure)
+        new_selection_plots.draw(result, figure)
     elif isinstance(result, FailureRateResult):
         failure_plots.draw(result, figure)
     if not figure.axes:

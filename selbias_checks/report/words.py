@@ -1,8 +1,8 @@
 """A result in words."""
 
-from selbias_checks.baseline.result import BaselineResult
-from selbias_checks.labels.result import FailureRateResult
-from selbias_checks.report import baseline_words, failure_words, selection_words
+from selbias_checks.failure_rate.result import FailureRateResult
+from selbias_checks.new_selection.result import BaselineResult
+from selbias_checks.report import failure_words, new_selection_words, selection_words
 from selbias_checks.report.outline import Outline
 from selbias_checks.results import Result
 from selbias_checks.selection.result import SelectionResult
@@ -12,7 +12,7 @@ def describe(result: Result) -> Outline:
     if isinstance(result, SelectionResult):
         return selection_words.describe(result)
     if isinstance(result, BaselineResult):
-        return baseline_words.describe(result)
+        return new_selection_words.describe(result)
     assert isinstance(result, FailureRateResult)
     return failure_words.describe(result)
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from selbias_checks.errors import InputError
-from selbias_checks.tables.connections import open_engine, split_name
-from selbias_checks.tables.sql import SqlTable
+from selbias_checks.tables.sql.connections import open_engine, split_name
+from selbias_checks.tables.sql.table import SqlTable
 
 
 @contextmanager

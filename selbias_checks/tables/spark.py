@@ -27,7 +27,8 @@ from selbias_checks.tables.remote import (
 )
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
 from selbias_checks.tables.spark_columns import spark_columns, to_column, to_sql
-from selbias_checks.tables.sql_dialects import Expression
+from selbias_checks.tables.sql.conditions import condition
+from selbias_checks.tables.sql.dialects import Expression
 
 Counts = Mapping[int, tuple[Key, int, int]]
 """For each segment: its key, rows seen and rows usable."""
@@ -117,7 +118,7 @@ class SparkTable(Table):
         columns = self._columns
 
         def total(part: Filter) -> Column:
-            met = columns.condition(part)
+            met = condition(columns, part)
             return to_column(
                 sa.func.count_if(met) if weight is None else sa.func.sum(sa.case((met, columns.finite(weight))))
             )
@@ -157,7 +158,7 @@ class SparkTable(Table):
         return rows
 
     def _rows(self, where: Filter) -> DataFrame:
-        return self._frame.where(to_sql(self._columns.condition(where)))
+        return self._frame.where(to_sql(condition(self._columns, where)))
 
     def _keys(self, names: Sequence[str]) -> list[str]:
         return [f"{to_sql(self._columns.value(name))} AS k{i}" for i, name in enumerate(names)]

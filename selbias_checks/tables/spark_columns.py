@@ -14,8 +14,8 @@ from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from selbias_checks.tables.base import check_unique
-from selbias_checks.tables.sql_columns import SqlColumns
-from selbias_checks.tables.sql_dialects import Expression
+from selbias_checks.tables.sql.columns import SqlColumns
+from selbias_checks.tables.sql.dialects import Expression
 
 _EXAMPLES: dict[Any, Any] = {
     types.NullType: None,

@@ -17,8 +17,9 @@ import pandas as pd
 import pyarrow as pa
 
 from selbias_checks.errors import InputError
-from selbias_checks.tables import date_spellings
-from selbias_checks.tables.file_options import FileOptions
+from selbias_checks.tables.files import date_spellings
+from selbias_checks.tables.files.options import FileOptions
+from selbias_checks.tables.files.scratch import Scratch, Tell, literal, literals, scratch
 from selbias_checks.tables.numerals import (
     DIGITS,
     FEW_LABELS,
@@ -31,7 +32,6 @@ from selbias_checks.tables.numerals import (
     SPELLINGS,
     look_like_numbers,
 )
-from selbias_checks.tables.scratch import Scratch, Tell, literal, literals, scratch
 
 if TYPE_CHECKING:
     import duckdb

@@ -13,7 +13,7 @@ from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants, cu
 import selbias_checks as sb
 from selbias_checks.cli import main, output
 from selbias_checks.selection import detect
-from selbias_checks.tables import files
+from selbias_checks.tables.files import opening as files
 
 CLEAN = applicants(1500)
 CUT = cut(CLEAN)

@@ -11,7 +11,7 @@ import pytest
 
 import selbias_checks as sb
 from selbias_checks.cli import main
-from selbias_checks.tables import files
+from selbias_checks.tables.files import opening as files
 
 
 def flights(day):

@@ -21,7 +21,7 @@ from selbias_expectations import (
 )
 
 import selbias_checks as sb
-from selbias_checks.labels import estimate
+from selbias_checks.failure_rate import estimate
 from selbias_checks.selection.options import SelectionOptions
 
 CLEAN = applicants(1500)

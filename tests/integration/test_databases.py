@@ -20,7 +20,7 @@ from sql_tables import url_of, write
 import selbias_checks as sb
 from selbias_checks.cli import main
 from selbias_checks.tables.database import open_table
-from selbias_checks.tables.sql import SqlTable
+from selbias_checks.tables.sql.table import SqlTable
 
 
 @pytest.fixture(params=["sqlite", "duckdb", "postgres", "mariadb"])

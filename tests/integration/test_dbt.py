@@ -13,7 +13,7 @@ from pipeline_tables import STRICT, applicants, cut
 from sql_tables import url_of, write
 
 import selbias_checks as sb
-from selbias_checks.tables.verdict_table import append_verdict
+from selbias_checks.tables.sql.verdict_table import append_verdict
 
 SELECTION = "selbias_checks.expect_no_linear_selection_bias"
 FAILURE_RATE = "selbias_checks.expect_decision_failure_rate_below"

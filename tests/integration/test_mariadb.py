@@ -3,7 +3,7 @@ from sql_tables import SqlContract, url_of
 
 from selbias_checks.results import RowCounts
 from selbias_checks.selection.result import SelectionResult
-from selbias_checks.tables.verdict_table import append_verdict
+from selbias_checks.tables.sql.verdict_table import append_verdict
 
 
 class TestMariaDB(SqlContract):

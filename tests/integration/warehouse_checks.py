@@ -17,8 +17,8 @@ from sqlglot import exp
 from selbias_checks.tables.base import SegmentRequest
 from selbias_checks.tables.database import table_source
 from selbias_checks.tables.filters import AllOf, Compare, Hour, IsFinite, IsNull, Moment, Not, OneOf, Quotient, Sum
-from selbias_checks.tables.sql import SqlTable
-from selbias_checks.tables.verdict_table import verdict_table
+from selbias_checks.tables.sql.table import SqlTable
+from selbias_checks.tables.sql.verdict_table import verdict_table
 
 NOON = datetime.datetime(2024, 3, 1, 12)
 EXAMPLES = {

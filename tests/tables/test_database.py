@@ -8,7 +8,7 @@ from selbias_checks.errors import InputError, MissingDependencyError, SelbiasErr
 from selbias_checks.results import RowCounts
 from selbias_checks.selection.result import SelectionResult
 from selbias_checks.tables.database import open_table
-from selbias_checks.tables.verdict_table import append_verdict
+from selbias_checks.tables.sql.verdict_table import append_verdict
 
 RESULT = SelectionResult(
     verdict="inconclusive", reason="It's empty.", options={"on_inconclusive": "fail"}, rows=RowCounts(0, 0, 0)

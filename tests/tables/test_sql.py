@@ -6,7 +6,7 @@ from table_contract import MESSY
 
 from selbias_checks.errors import InputError
 from selbias_checks.tables.filters import OneOf
-from selbias_checks.tables.sql import SqlTable
+from selbias_checks.tables.sql.table import SqlTable
 
 
 @pytest.fixture

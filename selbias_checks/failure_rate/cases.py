@@ -1,0 +1,47 @@
+"""The arrays that a model is fitted to."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from selbias_checks.failure_rate.design import Design, prepend
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Cases:
+    """What the model is fitted to, one entry for each case."""
+
+    design: Design
+    maker: NDArray[np.intp]
+    maker_count: int
+    accepted: Mask
+    labelled: Mask
+    failed: Mask
+
+    def __len__(self) -> int:
+        return len(self.maker)
+
+    def take(self, rows: slice | NDArray[np.intp]) -> "Cases":
+        return Cases(
+            self.design[rows],
+            self.maker[rows],
+            self.maker_count,
+            self.accepted[rows],
+            self.labelled[rows],
+            self.failed[rows],
+        )
+
+    def with_columns(self, columns: Array) -> "Cases":
+        """The new columns come first."""
+        return dataclasses.replace(self, design=prepend(columns - columns.mean(axis=0), self.design))
+
+
+def maker_cells(cases: Cases, stratum: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each case's pair of stratum and decision maker, and the pairs in order, as `stratum * maker_count + maker`."""
+    return pd.factorize(stratum * cases.maker_count + cases.maker, sort=True)

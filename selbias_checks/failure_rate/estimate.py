@@ -1,0 +1,178 @@
+"""The failure-rate check, from a table to a result."""
+
+import dataclasses
+import datetime
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from selbias_checks.failure_rate.counts import count_log, count_table
+from selbias_checks.failure_rate.decision_log import DecisionLog, read_log, read_rows, resolve_columns
+from selbias_checks.failure_rate.diagnostics import with_diagnostics
+from selbias_checks.failure_rate.fitting import Fit, fit_model
+from selbias_checks.failure_rate.imputation import Imputer
+from selbias_checks.failure_rate.model_imputation import ModelImputer
+from selbias_checks.failure_rate.options import FailureRateOptions, Label
+from selbias_checks.failure_rate.policies import Policies, policies_for
+from selbias_checks.failure_rate.result import FailureRateResult, FitReport, Record
+from selbias_checks.failure_rate.summary import with_hidden_selection, with_rates
+from selbias_checks.failure_rate.unseen import unseen_cases
+from selbias_checks.failure_rate.verdict import decide
+from selbias_checks.failure_rate.weighted_imputation import WeightedImputer
+from selbias_checks.results import Progress, RowCounts
+from selbias_checks.tables.filters import AllOf
+from selbias_checks.tables.sources import as_table
+from selbias_checks.version import __version__
+
+
+def estimate_failure_rate(
+    table: Any,
+    *,
+    decision: str,
+    outcome: str,
+    failure_value: Label,
+    features: Sequence[str],
+    decision_maker: str | None = FailureRateOptions.decision_maker,
+    policy: str | None = FailureRateOptions.policy,
+    risk_score: str | None = FailureRateOptions.risk_score,
+    acceptance_rate: float | None = FailureRateOptions.acceptance_rate,
+    accept_value: Label | None = FailureRateOptions.accept_value,
+    policy_accept_value: Label | None = FailureRateOptions.policy_accept_value,
+    accept_probability: str | None = FailureRateOptions.accept_probability,
+    strata: str | Sequence[str] | None = None,
+    outcome_age: str | None = FailureRateOptions.outcome_age,
+    horizon: float | str | datetime.date | datetime.timedelta | None = FailureRateOptions.horizon,
+    weight: str | None = FailureRateOptions.weight,
+    versus: str | None = FailureRateOptions.versus,
+    threshold: float | None = FailureRateOptions.threshold,
+    per: str = FailureRateOptions.per,
+    require: str = FailureRateOptions.require,
+    unseen_factor: float | None = FailureRateOptions.unseen_factor,
+    max_difference: float | None = FailureRateOptions.max_difference,
+    level: float = FailureRateOptions.level,
+    engine: str = FailureRateOptions.engine,
+    model: str = FailureRateOptions.model,
+    link: str = FailureRateOptions.link,
+    group_by: str | Sequence[str] | None = None,
+    segments: str = FailureRateOptions.segments,
+    max_rows: int = FailureRateOptions.max_rows,
+    on_inconclusive: str = FailureRateOptions.on_inconclusive,
+    seed: int = FailureRateOptions.seed,
+    progress: Progress | None = None,
+    **unknown: Any,
+) -> FailureRateResult:
+    """Estimate how often a policy would fail on all cases, from a log in which only accepted cases have outcomes.
+
+    The outcomes of rejected cases are imputed from a model of the decisions and outcomes together, which allows for
+    decision makers who saw something that the table does not record. Two ranges that need no model come with it.
+
+    Reference: R. Laine, A. Hyttinen and M. Mathioudakis, "Evaluating Decision Makers over Selectively Labelled Data: A
+    Causal Modelling Approach", Discovery Science 2020.
+
+    Args:
+        table: A pandas, Polars, Arrow or Spark frame, or an opened database table, with one row for each past case.
+        decision: The column of the past decisions.
+        outcome: The column of outcomes, null where unknown.
+        failure_value: The outcome that means failure.
+        features: Numeric or categorical columns that were known when the decision was made.
+        decision_maker: The column of who decided. Differences in leniency are what reveal hidden selection.
+        policy: The column of the evaluated policy's decisions.
+        risk_score: Instead of `policy`, a column of scores where higher is riskier.
+        acceptance_rate: With `risk_score`, the share of cases accepted, lowest scores first.
+        accept_value: The decision that means accepted. By default, true or 1.
+        policy_accept_value: The same for `policy` and `versus`, if they are coded another way.
+        accept_probability: The column of the known chance that each case had of acceptance, as with a random holdout.
+            The estimate then needs no model of a hidden factor.
+        strata: The columns within whose values cases go to decision makers by lot.
+        outcome_age: The column of how long each case has run, or of the date on which it began.
+        horizon: The age at which an outcome is known: a number or a duration; or the last date that is old enough.
+        weight: A column of amounts, so that rates are shares of their total.
+        versus: The column of another policy's decisions. The result's `difference` compares the two.
+        threshold: The failure rate to stay below.
+        per: Whether limits are shares of every "case" or of those "accepted" by the policy.
+        require: The most that a pass may rest on: "model", "random_assignment", "known_probabilities" or "data".
+        unseen_factor: Kinds of case that nobody accepted fail at most this many times as often as predicted. By
+            default a pass must survive all of them failing.
+        max_difference: With `versus`, the limit that the policy's rate less the other's must be below.
+        level: The probability of the interval and of the bounds that allow for sampling error.
+        engine: "stan", "laplace", or "auto" to choose by the size of the log.
+        model: "flexible" allows a skewed or rare hidden factor and curved effects; "bell" allows neither.
+        link: "probit", or "logit" for the paper's bell-shaped model.
+        group_by: The columns whose values split the table into segments.
+        segments: "report" each segment's rate, or also "gate" it by `threshold`.
+        max_rows: A larger table in a database or Spark is fitted on a uniform sample of this size.
+        on_inconclusive: Whether an inconclusive verdict counts as a "fail" or a "pass" in `passed`.
+        seed: The same seed gives the same result, in any row order.
+        progress: Is told which step is starting.
+
+    Raises:
+        InputError: For a wrong call. Data that cannot be judged is `inconclusive` instead.
+
+    >>> import numpy as np, pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> debt, hunch, luck = rng.normal(size=(3, 5000))
+    >>> officer = rng.integers(10, size=5000)
+    >>> loans = pd.DataFrame({"debt": debt, "officer": officer, "approved": debt + hunch < officer / 3 - 1.5})
+    >>> loans["default"] = pd.Series(debt + hunch + luck > 1.5).where(loans.approved)
+    >>> result = estimate_failure_rate(
+    ...     loans, decision="approved", outcome="default", failure_value=True, features=["debt"],
+    ...     decision_maker="officer", risk_score="debt", acceptance_rate=0.8, threshold=0.07,
+    ... )
+    >>> result.naive < 0.07, result.verdict
+    (True, 'fail')
+    """
+    given = {name: value for name, value in locals().items() if name in FailureRateOptions.__dataclass_fields__}
+    return estimate_with_options(table, FailureRateOptions.create(given | unknown), progress)
+
+
+def estimate_with_options(
+    table: Any, options: FailureRateOptions, progress: Progress | None = None
+) -> FailureRateResult:
+    """As `estimate_failure_rate`, for adapters that hold validated options."""
+    progress = progress or (lambda step: None)
+    progress("Reading the table")
+    source = as_table(table)
+    record = Record(source=source.source, date=f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d}", version=__version__)
+    source, options = resolve_columns(source, options)
+    rows = read_rows(source, options)
+    log = read_log(rows, source, options)
+    result = FailureRateResult(
+        verdict="inconclusive",
+        reason="",
+        options=options.to_dict(),
+        rows=RowCounts(len(rows), 0, len(rows)),
+        record=record,
+    )
+    if log is None:
+        return decide(result, {})
+    policies = policies_for(log.risk, options.acceptance_rate)
+    sampled = not source.in_memory and source.count([AllOf()])[0] > len(rows)
+    counted = count_table(source, log, options) if sampled else count_log(log, policies.accepts, options)
+    del rows
+    imputer, fit, report = _fit(log, policies, options, progress)
+    progress("Imputing outcomes")
+    result = with_rates(dataclasses.replace(result, fit=report), log, policies, counted, imputer, options)
+    if fit is not None:
+        result = with_hidden_selection(result, log, policies, counted, fit)
+    return decide(with_diagnostics(result, log, policies, fit, imputer), {})
+
+
+def _fit(
+    log: DecisionLog, policies: Policies, options: FailureRateOptions, progress: Progress
+) -> tuple[Imputer, Fit | None, FitReport | None]:
+    """What fills in the missing outcomes; the fit of the hidden factor, if one is needed; and how the fitting went."""
+    labelled = log.cases.labelled
+    if labelled.all() or not labelled.any():
+        return ModelImputer(log, [], np.zeros_like(labelled), policies, options.seed), None, None
+    signals = [policies.signal]
+    # The past decisions, given as `versus`, are no knowledge of the cases: every labelled one was accepted.
+    if log.versus is not None and (log.versus != log.cases.accepted).any():
+        signals.append((~log.versus).astype(float))
+    if log.chance is not None:
+        progress("Fitting the model")
+        weighted = WeightedImputer(log, log.chance, signals, options.model == "flexible", options.seed)
+        return weighted, None, FitReport(engine="laplace", converged=weighted.converged)
+    fit = fit_model(log, signals, options, progress)
+    unseen = unseen_cases(log, fit.members[0], signals)
+    return ModelImputer(log, fit.members, unseen, policies, options.seed), fit, fit.report

@@ -1,0 +1,195 @@
+"""Fitting a family of models, weighing them by their evidence, and choosing the engine."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import softmax
+
+from selbias_checks.failure_rate import curves
+from selbias_checks.failure_rate.cases import Array, Cases, Mask
+from selbias_checks.failure_rate.decision_log import DecisionLog
+from selbias_checks.failure_rate.engines import laplace, mcmc
+from selbias_checks.failure_rate.engines.newton import Posterior
+from selbias_checks.failure_rate.fields import FitReport, ModelWeight
+from selbias_checks.failure_rate.models.base import Draws, OutcomeModel, indices
+from selbias_checks.failure_rate.models.catalogue import FAMILIES, Family
+from selbias_checks.failure_rate.options import AUTO_STAN_ROWS, FailureRateOptions
+from selbias_checks.failure_rate.shrinkage import with_shrunk_levels
+from selbias_checks.failure_rate.verdict import MIN_OUTCOMES
+from selbias_checks.results import Progress
+
+POLICY_Z = 3
+"""A policy joins the features when its effect on outcomes is this many standard errors."""
+MIN_WEIGHT = 0.02
+"""A model with less is dropped: it could move neither end of a 90% interval by much."""
+
+MAX_COSTLY_ROWS = 200_000
+"""A two-class model or a sparse design is fitted on no more cases, unless there are very many decision makers. The
+parameters' uncertainty is by then far below `MISFIT_SD`, and every case is still imputed."""
+
+_CASES_PER_MAKER = 50
+_OVERLAP = 0.01
+_DRAWS = {"laplace": 360, "stan": 1000}
+_AUTO_STAN_COLUMNS = 100
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fitted model. Its number of draws is its weight in the average."""
+
+    model: OutcomeModel
+    cases: Cases
+    """As they were fitted, with any columns that were added to the features."""
+    draws: Draws
+
+    def take(self, rows: slice | NDArray[np.intp]) -> "Member":
+        return dataclasses.replace(self, cases=self.cases.take(rows))
+
+    def central_indices(self) -> tuple[Array, Array]:
+        """`eta` and `mu` at the posterior mean."""
+        centre = self.draws.mean()
+        return indices(self.cases, centre.coefficients[:, 0], centre.offsets[:, 0])
+
+
+@dataclass(frozen=True)
+class Fit:
+    members: tuple[Member, ...]
+    """The heaviest first."""
+    uses_policy: bool
+    survey: laplace.Grid
+    """Of the family's first model over all of `rho`, on the heaviest member's design."""
+    report: FitReport
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rho(self) -> Array:
+        return np.concatenate([member.draws.rho for member in self.members])
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    model: OutcomeModel
+    cases: Cases
+    curved: bool
+    log_prior: float
+    survey: laplace.Grid
+    grid: laplace.Grid
+
+    @property
+    def log_weight(self) -> float:
+        return self.log_prior + self.grid.log_evidence
+
+
+def fit_model(log: DecisionLog, signals: Sequence[Array], options: FailureRateOptions, progress: Progress) -> Fit:
+    """The Laplace fits always run: they are quick, weigh the models, and tell Stan the shape of each posterior.
+
+    `signals` say what each evaluated policy thinks of the cases. Those that know more than the features join them.
+    """
+    family, cases = FAMILIES[options.model, options.link], log.cases
+    use_stan = options.engine == "stan" or any(model.for_laplace is not model for model in family.models)
+    if use_stan:
+        mcmc.check_size(cases)
+    elif options.engine == "auto":
+        use_stan = _suits_stan(cases)
+    progress("Fitting the model")
+    if family.adaptive:
+        cases = with_shrunk_levels(cases, log.feature_columns)
+    candidates = _pilot(family, cases)
+    knowing = [signal for signal in signals if _predicts_outcomes(candidates[0], signal)]
+    if knowing:
+        candidates = _pilot(family, cases.with_columns(np.column_stack(knowing)))
+    costly = sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates)
+    fitted = min(max(MAX_COSTLY_ROWS, _CASES_PER_MAKER * cases.maker_count), len(cases)) if costly else len(cases)
+    candidates = _plausible(
+        [dataclasses.replace(c, grid=laplace.complete(c.cases.take(slice(fitted)), c.grid)) for c in candidates]
+    )
+
+    weights, rng = _weights(candidates), np.random.default_rng([options.seed, 1])
+    members: list[Member] = []
+    reports: list[FitReport] = []
+    notes = [f"The model's parameters come from {fitted:,} cases, drawn at random."] * (fitted < len(cases))
+    for candidate, weight in zip(candidates, weights, strict=True):
+        count = 2 * round(weight * _DRAWS["stan" if use_stan else "laplace"] / 2)
+        # Only the heaviest model is sampled. A lighter one's shape is barely identified, which makes the chains slow.
+        if use_stan and not members:
+            draws, report, remarks = mcmc.sample(
+                candidate.model, candidate.cases, candidate.grid, options.seed, progress
+            )
+            draws = draws.take(np.linspace(0, len(draws) - 1, count).astype(np.intp))
+            notes += remarks
+        else:
+            draws, report = (
+                candidate.grid.draws(count, rng),
+                FitReport(engine="laplace", converged=candidate.grid.converged),
+            )
+        members.append(Member(candidate.model, candidate.cases, draws))
+        reports.append(report)
+    models = tuple(
+        ModelWeight(hidden_factor=candidate.model.name, curves=candidate.curved, weight=float(weight))
+        for candidate, weight in zip(candidates, weights, strict=True)
+    )
+    report = dataclasses.replace(reports[0], converged=all(report.converged for report in reports), models=models)
+    return Fit(tuple(members), bool(knowing), candidates[0].survey, report, tuple(notes))
+
+
+def _pilot(family: Family, cases: Cases) -> list[_Candidate]:
+    """Curves are sought from the best straight model, or else they would stand in for the hidden factor's shape."""
+    candidates = _each_model(family, cases, False, 0.0)
+    if family.adaptive:
+        best = _plausible(candidates)[0].grid
+        terms, log_odds = curves.select_terms(best.model, cases, best.central_mode())
+        if terms:
+            candidates += _each_model(family, curves.with_terms(cases, terms), True, log_odds)
+    return _plausible(candidates)
+
+
+def _each_model(family: Family, cases: Cases, curved: bool, log_odds: float) -> list[_Candidate]:
+    first, *others = family.models
+    survey = laplace.survey(first.for_laplace, cases)
+    pilot, mode = cases.take(slice(laplace.PILOT_ROWS)), survey.central_mode()
+    if others and separates(indices(pilot, mode.coefficients, mode.offsets)[0], pilot.accepted):
+        others = []  # A fixed rule leaves a hidden factor no part in the decisions, whatever its shape.
+    grids = [survey, *(laplace.explore(model.for_laplace, cases, survey) for model in others)]
+    return [
+        _Candidate(model, cases, curved, np.log(prior) + log_odds, survey, grid)
+        for (model, prior), grid in zip(family.models.items(), grids, strict=False)
+    ]
+
+
+def separates(index: Array, event: Mask) -> bool:
+    """Whether the index all but settles the event."""
+    if event.all() or not event.any():
+        return False
+    return bool(np.quantile(index[event], _OVERLAP) > np.quantile(index[~event], 1 - _OVERLAP))
+
+
+def _weights(candidates: list[_Candidate]) -> Array:
+    return softmax([candidate.log_weight for candidate in candidates])
+
+
+def _plausible(candidates: list[_Candidate]) -> list[_Candidate]:
+    """The heaviest first."""
+    weights = _weights(candidates)
+    return [candidates[i] for i in np.argsort(-weights, kind="stable") if weights[i] >= MIN_WEIGHT]
+
+
+def _predicts_outcomes(candidate: _Candidate, signal: Array) -> bool:
+    model, near, pilot = candidate.grid.model, candidate.grid.central_mode(), slice(laplace.PILOT_ROWS)
+    posterior = Posterior(model, candidate.cases.take(pilot).with_columns(signal[pilot, None]))
+    mode = posterior.mode(near.rho, near.spread, near.widened(1, model.shape_size), near.offsets)
+    effect = np.eye(1, len(mode.coefficients), model.shape_size)[0]
+    variance = effect @ mode.precision.solve(effect, np.zeros_like(mode.offsets))[0]
+    return bool(abs(effect @ mode.coefficients) > POLICY_Z * np.sqrt(variance))
+
+
+def _suits_stan(cases: Cases) -> bool:
+    """Whether sampling would be quick and worth it. With a case or two each, decision makers' intercepts mix badly."""
+    return bool(
+        3 * cases.maker_count <= len(cases) <= AUTO_STAN_ROWS
+        and cases.design.shape[1] <= _AUTO_STAN_COLUMNS
+        and cases.labelled.sum() >= MIN_OUTCOMES
+    )

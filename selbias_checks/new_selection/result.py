@@ -1,0 +1,146 @@
+"""The result of the baseline check."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from selbias_checks.errors import InputError
+from selbias_checks.new_selection.kept import KeyCounts, Retention
+from selbias_checks.regions.reading import StoredRegion
+from selbias_checks.results import Result
+
+if TYPE_CHECKING:
+    from selbias_checks.weights import SelectionWeights
+
+ChangeKind = Literal["absent", "blank", "retyped", "new", "moved", "repeated"]
+"""`moved`: a kind of row is gone, and its rows have turned up under other values, as when a label is recoded."""
+
+LossKind = Literal["region", "label", "keys", "gap", "volume", "words", "direction"]
+"""What is missing: the rows of a rule, of one label, of many keys, of a stretch of time, of the batch as a whole, of
+texts with certain words, or of one direction among vectors."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loss:
+    """One kind of row that went missing."""
+
+    region: StoredRegion | None
+    """None if no rule describes the rows."""
+    kind: LossKind = "region"
+    expected_share: float
+    """Its share of the baseline's rows."""
+    observed_share: float
+    shares: tuple[float, ...]
+    """Its share of each batch of the baseline, oldest first; empty for a gap in the table's own dates."""
+    rows_found: int
+    """Rows of this kind in the whole table."""
+    rows_lost: int
+    """Had it kept its share. Rows that a larger loss covers are counted there."""
+    rows_lost_interval: tuple[int, int]
+    """A 90% interval, which allows for sampling and for the differences between earlier batches."""
+    p_value: float
+    """Corrected for the whole search."""
+    description: str = ""
+    """A few words for the rows, where there is no region or its rule is too long to read."""
+    since: str | None = None
+    """The first batch of an unbroken run that lacked these rows, if that is an earlier one."""
+    counts: tuple[int, ...] = ()
+    """Rows of this kind in each earlier batch, oldest first, and then in this one."""
+    expected_counts: tuple[int, ...] = ()
+    """What each of those batches should have had."""
+    example_keys: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    """The beginnings of a few lost texts."""
+
+    @property
+    def rows_expected(self) -> int:
+        return self.rows_found + self.rows_lost
+
+
+@dataclass(frozen=True)
+class Change:
+    """A difference from the baseline that is no loss of rows."""
+
+    kind: ChangeKind
+    columns: tuple[str, ...]
+    explanation: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineSummary:
+    digest: str
+    drift: bool
+    batches: tuple[str, ...]
+    """Their names, oldest first."""
+    rows: tuple[int, ...]
+    """Rows in each whole batch."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    """Shares of the baseline's and the table's rows along one condition of the largest loss."""
+
+    title: str
+    among: str
+    """The region's other conditions, which all these rows meet; empty if it has none."""
+    labels: tuple[str, ...] = ()
+    edges: tuple[float, ...] = ()
+    """Of the bins, where there are no labels. Dates are in seconds since 1970."""
+    dates: bool = False
+    expected: tuple[float, ...]
+    observed: tuple[float, ...]
+    inside: tuple[bool, ...]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BaselineResult(Result):
+    check: ClassVar[str] = "no_new_selection_bias"
+
+    baseline: BaselineSummary
+    batch: str | None = None
+    """The batch that was judged, with `batch_by`."""
+    keys: KeyCounts | None = None
+    """With `key`."""
+    p_value: float | None = None
+    """For the whole search; None when there was none."""
+    confidence: float = 0.0
+    """`1 - p_value` on a fail, otherwise 0. It is not the chance that a filter is at work."""
+    regions: tuple[StoredRegion, ...] = ()
+    """The kinds of row that went missing, largest first; empty unless the check fails."""
+    losses: tuple[Loss, ...] = ()
+    """The figures for each of `regions`."""
+    lost_fraction: float = 0.0
+    """The share of the rows that should have come and did not, over all `regions`."""
+    lost_fraction_interval: tuple[float, float] | None = None
+    detectable_fraction: float | None = None
+    """The smallest share that a limit on one column must remove, for samples of this size to show it."""
+    changes: tuple[Change, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Sentences for the reader, those of `changes` first."""
+    columns: tuple[str, ...] = ()
+    """The columns whose values were examined."""
+    skipped_columns: dict[str, str] = field(default_factory=dict)
+    """Each other column, with the reason."""
+    unwatched: dict[str, int] = field(default_factory=dict)
+    """For each counted column, how many of its values are too rare for the loss of one of them to show."""
+    profiles: tuple[Profile, ...] = ()
+    """One for each condition of the largest loss."""
+    retention: Retention | None = None
+    """Fitted on a fail against an upstream table, unless a region is all but empty."""
+
+    def weights(self, frame: Any) -> "SelectionWeights":
+        """Weights that make the rows that were kept stand for the upstream table, under gradual selection.
+
+        Args:
+            frame: The table that was checked, or other rows that passed the same selection.
+        """
+        if self.retention is not None:
+            return self.retention.weights(frame)
+        if self.baseline.drift:
+            raise InputError("Weights need the upstream table as the baseline. Learn it with `drift=False`.")
+        if not self.losses:
+            raise InputError("This result holds no selection to undo.")
+        emptiest = min(self.losses, key=lambda loss: loss.observed_share / loss.expected_share)
+        raise InputError(
+            f"Too few rows with {emptiest.region} are left for weights to stand in for them. Get those rows, or name "
+            "the rule in `known_regions` and use the model only outside it."
+        )

@@ -1,0 +1,1 @@
+"""The simplest regions that hold the missing rows. Nothing here knows where the reference came from."""

@@ -1,0 +1,137 @@
+"""The search for the one region that best explains a loss: the simplest that fits about as well as any."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from selbias_checks.new_selection.search.conditions import Condition, Missing, Span, best_condition, sharpened
+from selbias_checks.new_selection.search.contrast import Contrast, log_choose
+from selbias_checks.new_selection.search.features import Feature, Mask
+from selbias_checks.new_selection.search.lines import MAX_TERMS, TERM_DISCOUNT, best_lines
+from selbias_checks.new_selection.search.pairs import best_pairs
+from selbias_checks.regions.base import Region
+from selbias_checks.regions.conjunction import all_of
+from selbias_checks.tables.filters import Quotient
+
+MAX_PARTS = 3
+_SHORTLIST = 4
+"""So many single conditions and so many pairs get exact limits, and so many of all shapes a further condition."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    parts: tuple[Condition, ...]
+
+    @functools.cached_property
+    def mask(self) -> Mask:
+        return functools.reduce(np.logical_and, (part.mask for part in self.parts))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for part in self.parts for name in part.feature.quantity.columns))
+
+    @property
+    def repeats(self) -> float:
+        return max(1.0 if isinstance(part, Missing) else part.feature.repeats for part in self.parts)
+
+    def region(self) -> Region:
+        return all_of(*(part.region() for part in sorted(self.parts, key=lambda part: isinstance(part, Span))))
+
+    def around(self, n: int, contrast: Contrast) -> Contrast:
+        """The rows that meet every condition but the nth."""
+        return contrast.within(self.less(n).mask) if len(self.parts) > 1 else contrast
+
+    def less(self, n: int) -> "Candidate":
+        return Candidate((*self.parts[:n], *self.parts[n + 1 :]))
+
+    def replacing(self, n: int, part: Condition) -> "Candidate":
+        return Candidate((*self.parts[:n], part, *self.parts[n + 1 :]))
+
+
+@dataclass(frozen=True)
+class Search:
+    features: Sequence[Feature]
+    contrast: Contrast
+    width: int
+    """The features that the whole check could have used."""
+    apart: tuple[Feature, ...] = ()
+    """Further features, which are examined alone and never with another."""
+
+    def cost(self, candidate: Candidate) -> float:
+        """The logarithm of a bound on the number of regions like it. Over all regions, exp(-cost) sums to at most 1."""
+        return math.log(MAX_PARTS) + sum(part.cost + self._feature_cost(part.feature) for part in candidate.parts)
+
+    def value(self, candidate: Candidate) -> float:
+        terms = sum(_terms(part) for part in candidate.parts)
+        return self.contrast.evidence_of(candidate.mask) / candidate.repeats * TERM_DISCOUNT ** (terms - 1) - self.cost(
+            candidate
+        )
+
+    def singles(self) -> list[Candidate]:
+        """The best few conditions on one column, best first."""
+        found = filter(None, (best_condition(feature, self.contrast) for feature in (*self.features, *self.apart)))
+        best = sorted(found, key=lambda scored: -scored[0])[:_SHORTLIST]
+        return self._ranked([Candidate((sharpened(condition, self.contrast),)) for _, condition in best])
+
+    def shortlist(self, singles: list[Candidate], rng: np.random.Generator) -> list[Candidate]:
+        """The best few regions of any shape, best first."""
+        pairs = [self.refitted(Candidate(pair)) for pair in best_pairs(self.features, self.contrast, _SHORTLIST)]
+        found = self._ranked([*singles, *pairs, *self._lines(self.contrast, rng)])
+        return self._ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
+
+    def refitted(self, candidate: Candidate) -> Candidate:
+        """Each condition in turn becomes the best on its feature, given the others."""
+        for n in [*range(len(candidate.parts)), 0]:
+            contrast = candidate.around(n, self.contrast)
+            options = [candidate.parts[n], *(best_condition(candidate.parts[n].feature, contrast) or (0,))[1:]]
+            trials = [candidate.replacing(n, sharpened(option, contrast)) for option in options]
+            candidate = max([candidate, *trials], key=self.value)
+        return candidate
+
+    def _lines(self, contrast: Contrast, rng: np.random.Generator) -> list[Candidate]:
+        found = filter(None, (best_condition(line, contrast) for line in best_lines(self.features, contrast, rng)))
+        return [Candidate((sharpened(condition, contrast),)) for _, condition in found]
+
+    def _grown(self, candidate: Candidate) -> Candidate | None:
+        if len(candidate.parts) == MAX_PARTS:
+            return None
+        inside, used = self.contrast.within(candidate.mask), [part.feature for part in candidate.parts]
+        found = filter(None, (best_condition(feature, inside) for feature in self.features if feature not in used))
+        best = max(found, key=lambda scored: scored[0], default=None)
+        return best and self.refitted(Candidate((*candidate.parts, best[1])))
+
+    def pruned(self, candidate: Candidate) -> Candidate:
+        while len(candidate.parts) > 1:
+            simpler = max((self.refitted(candidate.less(n)) for n in range(len(candidate.parts))), key=self.value)
+            if self.value(simpler) < self.value(candidate):
+                break
+            candidate = simpler
+        return candidate
+
+    def _ranked(self, candidates: list[Candidate]) -> list[Candidate]:
+        return sorted(candidates, key=lambda candidate: -self.value(candidate))
+
+    def _feature_cost(self, feature: Feature) -> float:
+        """Half of the budget goes to plain columns, and the rest evenly to ratios and to sums of each length.
+
+        n rows can be split by a sum of d terms in fewer than 2 n^d ways, and the limit has paid for one factor n.
+        """
+        terms = len(feature.quantity.columns)
+        if terms == 1:
+            return math.log(2 * self.width)
+        choice = math.log(2 * MAX_TERMS) + float(log_choose(self.width, terms))
+        if isinstance(feature.quantity, Quotient):
+            return choice + math.log(2)
+        return choice + terms * math.log(len(feature.values)) - math.log(len(feature.distinct)) - math.lgamma(terms + 1)
+
+
+def _terms(part: Condition) -> float:
+    """A ratio is simpler than a sum of two columns, and a band than two conditions."""
+    if isinstance(part.feature.quantity, Quotient) or (
+        isinstance(part, Span) and part.ends == 2 and part.low < part.high
+    ):
+        return 1.5
+    return len(part.feature.quantity.columns)

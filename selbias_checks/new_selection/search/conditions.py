@@ -1,0 +1,203 @@
+"""Conditions on one feature, and the search for the one that has lost most.
+
+A condition's `cost` is the logarithm of the number of conditions like it, which the p-value pays for the search.
+"""
+
+import datetime
+import functools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from selbias_checks.new_selection.batch import RARE, Floats, Kind
+from selbias_checks.new_selection.search.contrast import Contrast, Counts, log_choose
+from selbias_checks.new_selection.search.features import Feature, Mask
+from selbias_checks.regions.base import Region
+from selbias_checks.regions.interval import Interval, Limit
+from selbias_checks.regions.labels import Labels, Null
+
+MAX_LISTED = 12
+"""Labels in one rule. A longer list is reported as several regions."""
+
+_SHAPES = 4
+"""A limit, a band, a set of labels, and nulls."""
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    feature: Feature
+    low: float = -math.inf
+    high: float = math.inf
+    strict_low: bool = False
+    strict_high: bool = False
+
+    @functools.cached_property
+    def mask(self) -> Mask:
+        values = self.feature.values
+        above = values > self.low if self.strict_low else values >= self.low
+        return above & (values < self.high if self.strict_high else values <= self.high)
+
+    @property
+    def ends(self) -> int:
+        return math.isfinite(self.low) + math.isfinite(self.high)
+
+    @property
+    def cost(self) -> float:
+        return float(_span_cost(self.feature, self.ends))
+
+    def region(self) -> Region:
+        feature, inside = self.feature, np.unique(self.feature.values[self.mask]).tolist()
+        is_point = self.low == self.high or (feature.coded and len(feature.distinct) == 2)
+        if is_point and len(inside) == 1 and feature.is_column and feature.kind == Kind.NUMBER:
+            return Labels(feature.quantity.columns[0], tuple(inside))
+        low, high = self._limit(self.low), self._limit(self.high)
+        return Interval(self.feature.quantity, low, high, self.strict_low, self.strict_high)
+
+    def _limit(self, value: float) -> Limit | None:
+        if math.isinf(value):
+            return None
+        return as_time(value) if self.feature.kind == Kind.DATE else float(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    feature: Feature
+    values: tuple[float, ...]
+
+    @functools.cached_property
+    def mask(self) -> Mask:
+        return np.append(np.isin(self.feature.distinct, self.values), False)[self.feature.ranks]
+
+    @property
+    def cost(self) -> float:
+        return float(_levels_cost(self.feature, np.array(len(self.values))))
+
+    def region(self) -> Region:
+        """By the labels that it lacks, if those are far fewer or it holds the rare labels, which have no names."""
+        feature = self.feature
+        others = [value for value in feature.distinct.tolist() if value not in self.values]
+        negated = len(self.values) > min(2 * len(others), MAX_LISTED)
+        if feature.kind == Kind.LABEL and RARE in feature.distinct:
+            negated = RARE in self.values
+        listed = sorted(others if negated else self.values)
+        column = feature.quantity.columns[0]
+        if not listed:
+            return Null(column, negated=True)
+        if feature.kind == Kind.LABEL:
+            return Labels(column, tuple(feature.labels[int(value)] for value in listed), negated)
+        return Labels(column, tuple(map(bool if feature.kind == Kind.FLAG else float, listed)), negated)
+
+
+@dataclass(frozen=True, eq=False)
+class Missing:
+    feature: Feature
+    negated: bool = False
+
+    @functools.cached_property
+    def mask(self) -> Mask:
+        return np.asarray(np.isnan(self.feature.values) != self.negated)
+
+    @property
+    def cost(self) -> float:
+        return math.log(2 * _SHAPES)
+
+    def region(self) -> Region:
+        return Null(self.feature.quantity.columns[0], self.negated)
+
+
+Condition = Span | Levels | Missing
+Scored = tuple[float, Condition]
+"""Evidence less cost, and the condition."""
+
+
+def as_time(seconds: float) -> datetime.datetime:
+    return datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=seconds)
+
+
+def best_condition(feature: Feature, contrast: Contrast) -> Scored | None:
+    """The best limit, band, set of labels or test for null, with limits at the edges of bins."""
+    counts = contrast.histogram(feature.bins, len(feature.starts))
+    found = []
+    if feature.is_column:
+        evidence = contrast.evidence(np.column_stack([counts[:, -1], counts[:, :-1].sum(axis=1)]))
+        found += [(e - (c := Missing(feature, bool(n))).cost, c) for n, e in enumerate(evidence) if e > 0]
+    options: list[Scored | None] = [*found]
+    if len(feature.distinct) > 1:
+        options += [_best_levels(feature, counts[:, :-1], contrast)] if feature.coded else []
+        options += [_best_span(feature, counts[:, :-1], contrast)] if feature.ordered else []
+    return max(filter(None, options), key=lambda option: option[0], default=None)
+
+
+def span_of_bins(feature: Feature, first: int, last: int) -> Span:
+    starts, distinct = feature.starts, feature.distinct
+    low = distinct[starts[first]] if first > 0 else -math.inf
+    return Span(feature, float(low), float(distinct[starts[last + 1] - 1]) if last < len(starts) - 2 else math.inf)
+
+
+def sharpened(condition: Condition, contrast: Contrast) -> Condition:
+    """A span with each limit moved to the best value of all."""
+    if not isinstance(condition, Span) or len(condition.feature.starts) > len(condition.feature.distinct):
+        return condition
+    distinct = condition.feature.distinct
+    counts = contrast.histogram(condition.feature.ranks, len(distinct) + 1)[:, :-1]
+    before = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
+    first, stop = np.searchsorted(distinct, condition.low), np.searchsorted(distinct, condition.high, side="right")
+    if math.isfinite(condition.low):
+        first = np.argmax(contrast.evidence(before[:, [stop]] - before[:, :stop]))
+        condition = replace(condition, low=float(distinct[first]), strict_low=False)
+    if math.isfinite(condition.high):
+        last = first + np.argmax(contrast.evidence(before[:, first + 1 :] - before[:, [first]]))
+        condition = replace(condition, high=float(distinct[last]), strict_high=False)
+    return condition
+
+
+def _best_span(feature: Feature, counts: Counts, contrast: Contrast) -> Scored | None:
+    first, last, ends = _spans(counts.shape[1], len(feature.quantity.columns) == 1)
+    before = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
+    evidence = contrast.evidence(before[:, last + 1] - before[:, first])
+    value = np.where(evidence > 0, evidence / feature.repeats - _span_cost(feature, ends), -np.inf)
+    if not len(value) or not evidence[best := np.argmax(value)]:
+        return None
+    span = span_of_bins(feature, first[best], last[best])
+    return (float(value[best]), span) if span.ends == ends[best] else None
+
+
+@functools.cache
+def _spans(bins: int, bands: bool) -> tuple[Counts, Counts, Counts]:
+    """The first and last bin of each span, and how many limits it has."""
+    first, last = np.triu_indices(bins)
+    ends = (first > 0).astype(int) + (last < bins - 1)
+    keep = (ends > 0) & (ends <= 1 + bands)
+    return first[keep], last[keep], ends[keep]
+
+
+def _best_levels(feature: Feature, counts: Counts, contrast: Contrast) -> Scored | None:
+    """The best set is among the first few labels, in the order of what is left of each, or lacks only the last few."""
+    expected, observed = contrast.expected_and_observed(counts)
+    half_a_row = 0.5 / max(contrast.sample_sizes[1], 1)
+    order = np.argsort((observed + half_a_row) / (expected + half_a_row), kind="stable")
+    rare = feature.distinct[order] == RARE if feature.kind == Kind.LABEL else np.zeros(len(order), bool)
+    sizes = np.arange(1, len(order))
+    # The rare labels have no names, so a set that holds them can be written only by the labels that it lacks.
+    ways = (
+        (np.r_[order[~rare], order[rare]], sizes <= MAX_LISTED),
+        (np.r_[order[rare], order[~rare]], len(order) - sizes <= MAX_LISTED),
+    )
+    found = []
+    for order, short in ways:
+        evidence = contrast.evidence(np.cumsum(counts[:, order[:-1]], axis=1)) * short
+        value = np.where(evidence > 0, evidence - _levels_cost(feature, sizes), -np.inf)
+        if evidence[best := np.argmax(value)]:
+            found.append((float(value[best]), Levels(feature, tuple(feature.distinct[order[: best + 1]].tolist()))))
+    return max(found, key=lambda scored: scored[0], default=None)
+
+
+def _span_cost(feature: Feature, ends: Counts | int) -> Floats:
+    return np.asarray(math.log(2 * _SHAPES) + ends * math.log(max(len(feature.distinct), 1)))
+
+
+def _levels_cost(feature: Feature, size: Counts) -> Floats:
+    """Sets of k labels, and those that lack k, each get the share 1 / (2k (k + 1)), which sums to 1."""
+    k = np.maximum(np.minimum(size, len(feature.distinct) - size), 1)
+    return np.asarray(log_choose(len(feature.distinct), k) + np.log(2 * _SHAPES * k * (k + 1)))

@@ -1,0 +1,75 @@
+"""One quantity over the rows of the baseline and the table together, ranked and binned for the search."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from selbias_checks.new_selection.batch import LARGEST, MAX_CODES, Floats, Kind, Label
+from selbias_checks.tables.filters import Quantity
+
+Codes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+_BINS = 48
+"""About 2% of the rows to a bin, the default material loss. Limits are made exact afterwards."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    quantity: Quantity
+    """For a column of any kind but dates, the `Sum` of that column alone."""
+    kind: Kind
+    values: Floats
+    """As in `Column`."""
+    labels: tuple[Label, ...] = ()
+    repeats: float = 1.0
+    """How many rows move as one, such as those that carry one shop's takings. Evidence is divided by it."""
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind in (Kind.NUMBER, Kind.DATE)
+
+    @property
+    def coded(self) -> bool:
+        """Whether a set of its values can be a region. Each value then has a bin of its own."""
+        is_code = self.kind == Kind.NUMBER and self.is_column and len(self.distinct) <= MAX_CODES
+        return self.kind in (Kind.LABEL, Kind.FLAG) or (is_code and bool((abs(self.distinct) < LARGEST).all()))
+
+    @property
+    def is_column(self) -> bool:
+        return len(getattr(self.quantity, "coefficients", ())) == 1 or self.kind == Kind.DATE
+
+    @functools.cached_property
+    def _ranked(self) -> tuple[Floats, Codes]:
+        distinct, ranks = np.unique(self.values, return_inverse=True)
+        return distinct[~np.isnan(distinct)], ranks
+
+    @property
+    def distinct(self) -> Floats:
+        return self._ranked[0]
+
+    @property
+    def ranks(self) -> Codes:
+        """Each row's position in `distinct`; one past the last for null."""
+        return self._ranked[1]
+
+    @functools.cached_property
+    def starts(self) -> Codes:
+        """The first rank of each bin. The last bin is that of the nulls."""
+        count = len(self.distinct)
+        if count <= _BINS or not self.ordered:
+            return np.arange(count + 1)
+        return np.append(even_starts(np.bincount(self.ranks)[:count], _BINS), count)
+
+    @functools.cached_property
+    def bins(self) -> Codes:
+        return np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=self.starts[-1] + 1))[self.ranks]
+
+
+def even_starts(counts: Codes, parts: int) -> Codes:
+    """Where to cut a row of counts into about equal parts. A count that fills a part by itself stands alone."""
+    width = max(counts.sum(), 1) / parts
+    part = (np.cumsum(counts) - counts) // width
+    return np.flatnonzero((np.diff(part, prepend=-1) > 0) | (counts >= width))

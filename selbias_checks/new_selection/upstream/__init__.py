@@ -1,0 +1,1 @@
+"""A table against the one that it was made from."""

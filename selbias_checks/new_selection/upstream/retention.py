@@ -1,0 +1,107 @@
+"""Gradual selection from an upstream table: a test over all columns at once, and each row's chance of being kept."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, expit, log_expit
+
+from selbias_checks.new_selection.batch import RARE, Floats, Kind
+from selbias_checks.new_selection.kept import Offset, Retention, Slope
+from selbias_checks.new_selection.search.best import Candidate
+from selbias_checks.new_selection.search.conditions import Levels, Missing
+from selbias_checks.new_selection.search.contrast import Contrast
+from selbias_checks.new_selection.search.features import Feature
+
+_MIN_ROWS = 30
+"""Of a label or of nulls, for the normal approximation of the test to hold."""
+
+_MAX_TERMS = 1000
+_CLIP = 0.005
+"""Numbers are clipped at this share of each tail, so that one outlier cannot get an extreme weight."""
+
+_MIN_Z = 2.0
+"""A term whose mean differs by fewer standard errors would add mostly noise to the weights."""
+
+_PRIOR_SPREAD = 3.0
+"""Of the intercept and of each standardised coefficient: wide, but it keeps a sharp rule's slope finite."""
+
+Term = Slope | Offset
+
+
+def shift_p_value(features: Sequence[Feature], contrast: Contrast) -> float:
+    """The score test of a logistic regression that tells the table's rows from the upstream ones."""
+    _, design, _, _ = _design(list(_terms(features, contrast)))
+    current = contrast.group == contrast.group.max()
+    if not len(design) or current.all():
+        return 1.0
+    spread, axes = np.linalg.eigh(design @ design.T / len(current))
+    kept = spread > 1e-8
+    z = axes[:, kept].T @ _z_scores(design, current) / np.sqrt(spread[kept])
+    return float(chdtrc(kept.sum(), z @ z))
+
+
+def fit_retention(features: Sequence[Feature], regions: Sequence[Candidate], contrast: Contrast) -> Retention | None:
+    """A row is in the table, not upstream, with odds `scale * logistic(terms)`. None if the fit fails."""
+    from scipy.optimize import minimize
+
+    found = [(Offset(region=r.region(), coefficient=0), r.mask[contrast.rows].astype(float)) for r in regions]
+    terms, design, centres, spreads = _design([*found, *_terms(features, contrast)])
+    current = contrast.group == contrast.group.max()
+    used = np.flatnonzero(abs(_z_scores(design, current)) >= _MIN_Z)
+    design = np.vstack([np.ones(len(current)), design[used]])
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        coefficients = parameters[1:]
+        log_odds = parameters[0] + log_expit(index := coefficients @ design)
+        error = expit(log_odds) - current
+        value = (
+            np.logaddexp(0, log_odds).sum()
+            - log_odds[current].sum()
+            + coefficients @ coefficients / _PRIOR_SPREAD**2 / 2
+        )
+        slope = design @ (error * expit(-index)) + coefficients / _PRIOR_SPREAD**2
+        return float(value) / len(current), np.append(error.sum(), slope) / len(current)
+
+    fit = minimize(loss, np.zeros(len(design) + 1), jac=True, method="L-BFGS-B")
+    if not fit.success or not len(used):
+        return None
+    coefficients = fit.x[2:] / spreads[used]
+    fitted = [replace(terms[n], coefficient=float(c)) for n, c in zip(used, coefficients, strict=True)]
+    return Retention(
+        intercept=float(fit.x[1] - coefficients @ centres[used]),
+        slopes=tuple(term for term in fitted if isinstance(term, Slope)),
+        offsets=tuple(term for term in fitted if isinstance(term, Offset)),
+    )
+
+
+def _terms(features: Sequence[Feature], contrast: Contrast) -> Iterator[tuple[Term, Floats]]:
+    """Each with its values on the rows in play. Labels come last, so that they give way first in a wide table."""
+    columns = [feature for feature in features if feature.is_column]
+    for feature in columns:
+        values = feature.values[contrast.rows]
+        if feature.kind == Kind.NUMBER and len(finite := values[np.isfinite(values)]):
+            low, fill, high = np.quantile(finite, [_CLIP, 0.5, 1 - _CLIP]).tolist()
+            slope = Slope(column=feature.quantity.columns[0], coefficient=0, low=low, high=high, fill=fill)
+            yield slope, slope.clipped(values)
+    parts: list[Missing | Levels] = [*map(Missing, columns)]
+    labelled = [feature for feature in columns if feature.kind in (Kind.LABEL, Kind.FLAG)]
+    parts += [Levels(feature, (value,)) for feature in labelled for value in feature.distinct.tolist() if value != RARE]
+    for part in parts[:_MAX_TERMS]:
+        if _MIN_ROWS <= (inside := part.mask[contrast.rows]).sum() <= len(inside) - _MIN_ROWS:
+            yield Offset(region=part.region(), coefficient=0), inside.astype(float)
+
+
+def _design(terms: Sequence[tuple[Term, Floats]]) -> tuple[list[Term], Floats, Floats, Floats]:
+    """The terms that vary, a standardised row for each, and their means and spreads."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        varying = [(term, values) for term, values in terms if np.ptp(values) > 0 and 0 < values.std() < np.inf]
+    values = np.array([values for _, values in varying]).reshape(len(varying), -1 if varying else 0)
+    centres, spreads = (values.mean(axis=1), values.std(axis=1)) if varying else (np.zeros(0), np.zeros(0))
+    return [term for term, _ in varying], (values - centres[:, None]) / spreads[:, None], centres, spreads
+
+
+def _z_scores(design: Floats, current: Any) -> Floats:
+    share = current.mean()
+    return np.asarray(design @ (current - share) / np.sqrt(len(current) * share * (1 - share)))

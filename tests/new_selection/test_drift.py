@@ -1,0 +1,268 @@
+"""What is not a loss passes, and is reported as what it is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from order_batches import orders
+
+import selbias_checks as sb
+from selbias_checks.new_selection.history.drift import Excuse
+
+
+def check(*batches, **options):
+    return sb.detect_new_selection_bias(batches[-1], sb.learn_baseline(batches[:-1]), **options)
+
+
+def excused(result, excuse):
+    return result.verdict == "pass" and any(excuse in note for note in result.notes)
+
+
+def labels(*shares, rows=2000):
+    """A batch for each share of the label 'a'."""
+    return [pd.DataFrame({"kind": np.where(np.arange(rows) < share * rows, "a", "b")}) for share in shares]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_untouched_batch_passes(seed):
+    result = check(*(orders(week, seed=seed) for week in range(5)))
+    assert (result.verdict, result.regions, result.changes, result.lost_fraction) == ("pass", (), (), 0)
+    assert result.skipped_columns == {
+        "order_id": "identifiers or free text",
+        "email": "identifiers or free text",
+        "placed": "moves with the batch",
+    }
+    assert all(name in " ".join(result.notes) for name in result.skipped_columns)
+
+
+def test_a_thinned_region_is_drift_and_a_nearly_empty_one_is_not():
+    assert [check(*labels(0.3, 0.3, 0.3, share)).verdict for share in (0.06, 0.02)] == ["pass", "fail"]
+
+
+def test_a_kind_that_some_earlier_batch_lacked_is_not_missed():
+    assert check(*labels(0.3, 0, 0.3, 0.3, 0)).verdict == "pass"
+
+
+@pytest.mark.parametrize("shares", [(0.3, 0.3, 0.3, 0.13), (0.4, 0.25, 0.15, 0.1)])
+def test_a_kind_that_was_dying_out_is_not_missed(shares):
+    assert excused(check(*labels(*shares, 0)), Excuse.FADING)
+    assert check(*labels(*shares[::-1], 0)).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("recode", "turned_up"),
+    [
+        (lambda t: t.replace({"region": {"east": "East "}}), "region = 'East '"),
+        (lambda t: t.assign(region=t.region.mask(t.region == "east")), "region is null"),
+        (lambda t: t.assign(score=t.score.fillna(-999)), "score"),
+        (lambda t: t.assign(age=t.age.clip(upper=65)), "age = 65"),
+    ],
+)
+def test_rows_that_turned_up_under_another_value_are_no_loss(recode, turned_up, baseline, batch):
+    result = sb.detect_new_selection_bias(recode(batch), baseline)
+    assert excused(result, f"{Excuse.RECODED} {turned_up}")
+    assert result.changes[0].kind == "moved"
+    assert result.changes[0].columns[0] in result.reason
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        (lambda t: t.drop(columns="income"), "absent"),
+        (lambda t: t.assign(income=None), "blank"),
+        (lambda t: t.assign(income=np.where(t.income > 50_000, "high", "low")), "retyped"),
+        (lambda t: t.assign(income=t.income * 100), "moved"),
+    ],
+)
+def test_a_column_that_can_no_longer_be_examined_is_never_passed_in_silence(change, kind, baseline, history, batch):
+    result = sb.detect_new_selection_bias(change(batch), baseline)
+    assert (result.verdict, result.changes[0].kind) == ("pass", kind)
+    assert "'income' could not be examined" in result.reason
+    named = sb.learn_baseline(history, ["income", "age", "tier"])
+    assert sb.detect_new_selection_bias(change(batch), named).verdict == "inconclusive"
+    assert sb.detect_new_selection_bias(change(batch), named, exclude=["income"]).verdict == "pass"
+    assert [*map(str, sb.detect_new_selection_bias(change(batch).query("age >= 30"), baseline).regions)] == ["age < 30"]
+
+
+def test_a_table_that_lost_most_of_its_columns_is_inconclusive(baseline, batch):
+    assert sb.detect_new_selection_bias(batch[["age", "tier"]], baseline).verdict == "inconclusive"
+
+
+def test_a_table_of_identifiers_alone_is_inconclusive(history, batch):
+    assert check(*(table[["order_id", "email"]] for table in (*history, batch))).verdict == "inconclusive"
+
+
+def test_a_table_whose_every_column_went_blank_is_inconclusive():
+    assert check(*labels(0.3, 0.3), pd.DataFrame({"kind": [None] * 500})).verdict == "inconclusive"
+
+
+def test_a_new_column_is_named(baseline, batch):
+    result = sb.detect_new_selection_bias(batch.assign(channel="web"), baseline)
+    assert (result.verdict, [(c.kind, c.columns) for c in result.changes]) == ("pass", [("new", ("channel",))])
+
+
+def test_rows_without_an_identifier_can_go_missing(history, batch):
+    *earlier, table = (
+        t.assign(email=t.email.mask(t.tier.sample(frac=1, random_state=0).to_numpy() == 1)) for t in (*history, batch)
+    )
+    assert [*map(str, check(*earlier, table.dropna(subset="email")).regions)] == ["email is null"]
+
+
+def test_counters_and_calendar_columns_raise_no_alarm():
+    def with_calendar(week):
+        table = orders(week)
+        return table.assign(row=np.arange(2000) + 2000 * week, load=f"load-{week}", month=table.placed.dt.month)
+
+    result = check(*map(with_calendar, (1, 2, 3, 4, 5)))
+    assert (result.verdict, result.changes) == ("pass", ())
+    assert {"row", "load", "month"} <= result.skipped_columns.keys()
+
+
+def month(number, weekdays_only=False):
+    days = pd.date_range(f"2023-{number}", periods=pd.Period(f"2023-{number}").days_in_month)
+    days = (days[days.day_of_week < 5] if weekdays_only else days).repeat(100)
+    return pd.DataFrame({"date": days, "day": days.day, "kind": np.resize(["a", "b"], len(days))})
+
+
+@pytest.mark.parametrize("columns", [["date", "day", "kind"], ["day", "kind"]])
+def test_a_short_month_has_lost_no_days(columns):
+    assert check(*(month(number)[columns] for number in (10, 11, 12, 2))).verdict == "pass"
+
+
+def test_weekends_are_no_gap_and_a_missing_wednesday_is():
+    *history, batch = (month(number, weekdays_only=True) for number in range(1, 6))
+    assert check(*history, batch).verdict == "pass"
+    result = check(*history, batch[batch.date != "2023-05-10"])
+    assert [*map(str, result.regions)] == ["date >= '2023-05-10' and date < '2023-05-11'"]
+    assert result.losses[0].rows_lost == pytest.approx(100, abs=5)
+    assert len(result.plot().axes) == 1
+
+
+def test_gaps_that_earlier_batches_had_too_are_no_loss():
+    batches = [month(number).query(f"day != {day}") for number, day in zip((1, 3, 5, 7), (4, 11, 17, 23), strict=True)]
+    assert check(*batches).verdict == "pass"
+
+
+def test_a_lull_is_no_gap_where_rows_come_in_bursts():
+    def batch(number, days):
+        return pd.DataFrame({"date": pd.Timestamp(2023, number, 1) + pd.to_timedelta(days, "D"), "kind": "a"})
+
+    rng, lull = np.random.default_rng(0), np.delete(np.arange(28), 14).repeat(30)
+    bursts = [batch(number, np.arange(28).repeat(rng.choice([10, 10, 10, 90], 28))) for number in (1, 2, 3)]
+    assert check(*bursts, batch(4, lull)).verdict == "pass"
+    assert check(*(batch(number, np.arange(28).repeat(30)) for number in (1, 2, 3)), batch(4, lull)).verdict == "fail"
+
+
+def test_a_stray_date_opens_no_gap():
+    *history, batch = map(month, range(1, 5))
+    assert check(*history, batch.assign(date=batch.date.mask(batch.index < 3, pd.Timestamp("1970-01-01")))).passed
+
+
+def test_with_one_earlier_batch_drift_is_not_learned_and_dates_still_move(history, batch):
+    result = check(history[-1], batch)
+    assert (result.verdict, result.changes) == ("pass", ())
+    assert any("drift could not be learned" in note for note in result.notes)
+    assert check(history[-1], batch[batch.age >= 30]).verdict == "fail"
+
+
+def test_a_column_that_jumps_leaves_a_soft_edge():
+    rng = np.random.default_rng(0)
+    batches = [pd.DataFrame({"x": rng.normal(mean, 1, 4000)}) for mean in (0, 0, 0, 0, 1.2)]
+    batches[-1] = batches[-1][rng.random(4000) < np.minimum(1, np.exp(1.2 * (1.2 - batches[-1].x)))]
+    assert excused(check(*batches), Excuse.SOFT)
+
+
+def test_an_ageing_panel_loses_its_youngest_every_year_but_not_its_oldest():
+    rng = np.random.default_rng(0)
+    born = rng.integers(1970, 1990, 3000)
+    years = [pd.DataFrame({"born": born, "age": year - born}) for year in range(2010, 2015)]
+    assert excused(check(*years), Excuse.USUAL)
+    assert check(*years[:-1], years[-1].query("age < 38")).verdict == "fail"
+
+
+def test_labels_that_retire_at_their_usual_rate_are_not_missed():
+    def batch(retired):
+        return pd.DataFrame({"model": np.resize([f"m{n}" for n in range(retired, 12)], 2000)})
+
+    assert excused(check(*map(batch, (0, 1, 2, 3, 4))), Excuse.USUAL)
+    assert check(*map(batch, (0, 1, 2, 3, 7))).verdict == "fail"
+
+
+def test_units_that_repeat_on_many_rows_count_once():
+    rng = np.random.default_rng(1)
+    batches = [pd.DataFrame({"takings": rng.normal(size=40).repeat(60)}) for _ in range(3)]
+    result = check(*batches)
+    assert (result.verdict, result.changes) == ("pass", ())
+    assert result.p_value > 0.01
+    assert any("only a large loss would show in takings" in note for note in result.notes)
+
+
+def test_a_small_region_on_several_columns_must_be_emptier_than_one_on_a_single_column():
+    def batch(corner):
+        cells = {("a", "x"): corner, ("a", "y"): 300, ("b", "x"): 300, ("b", "y"): 300}
+        return pd.DataFrame([cell for cell, rows in cells.items() for _ in range(rows)], columns=["u", "v"])
+
+    history = [batch(48)] * 4
+    assert check(*history, batch(0)).verdict == "fail"
+    assert excused(check(*history, batch(4)), Excuse.INTRICATE)
+    assert check(*(t.assign(u=t.u + t.v).drop(columns="v") for t in (*history, batch(4)))).verdict == "fail"
+
+
+def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch, baseline, batch):
+    monkeypatch.setattr("selbias_checks.new_selection.losses._MAX_ROUNDS", 1)
+    assert sb.detect_new_selection_bias(batch.replace({"east": "East"}), baseline).verdict == "inconclusive"
+
+
+def test_a_large_region_on_several_columns_must_be_all_but_empty():
+    def batch(corner):
+        cells = {("a", "x"): corner, ("a", "y"): 2000, ("b", "x"): 2000, ("b", "y"): 2000}
+        return pd.DataFrame([cell for cell, rows in cells.items() for _ in range(rows)], columns=["u", "v"])
+
+    history = [batch(2000)] * 4
+    assert check(*history, batch(80)).verdict == "fail"
+    assert excused(check(*history, batch(170)), Excuse.INTRICATE)
+
+
+def test_a_tail_that_always_goes_does_not_excuse_as_large_a_loss_at_the_other_end():
+    years = [pd.DataFrame({"age": np.resize(np.arange(youngest, 50), 3000)}) for youngest in range(20, 30, 2)]
+    assert check(*years).verdict == "pass"
+    assert [*map(str, check(*years[:-1], years[-2].query("age < 48")).regions)] == ["age >= 48"]
+
+
+def test_a_clean_cut_counts_inside_a_wider_region_that_is_put_down_to_drift():
+    def batch(fading, rows=4000):
+        kind = np.where(np.arange(rows) < fading * rows, "old", "new")
+        return pd.DataFrame({"kind": kind, "trial": np.arange(rows) < 0.06 * rows})
+
+    history, table = [batch(share) for share in (0.7, 0.55, 0.35, 0.2)], batch(0.08)
+    assert [*map(str, check(*history, table[~table.trial]).regions)] == ["trial = true"]
+
+
+def test_the_soft_edges_that_a_sum_leaves_on_its_columns_do_not_excuse_it():
+    rng = np.random.default_rng(0)
+    *history, table = (pd.DataFrame(rng.normal(size=(4000, 2)), columns=["x", "y"]) for _ in range(5))
+    result = check(*history, table.query("x + 0.8*y > -0.3"))
+    assert [region.columns for region in result.regions] == [("x", "y")]
+    assert not any(Excuse.SOFT in note for note in result.notes)
+
+
+def test_a_column_that_steps_up_now_and_then_moves_with_the_batch():
+    weeks = [pd.DataFrame({"month": month, "kind": np.resize(["a", "b"], 1000)}) for month in (1, 1, 2, 2, 3)]
+    assert check(*weeks).skipped_columns == {"month": "moves with the batch"}
+
+
+def test_stock_phrases_in_free_text_may_go_and_a_common_one_may_not():
+    def batch(number):
+        phrases = [f"phrase {n}" for n in range(10)] * 20
+        return pd.DataFrame({"remarks": [f"remark {number}-{n}" for n in range(1700)] + ["none"] * 100 + phrases})
+
+    *history, table = map(batch, range(5))
+    assert check(*history, table[~table.remarks.str.startswith("phrase")]).verdict == "pass"
+    assert [*map(str, check(*history, table.query("remarks != 'none'")).regions)] == ["remarks = 'none'"]
+
+
+@pytest.mark.parametrize(("dear", "verdict"), [(0.45, "pass"), (0.2, "fail")])
+def test_a_lost_tail_is_a_shift_if_very_many_rows_have_turned_up_beyond_the_other(dear, verdict):
+    rng = np.random.default_rng(0)
+    history = [pd.DataFrame({"price": rng.uniform(20, 100, 3000)}) for _ in range(4)]
+    price = np.where(np.arange(3000) < dear * 3000, rng.uniform(100, 150, 3000), rng.uniform(32, 100, 3000))
+    assert check(*history, pd.DataFrame({"price": price})).verdict == verdict
