@@ -93,7 +93,7 @@ def baseline(
 @with_flags()
 def compare(options: BaselineOptions, upstream: Upstream, source: Source, delivery: Delivery) -> int:
     """Name the kinds of row that a baseline or the upstream table held, and this table lacks."""
-    delivery.check(source, options.baseline, upstream.upstream)
+    delivery.check(source, options.baseline, options.upstream)
     return delivery.deliver(compare_source(source, upstream, options), source)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from selbias_checks.cli import output
-from selbias_checks.cli.flags import CHECK, DATABASE, flag, split_names
-from selbias_checks.cli.source import FORMATS, Source, among
+from selbias_checks.cli.flags import DATABASE, flag, split_names
+from selbias_checks.cli.source import Source, among
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.results import Result
@@ -51,10 +51,6 @@ class Learning:
 
 @dataclass(frozen=True)
 class Upstream:
-    upstream: Annotated[
-        str | None,
-        flag(f"Instead of --baseline, the table that this one was made from. {FORMATS}", CHECK, metavar="FILE"),
-    ] = None
     upstream_table: Annotated[str | None, flag("The upstream table or view, at --url.", DATABASE)] = None
     upstream_query: Annotated[str | None, flag("A SELECT statement, instead of --upstream-table.", DATABASE)] = None
 
@@ -73,10 +69,10 @@ def write_baseline(files: Sequence[str], source: Source, learning: Learning, out
 
 
 def compare_source(source: Source, upstream: Upstream, options: BaselineOptions) -> Result:
-    given = [options.baseline, upstream.upstream, upstream.upstream_table, upstream.upstream_query]
+    given = [options.baseline, options.upstream, upstream.upstream_table, upstream.upstream_query]
     if sum(each is not None for each in given) != 1:
         raise InputError("Give one of --baseline, --upstream, --upstream-table and --upstream-query.")
-    if options.baseline is None and upstream.upstream is None and not source.url:
+    if options.baseline is None and options.upstream is None and not source.url:
         raise InputError("--upstream-table and --upstream-query need --url.")
 
     from selbias_checks.new_selection.detect import compare_with_options
@@ -86,7 +82,7 @@ def compare_source(source: Source, upstream: Upstream, options: BaselineOptions)
         if options.baseline is not None:
             baseline = Baseline.load(options.baseline)
         else:
-            above = Source(source.reading, upstream.upstream, source.url, *given[2:])
+            above = Source(source.reading, options.upstream, source.url, *given[2:])
             needs = Needs(is_text=among(options.exclude))
             with output.naming("Upstream"), above.open(needs, output.remarks_on("Upstream")) as rows:
                 # A column that is excluded may be in either table alone.

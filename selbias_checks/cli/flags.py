@@ -28,7 +28,7 @@ _FLAGGED = {
     name
     for options_type in (SELECTION.options_type, NEW_SELECTION.options_type, FAILURE_RATE.options_type, FileOptions)
     for name in options_type.__dataclass_fields__
-} | {"batch_by", "keep"}
+} | {"keep"}
 
 _QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 """Users' text as `repr` writes it."""
@@ -118,7 +118,7 @@ def _for_shell(value: str) -> str:
 def _flag(field: dataclasses.Field[Any], panel: str) -> inspect.Parameter:
     types = {field.type, *typing.get_args(field.type)}
     is_list = any(typing.get_origin(each) is tuple for each in types)
-    scalar = next(each for each in (str, float, int, object) if each in types or each is object)
+    scalar = next(each for each in (str, float, int, bool, object) if each in types or each is object)
     parse, help, metavar = field.metadata["parse"], field.metadata["help"], None
     if isinstance(parse, OneOf):
         help += f" One of: {', '.join(parse.choices)}."
@@ -126,14 +126,15 @@ def _flag(field: dataclasses.Field[Any], panel: str) -> inspect.Parameter:
         help += " Repeat for more." if field.name in _ONE_PER_FLAG else ""
         help += " @FILE reads a file of rules." if field.name in RULE_OPTIONS else ""
         metavar = "TEXT" if field.name in _ONE_PER_FLAG else "A,B"
+    name = flag_name(field.name)
+    if scalar is bool:
+        name += f"/--no-{name.removeprefix('--')}"
     required = field.default is dataclasses.MISSING
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if required else None if is_list else field.default,
-        annotation=Annotated[
-            list[str] if is_list else scalar, flag(help, panel, flag_name(field.name), metavar=metavar)
-        ],
+        annotation=Annotated[list[str] if is_list else scalar, flag(help, panel, name, metavar=metavar)],
     )
 
 
