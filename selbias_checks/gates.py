@@ -1,6 +1,5 @@
 """The checks as the adapters see them. Nothing here loads the numerical stack before a check runs."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,11 +27,7 @@ class Gate:
     @property
     def defaults(self) -> dict[str, Any]:
         """The plain default of each option that may be left out."""
-        return {
-            field.name: list(field.default) if isinstance(field.default, tuple) else field.default
-            for field in dataclasses.fields(self.options_type)
-            if field.default is not dataclasses.MISSING and (field.name,) != self.needs_one_of
-        }
+        return {name: value for name, value in self.options_type.defaults().items() if (name,) != self.needs_one_of}
 
     def options(self, given: Mapping[str, Any]) -> Options:
         options = self.options_type.create(given)

@@ -1,6 +1,6 @@
 """How an option is declared: its default, help and validation stand once, and every adapter reads them here.
 
-This module and the two option classes built on it import only the standard library, to keep `selbias --help` quick.
+This module and the option classes built on it import only the standard library, to keep `selbias --help` quick.
 """
 
 import dataclasses
@@ -53,9 +53,21 @@ class Options:
             raise InputError(f"These options are required: {', '.join(missing)}.")
         return cls(**given)
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """The plain default of each option that has one."""
+        fields = dataclasses.fields(cls)
+        return {field.name: _plain(field.default) for field in fields if field.default is not dataclasses.MISSING}
+
     def to_dict(self) -> dict[str, Any]:
         """Every option as plain values that JSON and YAML can hold."""
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
+        return {name: _plain(value) for name, value in vars(self).items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
+    return value
 
 
 def suggestion(name: str, candidates: Iterable[str]) -> str:

@@ -1,12 +1,13 @@
-"""What the results of both checks share: the verdict, the row counts, and the stored form."""
+"""What the results of the checks share: the verdict, the row counts, and the stored form."""
 
 import functools
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from selbias_checks.errors import InputError
+from selbias_checks.options import Options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +34,7 @@ class Result:
     """Fields marked `exclude` in their metadata (per-row arrays) stay out of the stored form."""
 
     check: ClassVar[str]
+    options_type: ClassVar[type[Options]] = Options
     schema_version: ClassVar[int] = 1
 
     verdict: Verdict
@@ -62,7 +64,7 @@ class Result:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        """Open `stored`, which `to_dict` wrote."""
+        """Open `stored`, which `to_dict` wrote in this release or an earlier one. Newer options get their defaults."""
         from pydantic import ValidationError
 
         if stored.get("check") != cls.check or stored.get("schema_version") != cls.schema_version:
@@ -71,11 +73,12 @@ class Result:
                 f"got {stored.get('check')!r}, version {stored.get('schema_version')!r}."
             )
         try:
-            return _adapter(cls).validate_python(
+            result: Self = _adapter(cls).validate_python(
                 {k: v for k, v in stored.items() if k not in ("check", "schema_version")}
             )
         except ValidationError as error:
             raise InputError(f"This is not a complete {cls.check!r} result: {error}") from None
+        return replace(result, options=cls.options_type.defaults() | result.options)
 
     def plot(self) -> "Figure":
         """The evidence as one matplotlib figure."""
