@@ -1,5 +1,4 @@
 name: selbias_checks
-version: "0.1.0"
 config-version: 2
 require-dbt-version: [">=1.10.0", "<2.0.0"]
 macro-paths: [macros]

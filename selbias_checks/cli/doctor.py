@@ -13,6 +13,7 @@ _EXTRAS = {
     "postgres": "psycopg",
     "mysql": "pymysql",
     "delta": "deltalake",
+    "s3": "s3fs",
     "excel": "python-calamine",
     "polars": "polars",
     "spark": "pyspark",

@@ -36,22 +36,21 @@ def append_verdict(url: str, table: str, result: Result, *, subject: str, run_id
 
 
 def verdict_table(table: str, dialect: sa.Dialect) -> sa.Table:
+    """No column is declared NOT NULL, which some of Trino's connectors refuse."""
     schema, name = split_name(table, dialect)
     flavour = flavour_of(dialect)
     text = _Spelled(flavour.long_text) if flavour.long_text else sa.Text()
     return sa.Table(
         name,
         sa.MetaData(),
-        sa.Column(
-            "checked_at", _Spelled(flavour.precise_time) if flavour.precise_time else sa.DateTime, nullable=False
-        ),
+        sa.Column("checked_at", _Spelled(flavour.precise_time) if flavour.precise_time else sa.DateTime),
         sa.Column("run_id", text),
-        sa.Column("subject", text, nullable=False),
-        sa.Column("check_name", text, nullable=False),
-        sa.Column("verdict", text, nullable=False),
-        sa.Column("passed", sa.Boolean, nullable=False),
-        sa.Column("reason", text, nullable=False),
-        sa.Column("result_json", text, nullable=False),
+        sa.Column("subject", text),
+        sa.Column("check_name", text),
+        sa.Column("verdict", text),
+        sa.Column("passed", sa.Boolean),
+        sa.Column("reason", text),
+        sa.Column("result_json", text),
         schema=schema,
     )
 
