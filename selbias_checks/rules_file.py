@@ -5,19 +5,22 @@ A rule that would not survive as a line, because a column's name holds a line br
 
 import json
 import os
+import re
 import textwrap
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-from selbias_checks.errors import InputError
+from selbias_checks.errors import InputError, SourceError
+from selbias_checks.storage import Location, read_bytes, shown
 
 RULE_OPTIONS = ("known_boundaries", "known_regions")
 """The options that take rules, and so may name a file of them."""
+_MOST_BYTES = 10_000_000
+"""Far more than any rules take, so that a table named by mistake is refused before it is read."""
 
 
 def names_file(item: Any) -> bool:
-    """Whether an item among rules stands for a file: "@PATH", or a path object. No rule starts with "@"."""
+    """Whether an item among rules stands for a file: "@PATH", "@URL", or a path object. No rule starts with "@"."""
     return isinstance(item, os.PathLike) or (isinstance(item, str) and item.startswith("@"))
 
 
@@ -34,12 +37,15 @@ def expand_rules(given: Any) -> list[Any]:
     return rules
 
 
-def read_rules(path: str | os.PathLike[str]) -> list[str]:
-    """The rules in the file at `path`, not yet parsed."""
+def read_rules(location: Location) -> list[str]:
+    """The rules in the file at a path or URL, not yet parsed."""
     try:
-        lines = [line.strip() for line in Path(path).read_text(encoding="utf-8-sig").split("\n")]
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"Cannot read the rules in {str(path)!r} as UTF-8 text: {error}") from None
+        text = read_bytes(location, _MOST_BYTES).decode("utf-8-sig")
+    except SourceError as error:
+        raise InputError(f"{error} It was named as a file of rules.") from None
+    except UnicodeError as error:
+        raise InputError(f"Cannot read the rules in {shown(location)!r} as UTF-8 text: {error}") from None
+    lines = [line.strip() for line in re.split("[\r\n]", text)]
     return [_rule(line) for line in lines if line and not line.startswith("#")]
 
 

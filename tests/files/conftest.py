@@ -1,5 +1,6 @@
 import pytest
 from file_tables import read_path
+from s3_server import bucket, s3_server  # noqa: F401
 
 
 @pytest.fixture

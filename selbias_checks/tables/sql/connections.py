@@ -5,12 +5,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
 
 from selbias_checks.errors import InputError, MissingDependencyError, SourceError
 
 _DRIVER_EXTRAS = {"postgresql": "postgres", "duckdb": "duckdb", "mysql": "mysql", "mariadb": "mysql"}
+_LOG_SUFFIXES = ("-wal", "-shm", "-journal", ".wal")
+"""Of the files in which SQLite and DuckDB keep changes that the main file does not yet have."""
 _SECRET_PARAMETER = re.compile("pass|pwd|secret|token|key|odbc_connect", re.IGNORECASE)
 
 
@@ -34,10 +37,9 @@ def open_engine(text: str, must_exist: bool) -> Iterator[sa.Engine]:
     """Without `must_exist`, a SQLite or DuckDB file is created if need be."""
     url = _parse(text)
     backend = url.get_backend_name()
-    is_file = backend in ("sqlite", "duckdb") and url.database and not re.match(r":|\w{2,}:", url.database)
-    if must_exist and is_file and not Path(str(url.database)).is_file():
+    if must_exist and (file := _database_file(url)) and not Path(file).is_file():
         # Connecting would create it.
-        raise SourceError(f"There is no database file {url.database!r}.")
+        raise SourceError(f"There is no database file {file!r}.")
     try:
         engine = sa.create_engine(url)
     except (ImportError, sa.exc.NoSuchModuleError) as error:
@@ -57,6 +59,22 @@ def open_engine(text: str, must_exist: bool) -> Iterator[sa.Engine]:
         raise SourceError(_redact(str(error), url)) from None
     finally:
         engine.dispose()
+
+
+def database_files(text: str) -> list[str]:
+    """The files that hold the database at this URL, its logs included; none if a server holds it."""
+    file = _database_file(_parse(text))
+    return [file + suffix for suffix in ("", *_LOG_SUFFIXES)] if file else []
+
+
+def _database_file(url: sa.URL) -> str | None:
+    if url.get_backend_name() not in ("sqlite", "duckdb") or url.query.get("mode") == "memory":
+        return None
+    name = url.database or ""
+    if name.startswith("file:"):
+        name = unquote(urlsplit(name).path)
+    # As in :memory:, or md: for MotherDuck. One letter is a drive.
+    return None if re.match(r"$|:|\w{2,}:", name) else name
 
 
 def _parse(text: str) -> sa.URL:
