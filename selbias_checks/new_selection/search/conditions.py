@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from selbias_checks.new_selection.batch import RARE, Floats, Kind
+from selbias_checks.new_selection.search.columns import RARE, Floats, Scale
 from selbias_checks.new_selection.search.contrast import Contrast, Counts, log_choose
 from selbias_checks.new_selection.search.features import Feature, Mask
 from selbias_checks.regions.base import Region
@@ -49,7 +49,7 @@ class Span:
     def region(self) -> Region:
         feature, inside = self.feature, np.unique(self.feature.values[self.mask]).tolist()
         is_point = self.low == self.high or (feature.coded and len(feature.distinct) == 2)
-        if is_point and len(inside) == 1 and feature.is_column and feature.kind == Kind.NUMBER:
+        if is_point and len(inside) == 1 and feature.is_column and feature.kind == Scale.NUMBER:
             return Labels(feature.quantity.columns[0], tuple(inside))
         low, high = self._limit(self.low), self._limit(self.high)
         return Interval(self.feature.quantity, low, high, self.strict_low, self.strict_high)
@@ -57,7 +57,7 @@ class Span:
     def _limit(self, value: float) -> Limit | None:
         if math.isinf(value):
             return None
-        return as_time(value) if self.feature.kind == Kind.DATE else float(value)
+        return as_time(value) if self.feature.kind == Scale.DATE else float(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +78,15 @@ class Levels:
         feature = self.feature
         others = [value for value in feature.distinct.tolist() if value not in self.values]
         negated = len(self.values) > min(2 * len(others), MAX_LISTED)
-        if feature.kind == Kind.LABEL and RARE in feature.distinct:
+        if feature.kind == Scale.LABEL and RARE in feature.distinct:
             negated = RARE in self.values
         listed = sorted(others if negated else self.values)
         column = feature.quantity.columns[0]
         if not listed:
             return Null(column, negated=True)
-        if feature.kind == Kind.LABEL:
+        if feature.kind == Scale.LABEL:
             return Labels(column, tuple(feature.labels[int(value)] for value in listed), negated)
-        return Labels(column, tuple(map(bool if feature.kind == Kind.FLAG else float, listed)), negated)
+        return Labels(column, tuple(map(bool if feature.kind == Scale.FLAG else float, listed)), negated)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +177,7 @@ def _best_levels(feature: Feature, counts: Counts, contrast: Contrast) -> Scored
     expected, observed = contrast.expected_and_observed(counts)
     half_a_row = 0.5 / max(contrast.sample_sizes[1], 1)
     order = np.argsort((observed + half_a_row) / (expected + half_a_row), kind="stable")
-    rare = feature.distinct[order] == RARE if feature.kind == Kind.LABEL else np.zeros(len(order), bool)
+    rare = feature.distinct[order] == RARE if feature.kind == Scale.LABEL else np.zeros(len(order), bool)
     sizes = np.arange(1, len(order))
     # The rare labels have no names, so a set that holds them can be written only by the labels that it lacks.
     ways = (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
-from selbias_checks.new_selection.batch import Floats
+from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.features import Codes, Mask
 
 Counts = NDArray[Any]

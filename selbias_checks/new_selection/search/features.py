@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from selbias_checks.new_selection.batch import LARGEST, MAX_CODES, Floats, Kind, Label
+from selbias_checks.new_selection.search.columns import LARGEST, MAX_CODES, Floats, Label, Scale
 from selbias_checks.tables.filters import Quantity
 
 Codes = NDArray[np.intp]
@@ -20,26 +20,26 @@ _BINS = 48
 class Feature:
     quantity: Quantity
     """For a column of any kind but dates, the `Sum` of that column alone."""
-    kind: Kind
+    kind: Scale
     values: Floats
-    """As in `Column`."""
+    """As in `CodedColumn`."""
     labels: tuple[Label, ...] = ()
     repeats: float = 1.0
     """How many rows move as one, such as those that carry one shop's takings. Evidence is divided by it."""
 
     @property
     def ordered(self) -> bool:
-        return self.kind in (Kind.NUMBER, Kind.DATE)
+        return self.kind in (Scale.NUMBER, Scale.DATE)
 
     @property
     def coded(self) -> bool:
         """Whether a set of its values can be a region. Each value then has a bin of its own."""
-        is_code = self.kind == Kind.NUMBER and self.is_column and len(self.distinct) <= MAX_CODES
-        return self.kind in (Kind.LABEL, Kind.FLAG) or (is_code and bool((abs(self.distinct) < LARGEST).all()))
+        is_code = self.kind == Scale.NUMBER and self.is_column and len(self.distinct) <= MAX_CODES
+        return self.kind in (Scale.LABEL, Scale.FLAG) or (is_code and bool((abs(self.distinct) < LARGEST).all()))
 
     @property
     def is_column(self) -> bool:
-        return len(getattr(self.quantity, "coefficients", ())) == 1 or self.kind == Kind.DATE
+        return len(getattr(self.quantity, "coefficients", ())) == 1 or self.kind == Scale.DATE
 
     @functools.cached_property
     def _ranked(self) -> tuple[Floats, Codes]:

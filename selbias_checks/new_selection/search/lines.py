@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from selbias_checks.new_selection.batch import LARGEST, Floats, Kind
+from selbias_checks.new_selection.search.columns import LARGEST, Floats, Scale
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Feature
 from selbias_checks.tables.filters import Quotient, Sum
@@ -44,12 +44,12 @@ _TRIALS = 24
 def sum_feature(coefficients: Mapping[str, float], columns: Mapping[str, Feature]) -> Feature:
     with np.errstate(all="ignore"):
         values = np.sum([c * columns[name].values for name, c in coefficients.items()], axis=0).clip(-LARGEST, LARGEST)
-    return Feature(Sum(coefficients), Kind.NUMBER, values, repeats=max(columns[name].repeats for name in coefficients))
+    return Feature(Sum(coefficients), Scale.NUMBER, values, repeats=max(columns[name].repeats for name in coefficients))
 
 
 def best_lines(features: Sequence[Feature], contrast: Contrast, rng: np.random.Generator) -> list[Feature]:
     """A few ratios and sums, each of which may have a missing tail."""
-    measured = [f for f in features if f.kind == Kind.NUMBER and f.is_column and len(f.distinct) >= _MIN_DISTINCT]
+    measured = [f for f in features if f.kind == Scale.NUMBER and f.is_column and len(f.distinct) >= _MIN_DISTINCT]
     if len(measured) < 2 or not (contrast.group == len(contrast.sizes) - 1).any():
         return []
     tails = _Tails(contrast, rng)
@@ -100,7 +100,7 @@ def _best_ratios(measured: Sequence[Feature], tails: _Tails) -> Iterator[Feature
         evidence /= [max(amounts[i].repeats, amounts[j].repeats) for i, j in pairs]
         for a, b in (map(amounts.__getitem__, pairs[n]) for n in np.argsort(-evidence)[:2]):
             quotient = Quotient(a.quantity.columns[0], b.quantity.columns[0])
-            yield Feature(quotient, Kind.NUMBER, _divide(a.values, b.values), repeats=max(a.repeats, b.repeats))
+            yield Feature(quotient, Scale.NUMBER, _divide(a.values, b.values), repeats=max(a.repeats, b.repeats))
 
 
 def _divide(numerator: Floats, denominator: Floats) -> Floats:

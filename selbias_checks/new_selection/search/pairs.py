@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.new_selection.batch import RARE, Floats
+from selbias_checks.new_selection.search.columns import RARE, Floats
 from selbias_checks.new_selection.search.conditions import Condition, Levels, Missing, span_of_bins
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Codes, Feature, even_starts

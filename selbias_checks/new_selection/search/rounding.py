@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from selbias_checks.new_selection.batch import Kind
 from selbias_checks.new_selection.search.best import Candidate, Search
+from selbias_checks.new_selection.search.columns import Scale
 from selbias_checks.new_selection.search.conditions import Span, sharpened
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.lines import sum_feature
@@ -35,7 +35,7 @@ def rounded(candidate: Candidate, search: Search) -> Candidate:
 def _inclusive(span: Span) -> Span:
     """A band of whole numbers by its first and last, which reads as `between`."""
     values = span.feature.distinct
-    if span.ends < 2 or span.feature.kind == Kind.DATE or (values % 1).any() or abs(values).max() > 2**52:
+    if span.ends < 2 or span.feature.kind == Scale.DATE or (values % 1).any() or abs(values).max() > 2**52:
         return span
     low = math.floor(span.low) + 1 if span.strict_low else math.ceil(span.low)
     return Span(span.feature, low, math.ceil(span.high) - 1 if span.strict_high else math.floor(span.high))
@@ -75,9 +75,9 @@ def _rounded_end(span: Span, end: str, contrast: Contrast) -> Span:
     return span
 
 
-def _round_numbers(value: float, kind: Kind) -> Iterator[tuple[float, ...]]:
+def _round_numbers(value: float, kind: Scale) -> Iterator[tuple[float, ...]]:
     """The two neighbours of `value` on ever finer grids."""
-    if kind == Kind.DATE:
+    if kind == Scale.DATE:
         yield from ((value // unit * unit, (value // unit + 1) * unit) for unit in _TIME_UNITS)
         return
     top = math.floor(math.log10(abs(value))) + 1 if value else 0

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, expit, log_expit
 
-from selbias_checks.new_selection.batch import RARE, Floats, Kind
 from selbias_checks.new_selection.kept import Offset, Retention, Slope
 from selbias_checks.new_selection.search.best import Candidate
+from selbias_checks.new_selection.search.columns import RARE, Floats, Scale
 from selbias_checks.new_selection.search.conditions import Levels, Missing
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Feature
@@ -81,12 +81,12 @@ def _terms(features: Sequence[Feature], contrast: Contrast) -> Iterator[tuple[Te
     columns = [feature for feature in features if feature.is_column]
     for feature in columns:
         values = feature.values[contrast.rows]
-        if feature.kind == Kind.NUMBER and len(finite := values[np.isfinite(values)]):
+        if feature.kind == Scale.NUMBER and len(finite := values[np.isfinite(values)]):
             low, fill, high = np.quantile(finite, [_CLIP, 0.5, 1 - _CLIP]).tolist()
             slope = Slope(column=feature.quantity.columns[0], coefficient=0, low=low, high=high, fill=fill)
             yield slope, slope.clipped(values)
     parts: list[Missing | Levels] = [*map(Missing, columns)]
-    labelled = [feature for feature in columns if feature.kind in (Kind.LABEL, Kind.FLAG)]
+    labelled = [feature for feature in columns if feature.kind in (Scale.LABEL, Scale.FLAG)]
     parts += [Levels(feature, (value,)) for feature in labelled for value in feature.distinct.tolist() if value != RARE]
     for part in parts[:_MAX_TERMS]:
         if _MIN_ROWS <= (inside := part.mask[contrast.rows]).sum() <= len(inside) - _MIN_ROWS:
