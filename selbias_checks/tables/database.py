@@ -1,6 +1,6 @@
 """A table or query in a database that is named by a URL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sa
@@ -19,12 +19,22 @@ def open_table(url: str, *, table: str | None = None, query: str | None = None) 
         table: `name`, `schema.name` or `catalog.schema.name`, in the letter case that the database stores.
         query: A SELECT statement, instead of `table`.
     """
-    if not (table or query) or None not in (table, query):
+    with open_tables(url, [(table, query)]) as (opened,):
+        yield opened
+
+
+@contextmanager
+def open_tables(url: str, sources: Sequence[tuple[str | None, str | None]]) -> Iterator[list[SqlTable]]:
+    """As `open_table` for each pair of a table and a query, on one engine, so that they can be joined."""
+    if any(not (table or query) or None not in (table, query) for table, query in sources):
         raise InputError("Give either a table or a query to read from the database.")
     with open_engine(url, must_exist=True) as engine:
-        opened = SqlTable(table_source(table, engine.dialect) if table else query_source(str(query)), engine.connect)
-        opened.source = table
-        yield opened
+        tables = []
+        for table, query in sources:
+            rows = table_source(table, engine.dialect) if table else query_source(str(query))
+            tables.append(SqlTable(rows, engine.connect))
+            tables[-1].source = table
+        yield tables
 
 
 def table_source(table: str, dialect: sa.Dialect) -> sa.TableClause:

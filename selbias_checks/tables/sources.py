@@ -1,18 +1,52 @@
 """From whatever the caller passed to a `Table`."""
 
+import logging
+import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
+from selbias_checks.errors import InputError
+from selbias_checks.storage import Location, shown
 from selbias_checks.tables.base import Table
+from selbias_checks.tables.files.options import FileOptions, Needs
 from selbias_checks.tables.frames import FrameTable
 
 
-def as_table(source: Any) -> Table:
+def as_table(source: Any, labels: Sequence[str] = ()) -> Table:
+    """A frame, a Hugging Face `Dataset`, or the path or URL of a table, whose `labels` keep their spelling."""
     if isinstance(source, Table):
         return source
-    # Whoever holds a Spark frame has imported PySpark, and nobody else should have to.
+    if isinstance(source, str | os.PathLike):
+        return _read(source, FileOptions(), Needs(labels=labels))
+    # Whoever holds a Spark frame or a dataset has imported its library, and nobody else should have to.
     if (spark := sys.modules.get("pyspark.sql")) and isinstance(source, spark.DataFrame):
         from selbias_checks.tables.spark import SparkTable
 
         return SparkTable(source)
+    if isinstance(source, getattr(sys.modules.get("datasets"), "DatasetDict", ())):
+        raise InputError(f"The dataset has the splits {', '.join(map(str, source))}. Pass one of them.")
+    if isinstance(source, getattr(sys.modules.get("datasets"), "Dataset", ())):
+        from selbias_checks.tables.files.opening import read_dataset
+
+        return read_dataset(source)
     return FrameTable(source)
+
+
+def read_table(location: Location, **options: Any) -> Table:
+    """Read a file for any check, where its path alone does not do. Remarks are logged as warnings.
+
+    Args:
+        location: The path or URL of a file or a folder, or a pattern.
+        **options: The command line's flags for reading a file, as in `decimal=","` or `text_columns=["zip"]`.
+    """
+    return _read(location, FileOptions(**options), Needs())
+
+
+def _read(location: Location, options: FileOptions, needs: Needs) -> Table:
+    from selbias_checks.tables.files.opening import read_files
+
+    def tell(remark: str) -> None:
+        logging.getLogger("selbias_checks").warning("%s: %s", shown(location), remark)
+
+    return read_files([location], options, needs, tell)

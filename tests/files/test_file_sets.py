@@ -117,3 +117,17 @@ def test_a_sheet_is_read_like_a_csv_file(tmp_path):
     os.truncate(path, 100)
     with pytest.raises(SourceError, match="as a workbook"):
         read_path(path)
+
+
+def test_error_cells_are_missing_with_a_remark(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    for row in (["id", "ratio"], [1, 0.5], [2, "#DIV/0!"], [3, None], [4, "#REF!"]):
+        book.active.append(row)
+    book.copy_worksheet(book.active).delete_cols(2)
+    book.worksheets[1].title = "Clean"
+    book["Clean"]["B1"] = "blank"
+    book.save(path)
+    notes = []
+    assert read_path(path, sheet="Sheet", notes=notes)["ratio"].isna().tolist() == [False, True, True, True]
+    read_path(path, sheet="Clean", notes=notes)
+    assert notes == ["Read 2 cells that hold errors as missing, starting with #DIV/0! in B3."]

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selbias_checks.errors import InputError, SourceError
+from selbias_checks.tables.files import text
 
 CLEAN = pd.DataFrame({"city": ["Köln", "Oslo", "Oslo"], "income": [1234.5, -20.25, 7.0], "age": [31, 45, 28]})
 PLAIN = "city,income,age\nKöln,1234.5,31\nOslo,-20.25,45\nOslo,7,28\n"
@@ -42,7 +43,9 @@ SPELLINGS = {
     "brackets": PLAIN.replace("-20.25", "(20.25)"),
     "trailing minus": PLAIN.replace("-20.25", "20.25-"),
     "currency and unit": "city,income,age\nKöln,$1234.5,31 years\nOslo,-$20.25,45 years\nOslo,$7,28 years\n",
-    "letter case of a label": PLAIN.replace("Oslo,7", "OSLO,7"),
+    "row numbers": CLEAN.to_csv(),
+    "row numbers that pandas read back": "Unnamed: 0" + CLEAN.to_csv(),
+    "quoted totals": PLAIN + '"Total","1,221.25",104\n',
 }
 
 
@@ -55,6 +58,7 @@ def test_other_formats_give_the_clean_table(read):
     assert_clean(read(gzip.compress(PLAIN.encode()), "t.csv.gz"))
     assert_clean(read(CLEAN.to_json(orient="records", lines=True), "t.jsonl"))
     assert_clean(read(CLEAN.to_json(orient="records", lines=True).replace("1234.5", '"1,234.5"'), "t.jsonl"))
+    assert_clean(read("\ufeff" + CLEAN.to_json(orient="records"), "t.json"))
     assert_clean(read(CLEAN.to_parquet(), "t.parquet"))
     assert_clean(read(CLEAN.astype(str).to_parquet(), "table", format="parquet"))
 
@@ -116,7 +120,7 @@ def test_missing_values_flags_and_codes(read):
     assert frame["x"].isna().tolist() == [True, False, True]
     assert frame["ok"].tolist() == [True, False, pd.NA]
     assert frame["zip"][0] == "01234"
-    assert frame["kind"].tolist() == ["None", pd.NA, "a"]
+    assert frame["kind"].tolist() == ["None", "NA", "a"]
     assert frame["void"].dtype == float
 
 
@@ -131,8 +135,8 @@ def test_labels_that_start_with_a_digit_stay_text(read):
 
 def test_each_liberty_is_told(read):
     notes = []
-    read("Title\nx,y\n1 kg,a\n2 kg,a\n3 kg,A\nTotal,\n", notes=notes)
-    assert [note.split()[0] for note in notes] == ["Took", "Left", "Read", "Read"]
+    read("Title\n,x,y\n0,1 kg,a\n1,2 kg,NA\n2,3 kg,null\n,Total,\n", notes=notes)
+    assert [note.split()[0] for note in notes] == ["Took", "Left", "Left", "Read", "Kept", "Read"]
 
 
 @pytest.mark.parametrize(
@@ -255,6 +259,35 @@ def test_a_cut_off_archive_is_refused(read):
 def test_a_word_for_missing_among_plain_numbers(read, word):
     frame = read(f"x,y\n1.5,1\n{word},2\n2.5,{word}\n")
     assert frame.fillna(-1).to_dict("list") == {"x": [1.5, -1, 2.5], "y": [1, 2, -1]}
+
+
+@pytest.mark.parametrize(
+    "late", ["8,NA,", "1.5,2,", "007,2,", '8,"1,234.5",', "8,2,2024-02-31", "8,2,2024-03-01T12:00+02:00", "Total,2,"]
+)
+def test_what_a_large_file_starts_with_does_not_decide_how_the_rest_is_read(read, monkeypatch, late):
+    content = "n,x,day\n" + "7,0.25,2024-03-01\n" * 3 + late
+    expected = read(content)
+    monkeypatch.setattr(text, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(text, "_FIRST_ROWS", 2)
+    pd.testing.assert_frame_equal(read(content), expected)
+
+
+def test_a_large_file_follows_the_options_and_settles_its_mark(read, monkeypatch):
+    monkeypatch.setattr(text, "_LARGE_BYTES", 0)
+    content = "x;y\n1.234;0.50\n"
+    assert read(content).iloc[0].tolist() == [1.234, 0.5]
+    assert read(content, labels=["y"], decimal=".")["y"][0] == "0.50"
+    with pytest.raises(InputError, match="`decimal=','`"):
+        read(content, decimal=",")
+
+
+def test_a_first_column_without_a_name_is_data_unless_it_numbers_the_rows(read):
+    assert list(read(",x\nMazda,1\nFiat,2\n")) == ["unnamed_1", "x"]
+    assert list(read(",x\n0,1\n1,2\n", labels=["unnamed_1"])) == ["unnamed_1", "x"]
+
+
+def test_the_last_line_of_a_cell_is_no_row_of_totals(read):
+    assert len(read('x,note\n1,a\n2,b\n3,"see the\n1,Total"\n', quote="double")) == 3
 
 
 def test_a_file_of_several_parts_keeps_its_order_and_loses_only_its_total(read):

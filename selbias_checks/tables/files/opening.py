@@ -1,108 +1,169 @@
-"""A table in files: CSV, JSON Lines, Parquet, Delta Lake or Excel. A large one is sampled and counted where it lies."""
+"""A table in files: CSV, JSON Lines, Parquet, Arrow, Delta Lake or Excel. A large one is never held in memory."""
 
+import re
+import weakref
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from selbias_checks.errors import InputError, SourceError
+from selbias_checks.errors import InputError, SelbiasError, SourceError
+from selbias_checks.storage import Location, is_url, local_path, shown
 from selbias_checks.tables.base import Table
+from selbias_checks.tables.files.arrow import arrow_rows, dataset_rows, delta_rows
+from selbias_checks.tables.files.download import download
+from selbias_checks.tables.files.excel import export_sheet
 from selbias_checks.tables.files.options import FileOptions, Needs
+from selbias_checks.tables.files.parquet import parquet_rows
 from selbias_checks.tables.files.paths import find_files
-from selbias_checks.tables.files.scratch import Rows, Scratch, Tell, identifier, scratch
+from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, scratch
 from selbias_checks.tables.files.text import csv_rows, diagnosis, json_rows
+from selbias_checks.tables.files.values import read_values
 from selbias_checks.tables.frames import FrameTable
-from selbias_checks.tables.text_columns import Column, Role, TextRules, to_frame
 
 MOST_BYTES_HELD = 64_000_000
 """Up to this size the needed columns are brought into memory, which is quicker and takes no more than DuckDB would."""
+_VALUE_BYTES = 8
+"""What a number takes in memory. Text takes more."""
+_BATCH_ROWS = 8192
+"""Fetched between two looks at the size: few enough that a batch of long documents is small beside the limit."""
 
 
 @contextmanager
 def open_files(
-    paths: Sequence[Path], options: FileOptions, needs: Needs, tell: Tell, tables_open: int = 1
+    locations: Sequence[Location], options: FileOptions, needs: Needs, tell: Tell, tables_open: int = 1
 ) -> Iterator[Table]:
-    """The needed columns of one table, typed. Each path is a file, a folder or a pattern. No file is changed.
+    """The needed columns of one table, typed. Each path or URL is a file, a folder or a pattern. No file is changed.
 
     `tables_open` says among how many tables the memory is shared.
     """
-    source = ", ".join(map(str, paths))
     with scratch() as work:
-        with _reading(source, options):
-            parts = _parts(paths, options, needs, work, tell)
-            rows = _unite(parts, options, needs, tell)
-            columns = _columns(rows, options, needs, work)
-            work.limit_memory(len(columns))
-            typed = TextRules(options, rows.usual_decimal, rows.has_nulls, tell).read(columns, rows.query, work)
-            names = [column.name for column in columns]
-            query = f"SELECT {', '.join(typed.expressions)} FROM ({rows.query})"
-            # DuckDB cannot tell apart names that differ only in letter case.
-            held = typed.size * tables_open <= MOST_BYTES_HELD or len({name.lower() for name in names}) < len(names)
-            with work.in_order():
-                frame = to_frame(work.database.sql(query), names) if held else None
-        table = _in_place(query, names, work) if frame is None else FrameTable(frame)
-        table.typed, table.source = True, source
-        yield table
+        yield _file_table(locations, Reading(options, needs, work, tell), MOST_BYTES_HELD // tables_open)
 
 
-def _in_place(query: str, names: Sequence[str], work: Scratch) -> Table:
-    import duckdb_engine
-    import sqlalchemy as sa
-
-    from selbias_checks.tables.sql.table import SqlTable
-
-    work.database.execute(f"CREATE VIEW file ({', '.join(map(identifier, names))}) AS {query}")
-    connection = duckdb_engine.ConnectionWrapper(work.database)
-    engine = sa.create_engine("duckdb://", creator=lambda: connection, poolclass=sa.StaticPool)
-    return SqlTable(sa.table("file"), engine.connect)
+def read_files(locations: Sequence[Location], options: FileOptions, needs: Needs, tell: Tell) -> Table:
+    """As `open_files`, for a table that lasts as long as it is used."""
+    return _lasting(lambda work: _file_table(locations, Reading(options, needs, work, tell), MOST_BYTES_HELD))
 
 
-def _parts(paths: Sequence[Path], options: FileOptions, needs: Needs, work: Scratch, tell: Tell) -> list[Rows]:
-    files, format = find_files(paths, options.format)
-    if options.sheet is not None and format != "excel":
+def read_dataset(dataset: Any) -> Table:
+    """A Hugging Face `Dataset`, whose text is typed as a frame's is."""
+
+    def read(work: Scratch) -> Table:
+        with _reporting("the dataset", FileOptions()):
+            rows = dataset_rows(dataset, Reading(FileOptions(), Needs(), work, lambda remark: None))
+            work.limit_memory(len(rows.names))
+            return _table(rows, [(name, f"c{i}") for i, name in enumerate(rows.names)], work, MOST_BYTES_HELD)
+
+    return _lasting(read)
+
+
+def _lasting(read: Callable[[Scratch], Any]) -> Table:
+    with ExitStack() as stack:
+        table = read(stack.enter_context(scratch()))
+        if not table.in_memory:
+            # On its engine, which the table's copies share.
+            weakref.finalize(table.engine, stack.pop_all().close)
+        return table
+
+
+def _file_table(locations: Sequence[Location], reading: Reading, most_bytes: int) -> Table:
+    source, downloads, tell = ", ".join(map(shown, locations)), reading.work.folder / "downloads", reading.tell
+
+    def as_stored(message: str) -> str:
+        """With the names that files have in their store."""
+        return re.sub(rf"{re.escape(str(downloads))}.\d+.", "", message)
+
+    reading = replace(reading, tell=lambda remark: tell(as_stored(remark)))
+    try:
+        with _reporting(source, reading.options):
+            paths = [
+                download(each, downloads / str(i)) if is_url(each) else local_path(each)
+                for i, each in enumerate(locations)
+            ]
+            rows = _unite(_parts(paths, reading), reading)
+            header = FrameTable(pd.DataFrame(columns=rows.names))
+            for name in [*reading.needs.named, *reading.options.text_columns]:
+                header.resolve(name)  # Or say which column may be meant.
+            table = _table(rows, read_values(rows, reading), reading.work, most_bytes)
+    except SelbiasError as error:
+        raise type(error)(as_stored(str(error))) from None
+    table.typed, table.source = True, source
+    return table
+
+
+def _table(rows: Rows, columns: Sequence[tuple[str, str]], work: Scratch, most_bytes: float) -> Table:
+    """The named expressions as a frame if they fit in `most_bytes`, and otherwise as a view."""
+    names = [name for name, _ in columns]
+    query = f"SELECT {', '.join(f'{value} AS v{i}' for i, (_, value) in enumerate(columns))} FROM ({rows.query})"
+    if len({name.lower() for name in names}) < len(names):
+        most_bytes = float("inf")  # DuckDB cannot tell apart names that differ only in letter case.
+    ((count,),) = work.fetch(f"SELECT count(*) FROM ({rows.query})")
+    if count * len(names) * _VALUE_BYTES <= most_bytes and (held := _fetch(query, work, most_bytes)) is not None:
+        return FrameTable(_as_frame(held, names))
+    from selbias_checks.tables.files.table import FileTable  # It loads SQLAlchemy.
+
+    return FileTable(work.database, query, names)
+
+
+def _fetch(query: str, work: Scratch, most_bytes: float) -> pa.Table | None:
+    with work.in_order():
+        rows: Any = work.database.sql(query)
+        # Its name changed with DuckDB's releases.
+        open_reader = rows.to_arrow_reader if hasattr(type(rows), "to_arrow_reader") else rows.record_batch
+        batches, size = [], 0
+        with open_reader(_BATCH_ROWS) as reader:
+            for batch in reader:
+                batches.append(batch)
+                size += batch.nbytes
+                if size > most_bytes:
+                    return None
+            return pa.Table.from_batches(batches, reader.schema)
+
+
+def _as_frame(table: pa.Table, names: Sequence[str]) -> pd.DataFrame:
+    """Text and nested values stay in Arrow's memory. Integers and flags keep their type where there are nulls."""
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    text = dict.fromkeys((pa.string(), pa.large_string(), pa.string_view()), pd.StringDtype("pyarrow"))
+
+    def series(column: pa.ChunkedArray) -> pd.Series:
+        if pa.types.is_nested(column.type):
+            return pd.Series(pd.arrays.ArrowExtensionArray(column))
+        return column.to_pandas(types_mapper=(text | nullable if column.null_count else text).get)
+
+    return pd.DataFrame(dict(enumerate(map(series, table))), copy=False).set_axis(list(names), axis="columns")
+
+
+def _parts(paths: Sequence[Path], reading: Reading) -> list[Rows]:
+    files, format = find_files(paths, reading.options.format)
+    if reading.options.sheet is not None and format != "excel":
         raise InputError(f"`sheet` is for workbooks, and {files[0]} is not one.")
-    work.limit_memory(0)
-    if format in ("parquet", "delta"):
-        from selbias_checks.tables.files.parquet import delta_rows, parquet_rows
-
-        if format == "delta":
-            return [delta_rows(files[0], lambda name: _is_needed(name, options, needs), work)]
+    reading.work.limit_memory(0)
+    if format == "parquet":
         return list(parquet_rows(files, paths))
-    parts = []
-    for file in files:
+    read = {"csv": csv_rows, "jsonl": json_rows, "arrow": arrow_rows, "delta": delta_rows, "excel": _sheet_rows}[format]
+
+    def part(file: Path) -> Rows:
         which = f"{file}: " if len(files) > 1 else ""
-        with _reading(file, options, which):
-            parts.append(_text_rows(file, format, options, needs, work, _prefixed(which, tell)))
-    return parts
+        with _reporting(file, reading.options, which):
+            return read(file, replace(reading, tell=lambda remark: reading.tell(which + remark)))
+
+    return list(map(part, files))
 
 
-def _prefixed(which: str, tell: Tell) -> Tell:
-    return lambda note: tell(which + note)
+def _sheet_rows(file: Path, reading: Reading) -> Rows:
+    export_sheet(file, reading.options.sheet, copy := reading.work.new_file(), reading.tell)
+    as_written = replace(reading.options, delimiter=",", quote="double", encoding="utf-8")
+    return replace(csv_rows(copy, replace(reading, options=as_written)), source=file)
 
 
-def _text_rows(file: Path, format: str, options: FileOptions, needs: Needs, work: Scratch, tell: Tell) -> Rows:
-    if format == "jsonl":
-        return json_rows(file, options, [*needs.labels, *options.text_columns], work)
-    if format == "csv":
-        return csv_rows(file, options, work, tell)
-    from selbias_checks.tables.files.excel import export_sheet
-
-    export_sheet(file, options.sheet, copy := work.new_file(), tell)
-    as_written = replace(options, delimiter=",", quote="double", encoding="utf-8")
-    return replace(csv_rows(copy, as_written, work, tell), source=file)
-
-
-def _is_needed(name: str, options: FileOptions, needs: Needs) -> bool:
-    named = [*needs.measures, *needs.labels, *needs.flags, *(needs.others or ()), *options.text_columns]
-    return needs.others is None or name.casefold() in map(str.casefold, named)
-
-
-def _unite(parts: Sequence[Rows], options: FileOptions, needs: Needs, tell: Tell) -> Rows:
+def _unite(parts: Sequence[Rows], reading: Reading) -> Rows:
     """Rows of several files as one table. Columns are matched by name in any letter case, and DuckDB widens types."""
     if len(parts) == 1:
         return parts[0]
@@ -117,8 +178,8 @@ def _unite(parts: Sequence[Rows], options: FileOptions, needs: Needs, tell: Tell
     places = [{name.casefold(): i for i, name in enumerate(part.names)} for part in parts]
     for key, name in names.items():
         lacking = [part.source for part, place in zip(parts, places, strict=True) if key not in place]
-        if lacking and _is_needed(name, options, needs):
-            tell(f"{lacking[0]} has no column {name!r}, which is null for the rows of every such file.")
+        if lacking and reading.use(name):
+            reading.tell(f"{lacking[0]} has no column {name!r}, which is null for the rows of every such file.")
     queries = []
     for part, place in zip(parts, places, strict=True):
         columns = (f"c{place[key]} AS c{i}" for i, key in enumerate(names) if key in place)
@@ -134,29 +195,8 @@ def _unite(parts: Sequence[Rows], options: FileOptions, needs: Needs, tell: Tell
     )
 
 
-def _columns(rows: Rows, options: FileOptions, needs: Needs, work: Scratch) -> list[Column]:
-    header = FrameTable(pd.DataFrame(columns=rows.names))
-    named = {
-        Role.MEASURE: needs.measures,
-        Role.FLAG: needs.flags,
-        Role.LABEL: needs.labels,
-        Role.TEXT: options.text_columns,
-    }
-    roles = {header.resolve(name): role for role, names in named.items() for name in names}
-    # A column that is both measured and used as a label must be numbers.
-    roles |= {name: Role.MEASURE for name in map(header.resolve, needs.measures) if roles[name] is not Role.TEXT}
-    for name in rows.names if needs.others is None else map(header.resolve, needs.others):
-        roles.setdefault(name, Role.WORDS if needs.is_text(name) else Role.ANY)
-    types = work.database.sql(rows.query).types
-    return [
-        Column(name, f"c{i}", types[i].id, Role.TEXT if name in rows.categories else roles[name])
-        for i, name in enumerate(rows.names)
-        if name in roles
-    ]
-
-
 @contextmanager
-def _reading(path: Path | str, options: FileOptions, which: str = "") -> Iterator[None]:
+def _reporting(path: Path | str, options: FileOptions, which: str = "") -> Iterator[None]:
     """Turn the readers' errors into ours. `which` names the file, where there are several."""
     try:
         yield

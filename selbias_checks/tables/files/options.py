@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from selbias_checks import options as o
@@ -33,7 +34,7 @@ def _date_format(value: Any) -> str:
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(o.Options):
     format: str | None = o.option(
-        o.optional(o.OneOf(("csv", "jsonl", "parquet", "excel"))),
+        o.optional(o.OneOf(("csv", "jsonl", "parquet", "arrow", "excel"))),
         "By default, from the file's name. csv covers TSV.",
         None,
     )
@@ -54,8 +55,25 @@ class FileOptions(o.Options):
     skip_rows: int | None = o.option(
         o.optional(o.whole_number(0, 100_000)), "Lines above the header. By default, titles are skipped.", None
     )
-    null_values: tuple[str, ...] = o.option(tuple, "More spellings of a missing value, beside NA and null.", ())
+    null_values: tuple[str, ...] = o.option(tuple, "More spellings of a missing value, such as NA among labels.", ())
     text_columns: tuple[str, ...] = o.option(o.column_names, "Columns that hold labels, whatever they look like.", ())
+
+
+class Use(Enum):
+    """What a check does with a column, which decides how readily its text is read as numbers."""
+
+    ANY = auto()
+    """Numbers if it is mostly numbers, unless they are codes: zero-padded, or too long for an integer."""
+    MEASURE = auto()
+    """Numbers if it is mostly numbers."""
+    FLAG = auto()
+    """Numbers if every value is one."""
+    LABEL = auto()
+    """Numbers only if each label prints as it was written."""
+    WORDS = auto()
+    """Never numbers."""
+    TEXT = auto()
+    """Never numbers, and no word in it is taken for missing."""
 
 
 @dataclass(frozen=True)
@@ -72,3 +90,22 @@ class Needs:
     """More columns, typed by their values. None for all that remain."""
     is_text: Callable[[str], bool] = lambda name: False
     """Whether one of the others, if it is stored as text, stays text though its values are numbers."""
+
+    @property
+    def named(self) -> list[str]:
+        return [*self.measures, *self.labels, *self.flags, *(self.others or ())]
+
+    def use(self, name: str, text_columns: Collection[str]) -> Use | None:
+        """None for a column that is not needed."""
+        # In order of precedence: a column that is both measured and used as a label must be numbers.
+        uses = {Use.TEXT: text_columns, Use.MEASURE: self.measures, Use.LABEL: self.labels, Use.FLAG: self.flags}
+        for use, names in uses.items():
+            if is_among(name, names):
+                return use
+        if self.others is not None and not is_among(name, self.others):
+            return None
+        return Use.WORDS if self.is_text(name) else Use.ANY
+
+
+def is_among(name: str, names: Collection[str]) -> bool:
+    return name.casefold() in map(str.casefold, names)

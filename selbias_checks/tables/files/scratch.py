@@ -13,13 +13,18 @@ from typing import Any
 
 import duckdb
 
+from selbias_checks.tables.files.options import FileOptions, Needs, Use
+
 Tell = Callable[[str], None]
 """Hears of each liberty that is taken with a file."""
 
 _MOST_THREADS = 4
+"""Each takes memory of its own, and more gain little on one disk."""
 # What one thread needs to read and sort rows. DuckDB moves the rest of its work to the temporary folder.
 _MEGABYTES = 128
 _MEGABYTES_PER_COLUMN = 2
+_ROW_GROUP = "16MB"
+"""How much of a copy is gathered in memory before it is written."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,20 @@ class Scratch:
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
         return self.database.execute(query).fetchall()
 
+    def copy(self, query: str) -> str:
+        """A source of the query's rows, in their order, which is far quicker to read again than text is.
+
+        It is a Parquet file: a table that outgrows the memory limit would be written out again by each query.
+        """
+        file = self.new_file()
+        with self.in_order():
+            self.database.execute(
+                f"""SET preserve_insertion_order = false; -- For the limit in bytes. One thread keeps the order anyway.
+                COPY ({query}) TO {literal(str(file))}
+                    (FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE_BYTES '{_ROW_GROUP}')"""
+            )
+        return f"read_parquet({file_list([file])}, file_row_number = true, hive_partitioning = false)"
+
     def store(self, query: str) -> str:
         """The name of a new table with the query's rows, in their order."""
         name = f"stored_{next(self._numbers)}"
@@ -59,8 +78,10 @@ class Scratch:
     def in_order(self) -> Iterator[None]:
         """Keep rows in the file's order. On several threads, DuckDB 2.0 can swap the parts of a CSV file."""
         self.database.execute("SET threads = 1")
-        yield
-        self.database.execute(f"SET threads = {self.threads}")
+        try:
+            yield
+        finally:
+            self.database.execute(f"SET threads = {self.threads}; SET preserve_insertion_order = true")
 
     def new_file(self) -> Path:
         return self.folder / f"copy_{next(self._numbers)}"
@@ -68,6 +89,19 @@ class Scratch:
     def limit_memory(self, columns: int) -> None:
         megabytes = max(self.threads, 2) * (_MEGABYTES + _MEGABYTES_PER_COLUMN * columns)
         self.database.execute(f"SET memory_limit = '{megabytes}MB'")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What every step of reading one table goes by."""
+
+    options: FileOptions
+    needs: Needs
+    work: Scratch
+    tell: Tell
+
+    def use(self, name: str) -> Use | None:
+        return self.needs.use(name, self.options.text_columns)
 
 
 @contextmanager

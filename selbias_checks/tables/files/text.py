@@ -1,88 +1,135 @@
-"""Delimited text and JSON Lines. DuckDB parses both; CSV in UTF-8 is read where it lies."""
+"""Delimited text and JSON Lines. DuckDB parses a file once, into a copy of the needed columns."""
 
+import csv
 import io
+import os
 import re
-from collections.abc import Collection, Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any, TextIO
 
 import duckdb
 import pyarrow as pa
 
 from selbias_checks.errors import InputError
 from selbias_checks.tables.files.csv_layout import HEAD_LINES, Layout, find_layout, is_total_row
-from selbias_checks.tables.files.options import FileOptions
+from selbias_checks.tables.files.forms import STRAY, census, strict_reading
+from selbias_checks.tables.files.options import Use, is_among
 from selbias_checks.tables.files.paths import COMPRESSED
-from selbias_checks.tables.files.scratch import Rows, Scratch, Tell, file_list, literal, tidy_names
+from selbias_checks.tables.files.scratch import Reading, Rows, file_list, identifier, literal, tidy_names
 
 _LONGEST_ROW = 2_000_000
 """Bytes. DuckDB keeps a larger buffer for each file that it has open."""
+_LARGE_BYTES = 4_000_000
+"""Above this size, it pays to read numbers in the same pass as rows."""
+_FIRST_ROWS = 20_000
+"""Of a large file: they show which columns to try as numbers."""
+_TAIL_BYTES = 65_536
+"""Room for a row of totals, and the empty rows below it."""
+_ROW_LIKE = 0.9
+"""If this share of a cell's lines have as many cells as the header, they are rows."""
+_INDEX_NAMES = ("unnamed_1", "Unnamed: 0")
+"""What a header that pandas or R left blank is called here, and once pandas has read it and written it again."""
 _PLAIN_JSON = ("BOOLEAN", "BIGINT", "DOUBLE")
 
 
-def csv_rows(path: Path, options: FileOptions, work: Scratch, tell: Tell) -> Rows:
-    with _lines(path, options.encoding) as lines:
+def csv_rows(path: Path, reading: Reading) -> Rows:
+    options = reading.options
+    with _open_text(path, options.encoding) as lines:
         head = list(islice(lines, HEAD_LINES + (options.skip_rows or 0)))
         if any("\0" in line for line in head[:1]):
             raise UnicodeError
         layout = find_layout(head, options.delimiter, options.skip_rows, options.quote)
         if options.skip_rows is None and layout.has_titles:
-            tell(f"Took line {layout.header_line} as the header. If that is wrong, pass `skip_rows`.")
+            reading.tell(f"Took line {layout.header_line} as the header. If that is wrong, pass `skip_rows`.")
         # DuckDB counts the rows that it skips. Quotes may hold a line break, and some releases pass over blank lines.
         titles = head[: layout.header_line - 1]
         countable = all(line.strip() and not set(layout.quote) & set(line) for line in titles)
-        if countable and path.is_file() and options.encoding == "utf-8" and path.suffix.lower() not in COMPRESSED:
+        if countable and _is_plain_file(path, options.encoding):
             # It also refuses mixed line ends and lines of spaces, which the copy is rid of.
             with suppress(duckdb.InvalidInputException):
-                return _checked_rows(path, layout, options, work, tell)
-        copy = work.new_file()
+                return _data_rows(path, layout, reading)
+        copy = reading.work.new_file()
         _copy_rows(chain(head[layout.header_line :], lines), copy, layout)
-    return replace(_checked_rows(copy, layout, options, work, tell), source=path)
+    return replace(_data_rows(copy, layout, reading), source=path)
 
 
-def _checked_rows(path: Path, layout: Layout, options: FileOptions, work: Scratch, tell: Tell) -> Rows:
-    """Parse every row once, and leave out empty rows, a row of totals, and columns with neither name nor value."""
+def _data_rows(path: Path, layout: Layout, reading: Reading) -> Rows:
+    """Without empty rows, a row of totals, row numbers, and columns that have neither name nor value."""
+    names = {f"c{i}": name for i, name in enumerate(tidy_names(layout.names))}
+    unnamed = [cell for cell, name in zip(names, layout.names, strict=True) if not name]
+    needed = {cell: name for cell, name in names.items() if reading.use(name) or cell in unnamed}
+    source = _parse(path, layout, needed, reading)
+    if reading.options.quote is None:
+        _check_quotes(source, reading)
+    count, *values = reading.work.fetch(f"SELECT count(*){''.join(f', count({c})' for c in unnamed)} FROM {source}")[0]
+    if count and is_total_row(_last_row(path, layout)):
+        reading.tell("Left out the last row, which holds totals.")
+        source += f" WHERE file_row_number < {count - 1}"
+    for cell, filled in zip(unnamed, values, strict=True):
+        if not filled:
+            del names[cell]
+    if "c0" in needed and len(names) > 1 and _holds_row_numbers(names.get("c0", ""), source, reading):
+        reading.tell(f"Left out the first column, {names.pop('c0')!r}, which holds row numbers.")
+    columns = ", ".join(f"{cell if cell in needed else 'NULL'} AS c{i}" for i, cell in enumerate(names))
+    # Spreadsheets write semicolons exactly where the comma is the decimal mark.
+    usual_decimal = None if layout.delimiter == ";" else "."
+    return Rows(f"SELECT {columns} FROM {source}", list(names.values()), path, usual_decimal, has_nulls=False)
+
+
+def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading) -> str:
+    """A copy of the `needed` cells of each row that holds something, with what `_check_quotes` goes by."""
     cells = [f"c{i}" for i in range(len(layout.names))]
+    delimiter, quote = literal(layout.delimiter), literal(layout.quote)
     scan = (
         f"read_csv({file_list([path])}, auto_detect = false, header = false, skip = {layout.header_line}, "
-        f"delim = {literal(layout.delimiter)}, quote = {literal(layout.quote)}, escape = {literal(layout.quote)}, "
-        f"columns = {dict.fromkeys(cells, 'VARCHAR')}, max_line_size = {_LONGEST_ROW}, compression = 'none', "
-        f"buffer_size = {2 * _LONGEST_ROW}, hive_partitioning = false)"
+        f"delim = {delimiter}, quote = {quote}, escape = {quote}, columns = {dict.fromkeys(cells, 'VARCHAR')}, "
+        f"max_line_size = {_LONGEST_ROW}, buffer_size = {2 * _LONGEST_ROW}, compression = 'none', "
+        "hive_partitioning = false)"
     )
-    line = f"concat({f', {literal(layout.delimiter)}, '.join(cells)})"
-    filler = f"[\\s\\x{{{ord(layout.delimiter):x}}}]*"
-    filled = f"NOT regexp_full_match({line}, {literal(filler)})"
-    unnamed = [cell for cell, name in zip(cells, layout.names, strict=True) if not name]
-    # Numbering the rows keeps them in order, for `last`.
-    numbered = f"SELECT row_number() OVER () AS number, {line} AS line, {filled} AS filled, * FROM {scan}"
-    ((seen, kept, last, breaks, *values),) = work.fetch(
-        "SELECT max(number), count_if(filled), last(line) FILTER (filled), count_if(contains(line, chr(10)))"
-        f"{''.join(f', count({cell})' for cell in unnamed)} FROM ({numbered})"
-    )
-    if breaks and options.quote is None:
-        _check_quotes(numbered, layout, work, tell)
-    empty = {cell for cell, count in zip(unnamed, values, strict=True) if not count}
-    names = {cell: name for cell, name in zip(cells, tidy_names(layout.names), strict=True) if cell not in empty}
-    query = f"SELECT {', '.join(f'{cell} AS c{i}' for i, cell in enumerate(names))} FROM {scan}"
-    if seen != kept:
-        query += f" WHERE {filled}"
-    if last and is_total_row(last.split(layout.delimiter)):
-        tell("Left out the last row, which holds totals.")
-        query += f" QUALIFY row_number() OVER () < {kept}"
-    # Spreadsheets write semicolons exactly where the comma is the decimal mark.
-    return Rows(query, list(names.values()), path, None if layout.delimiter == ";" else ".", has_nulls=False)
+    line = f"concat({f', {delimiter}, '.join(cells)})"
+    filler = literal(f"[\\s\\x{{{ord(layout.delimiter):x}}}]*")
+    # The first test only saves time.
+    filled = f"CASE WHEN ascii(c0) > ascii(' ') THEN true ELSE NOT regexp_full_match({line}, {filler}) END"
+    lines = f"[part FOR part IN string_split({line}, chr(10)) IF trim(part, chr(13)) <> '']"
+    widths = f"[len(string_split(part, {delimiter})) FOR part IN {lines}]"
+
+    def copy(typed: dict[str, str]) -> str:
+        texts = [cell for cell in cells if cell not in typed]
+        broken = f"contains(concat({', '.join([*texts, literal('')])}), chr(10))"
+        columns = [f"{typed.get(cell, cell)} AS {cell}" for cell in needed]
+        columns.append(f"CASE WHEN {broken} THEN [width = {len(cells)} FOR width IN {widths}] END AS lines")
+        return reading.work.copy(f"SELECT {', '.join(columns)} FROM {scan} WHERE {filled}")
+
+    reading.work.limit_memory(len(cells))
+    if path.stat().st_size > _LARGE_BYTES and (typed := _strict_readings(scan, needed, reading)):
+        try:
+            return copy(typed)
+        except duckdb.InvalidInputException as error:
+            if STRAY not in str(error):
+                raise
+    return copy({})
 
 
-def _check_quotes(numbered: str, layout: Layout, work: Scratch, tell: Tell) -> None:
+def _strict_readings(scan: str, names: dict[str, str], reading: Reading) -> dict[str, str]:
+    if reading.options.null_values or reading.options.decimal == ",":
+        return {}
+    cells = [cell for cell, name in names.items() if reading.use(name) in (Use.ANY, Use.MEASURE)]
+    with reading.work.in_order():
+        forms = census(cells, f"FROM {scan} LIMIT {_FIRST_ROWS}", (), reading.work)
+    return {cell: typed for cell, found in zip(cells, forms, strict=True) if (typed := strict_reading(cell, found))}
+
+
+def _check_quotes(source: str, reading: Reading) -> None:
     """Two stray quotes make one cell of all the rows between them. Its lines then have as many cells as the header."""
-    is_row = f"len(string_split(part, {literal(layout.delimiter)})) = {len(layout.names)}"
-    ((inside, swallowed, first),) = work.fetch(
+    ((inside, swallowed, first),) = reading.work.fetch(
         f"""SELECT sum(len(lines) - 1), sum(len(lines) - 1) FILTER (are_rows), min(number) FILTER (are_rows)
-        FROM (SELECT number, [part FOR part IN string_split(line, chr(10)) IF trim(part, chr(13)) <> ''] AS lines,
-                len([1 FOR part IN lines IF {is_row}]) >= 0.9 * len(lines) AS are_rows
-            FROM ({numbered}) WHERE contains(line, chr(10)))"""
+        FROM (SELECT file_row_number + 1 AS number, lines, list_avg(lines::INT[]) >= {_ROW_LIKE} AS are_rows
+            FROM {source} WHERE lines NOT NULL)"""
     )
     # In a file of real paragraphs, a few have the right number of commas by chance.
     if not swallowed or 2 * swallowed <= inside:
@@ -94,7 +141,29 @@ def _check_quotes(numbered: str, layout: Layout, work: Scratch, tell: Tell) -> N
     )
     if swallowed > 1:
         raise InputError(doubt)
-    tell(doubt)
+    reading.tell(doubt)
+
+
+def _last_row(path: Path, layout: Layout) -> Sequence[str]:
+    """The cells of the last line that holds something; none if that is only the end of a row."""
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        lines = [line.decode(errors="replace") for line in file.read().splitlines()]
+    last = next((line for line in reversed(lines) if line.strip(f" \t{layout.quote}{layout.delimiter}")), "")
+    if layout.quote and last.count(layout.quote) % 2:
+        return []
+    cells = next(csv.reader([last], delimiter=layout.delimiter, quotechar=layout.quote or None), [])
+    return cells if len(cells) == len(layout.names) else []
+
+
+def _holds_row_numbers(name: str, source: str, reading: Reading) -> bool:
+    """Whether the first column is an index that nobody named, and that no option asks for."""
+    if name not in _INDEX_NAMES or reading.use(name) is not Use.ANY or is_among(name, reading.needs.named):
+        return False
+    is_whole = "coalesce(regexp_full_match(c0::VARCHAR, ' *[0-9]+ *'), false)"
+    return bool(
+        reading.work.fetch(f"SELECT bool_and({is_whole}) FROM (SELECT c0 FROM {source} LIMIT {_FIRST_ROWS})")[0][0]
+    )
 
 
 def _copy_rows(lines: Iterator[str], copy: Path, layout: Layout) -> None:
@@ -107,31 +176,52 @@ def _copy_rows(lines: Iterator[str], copy: Path, layout: Layout) -> None:
             out.write(line.rstrip(" \n") + "\n" if holds_something else "\n")
 
 
-def json_rows(path: Path, options: FileOptions, labels: Collection[str], work: Scratch) -> Rows:
-    copy = work.new_file()
-    with _lines(path, options.encoding) as lines, copy.open("w", encoding="utf-8") as out:
-        out.writelines(lines)
+def json_rows(path: Path, reading: Reading) -> Rows:
+    if _is_plain_file(path, reading.options.encoding) and path.stat().st_size:
+        # It refuses a byte order mark, and cannot say that the encoding is at fault.
+        with suppress(duckdb.InvalidInputException, duckdb.BinderException):
+            return _records(path, reading)
+    copy = reading.work.new_file()
+    with _open_text(path, reading.options.encoding) as text, copy.open("w", encoding="utf-8") as out:
+        shutil.copyfileobj(text, out)
     if not copy.stat().st_size:
         raise InputError(f"{path} is empty.")
+    return replace(_records(copy, reading), source=path)
+
+
+def _records(path: Path, reading: Reading) -> Rows:
+    scan = f"read_json({file_list([path])}, records = true, hive_partitioning = false"
     # No sampling and no maps: a key that first appears in the last record is still a column.
-    scan = f"read_json({file_list([copy])}, records = true, hive_partitioning = false"
-    found = work.database.sql(
+    found = reading.work.database.sql(
         f"FROM {scan}, sample_size = -1, field_appearance_threshold = 0, map_inference_threshold = -1)"
     )
-    # Strings, mixed values and very long integers are typed as a CSV column is, and not by DuckDB's guesses.
-    types = {
-        name: str(kind) if str(kind) in _PLAIN_JSON or kind.id in ("struct", "list") else "VARCHAR"
-        for name, kind in zip(found.columns, found.types, strict=True)
-    }
-    # An integer too long for any type is taken for a float, in which identifiers are alike.
-    types |= {name: "VARCHAR" for name in types if name.casefold() in map(str.casefold, labels)}
-    declared = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
-    columns = ", ".join(f"#{i + 1} AS c{i}" for i in range(len(types)))
-    return Rows(f"SELECT {columns} FROM {scan}, columns = {{{declared}}})", tidy_names(found.columns), path)
+    names = tidy_names(found.columns)
+    declared, columns = [], []
+    for i, (key, name, kind) in enumerate(zip(found.columns, names, found.types, strict=True)):
+        # An integer too long for any type is taken for a float, in which identifiers are alike.
+        is_label = reading.use(name) in (Use.LABEL, Use.TEXT)
+        declared.append(f"{literal(key)}: {literal('VARCHAR' if is_label else _json_type(kind))}")
+        columns.append(f"#{i + 1} AS c{i}" if reading.use(name) else f"NULL AS c{i}")
+    reading.work.limit_memory(len(names))
+    source = reading.work.copy(f"SELECT {', '.join(columns)} FROM {scan}, columns = {{{', '.join(declared)}}})")
+    return Rows(f"SELECT * EXCLUDE (file_row_number) FROM {source}", names, path)
+
+
+def _json_type(kind: Any) -> str:
+    """Strings, mixed values and very long integers are text, and not what DuckDB guesses."""
+    if kind.id == "struct":
+        return f"STRUCT({', '.join(f'{identifier(name)} {_json_type(child)}' for name, child in kind.children)})"
+    if kind.id == "list":
+        return f"{_json_type(kind.child)}[]"
+    return str(kind) if str(kind) in _PLAIN_JSON else "VARCHAR"
+
+
+def _is_plain_file(path: Path, encoding: str) -> bool:
+    return path.is_file() and encoding == "utf-8" and path.suffix.lower() not in COMPRESSED
 
 
 @contextmanager
-def _lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
+def _open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     with path.open("rb") as raw:
         compression = COMPRESSED.get(path.suffix.lower())
         stream = pa.CompressedInputStream(raw, compression) if compression else raw

@@ -3,22 +3,6 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from selbias_checks.errors import InputError
-from selbias_checks.tables.text_columns import numbers_in_text
-
-
-def test_a_frame_column_of_mostly_numbers_is_read_as_in_a_file():
-    numbers = numbers_in_text("x", pd.Series([1.5, "n/a", "1,200.5", None, 3], index=list("abcde")))
-    assert numbers.dropna().to_dict() == {"a": 1.5, "c": 1200.5, "e": 3}
-    with pytest.raises(InputError, match=r"'x' is mostly numbers.*row 3 holds 'oops'"):
-        numbers_in_text("x", pd.Series([1.5, 2, "oops"]))
-
-
-@pytest.mark.parametrize("values", [["a", "b", "1"], ["00501", "10001"], ["2024-01-02"], ["NA", None], []])
-def test_labels_and_codes_are_not_numbers(values):
-    assert numbers_in_text("x", pd.Series(values, dtype=object)) is None
-
-
 LONG_IDS = ["12345678901234567890", "12345678901234567891"]
 
 
@@ -57,14 +41,27 @@ def test_the_spellings_of_an_outcome_are_one(read):
     assert read(stored, "t.parquet", flags=["y"])["y"].isna().sum() == 1
 
 
-def test_na_is_a_label_where_the_format_has_nulls_or_the_column_is_named_as_text(read):
-    frame = pd.DataFrame({"g": ["NA", "EU", None], "x": 1})
+def test_labels_are_what_they_were_in_python(read):
+    labels = ["NA", "n/a", "de", "DE", "None"]
+    frame, notes = pd.DataFrame({"g": [*labels, None], "x": 1}), []
     for more in ({}, {"labels": ["g"]}, {"text_columns": ["g"]}):
-        assert read(frame.to_parquet(), "t.parquet", **more)["g"].tolist() == ["NA", "EU", pd.NA]
-    assert read(frame.to_csv(), text_columns=["g"])["g"].tolist() == ["NA", "EU", pd.NA]
-    notes = []
-    assert read(frame.to_csv(), labels=["g"], notes=notes)["g"].isna().sum() == 2
-    assert "`text_columns='g'`" in notes[0]
+        assert read(frame.to_parquet(), "t.parquet", **more)["g"].tolist() == [*labels, pd.NA]
+        assert read(frame.to_csv(index=False), notes=notes, **more)["g"].tolist() == [*labels, pd.NA]
+    assert "`null_values='NA'`" in notes[0]
+    for content, name in ((frame.to_parquet(), "t.parquet"), (frame.to_csv(), "t.csv")):
+        assert read(content, name, null_values=["NA"])["g"].isna().sum() == 2
+
+
+@pytest.mark.parametrize("labels", [["null", " a ", "NaN"], ["NA", "NA"]])
+def test_a_format_that_has_nulls_needs_no_word_for_them(read, labels):
+    assert read(pd.DataFrame({"g": labels}).to_parquet(), "t.parquet")["g"].tolist() == labels
+
+
+def test_what_programs_write_for_a_null_is_one_in_a_csv_file(read):
+    content, notes = "g,x\na,1\n\\N,1\nNULL,1\n NA ,1\n", []
+    assert read(content, notes=notes)["g"].tolist() == ["a", pd.NA, pd.NA, "NA"]
+    assert "`text_columns='g'`" in notes[-1]
+    assert read(content, text_columns=["g"])["g"].tolist() == ["a", "\\N", "NULL", "NA"]
 
 
 def test_types_that_a_file_declares_are_kept(read):
