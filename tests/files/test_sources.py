@@ -16,7 +16,7 @@ import pytest
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.storage import write_whole
-from selbias_checks.tables.files import opening
+from selbias_checks.tables.files import opening, scratch
 from selbias_checks.tables.files.paths import matches
 from selbias_checks.tables.filters import IsNull
 from selbias_checks.tables.sources import as_table, read_table
@@ -64,6 +64,14 @@ def test_a_small_file_is_held_with_its_nested_columns(tmp_path):
     table = as_table(str(path))
     assert (table.in_memory, table.source) == (True, str(path))
     assert table.sample_rows(["meta"], None, 0)["meta"].tolist() == [record["meta"] for record in RECORDS]
+
+
+def test_there_is_memory_for_the_largest_block_of_a_file(tmp_path, large, monkeypatch):
+    monkeypatch.setattr(scratch, "_MEGABYTES", 8)
+    monkeypatch.setattr(scratch, "_MOST_THREADS", 1)
+    documents = pa.table({"text": [f"{n} " + "word " * 4000 for n in range(1000)]})
+    pyarrow.parquet.write_table(documents, path := tmp_path / "t.parquet", use_dictionary=False, compression="none")
+    assert as_table(path).database.sql("SELECT min(strlen(text)) FROM file").fetchall() == [(20_002,)]
 
 
 def test_a_json_column_is_text(tmp_path):

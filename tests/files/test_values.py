@@ -102,3 +102,8 @@ def test_dates_that_could_be_read_two_ways_are_not_guessed(read):
     assert "`date_format='%d/%m/%Y'`" in notes[0]
     assert read(content, date_format="%d/%m/%Y")["day"][0] == pd.Timestamp("2024-02-01")
     assert read(content, date_format="%m/%d/%Y")["day"][0] == pd.Timestamp("2024-01-02")
+
+
+def test_columns_that_matter_only_as_dates_are_never_refused(read):
+    content = "iso,written,x,almost\n2024-03-31,31/03/2024,1,1.2.3\n2024-03-31,31/03/2024,2,1\nNA,NA,oops,2\n"
+    assert read(content, dates_only=True).iloc[0].tolist() == [*[pd.Timestamp("2024-03-31")] * 2, "1", "1.2.3"]

@@ -58,7 +58,7 @@ def read_dataset(dataset: Any) -> Table:
     def read(work: Scratch) -> Table:
         with _reporting("the dataset", FileOptions()):
             rows = dataset_rows(dataset, Reading(FileOptions(), Needs(), work, lambda remark: None))
-            work.limit_memory(len(rows.names))
+            work.limit_memory(len(rows.names), rows.block_bytes)
             return _table(rows, [(name, f"c{i}") for i, name in enumerate(rows.names)], work, MOST_BYTES_HELD)
 
     return _lasting(read)
@@ -191,6 +191,8 @@ def _unite(parts: Sequence[Rows], reading: Reading) -> Rows:
         parts[0],
         query=f"SELECT {', '.join(f'c{i}' for i in range(len(names)))} FROM ({queries[0]})",
         names=list(names.values()),
+        categories=frozenset().union(*(part.categories for part in parts)),
+        block_bytes=max(part.block_bytes for part in parts),
         usual_decimal=decimals.pop() if len(decimals) == 1 else None,
     )
 

@@ -70,8 +70,10 @@ class Use(Enum):
     """Numbers if every value is one."""
     LABEL = auto()
     """Numbers only if each label prints as it was written."""
+    DATES = auto()
+    """Dates if every value is one, and never numbers."""
     WORDS = auto()
-    """Never numbers."""
+    """Never numbers or dates."""
     TEXT = auto()
     """Never numbers, and no word in it is taken for missing."""
 
@@ -90,6 +92,8 @@ class Needs:
     """More columns, typed by their values. None for all that remain."""
     is_text: Callable[[str], bool] = lambda name: False
     """Whether one of the others, if it is stored as text, stays text though its values are numbers."""
+    dates_only: bool = False
+    """Whether the others matter only if they are dates, so that none is refused as mostly numbers."""
 
     @property
     def named(self) -> list[str]:
@@ -104,7 +108,9 @@ class Needs:
                 return use
         if self.others is not None and not is_among(name, self.others):
             return None
-        return Use.WORDS if self.is_text(name) else Use.ANY
+        if self.is_text(name):
+            return Use.WORDS
+        return Use.DATES if self.dates_only else Use.ANY
 
 
 def is_among(name: str, names: Collection[str]) -> bool:

@@ -24,12 +24,15 @@ def parquet_rows(files: Sequence[Path], roots: Sequence[Path]) -> Iterator[Rows]
     """One query for each schema among the files. Folders below `roots` that are named key=value add columns."""
     alike: dict[tuple[pa.Schema, tuple[str, ...], _Range | None], list[Path]] = {}
     above = set.intersection(*(set(root.parts) for root in roots))
+    largest = 0
     for file in files:
         keys = tuple(part.partition("=")[0] for part in file.parts[:-1] if "=" in part and part not in above)
         try:
-            schema = pyarrow.parquet.read_schema(file)
+            with pyarrow.parquet.ParquetFile(file) as opened:
+                schema, parts = opened.schema_arrow, opened.metadata
         except (OSError, pa.ArrowException) as error:
             raise SourceError(f"Cannot read {file}: {error}") from None
+        largest = max([largest, *(parts.row_group(i).total_byte_size for i in range(parts.num_row_groups))])
         alike.setdefault((schema.remove_metadata(), keys, _named_range(schema)), []).append(file)
     for (schema, keys, index), group in alike.items():
         scan = f"read_parquet({file_list(group)}, hive_partitioning = {bool(keys)}"
@@ -53,6 +56,7 @@ def parquet_rows(files: Sequence[Path], roots: Sequence[Path]) -> Iterator[Rows]
             names,
             group[0],
             categories=frozenset(field.name for field in schema if pa.types.is_dictionary(field.type)),
+            block_bytes=largest,
         )
 
 

@@ -25,6 +25,8 @@ _MEGABYTES = 128
 _MEGABYTES_PER_COLUMN = 2
 _ROW_GROUP = "16MB"
 """How much of a copy is gathered in memory before it is written."""
+_DICTIONARY_VALUES = 1000
+"""Enough for labels. To look for repeats among more values took a sixth of the time to make a copy."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Rows:
     """Whether the format can mark a value as missing, so that it needs no word such as NA to do so."""
     categories: frozenset[str] = frozenset()
     """Columns that the file itself declares to hold labels."""
+    block_bytes: int = 0
+    """The most that a reader may have to unpack at once."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,8 @@ class Scratch:
         with self.in_order():
             self.database.execute(
                 f"""SET preserve_insertion_order = false; -- For the limit in bytes. One thread keeps the order anyway.
-                COPY ({query}) TO {literal(str(file))}
-                    (FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE_BYTES '{_ROW_GROUP}')"""
+                COPY ({query}) TO {literal(str(file))} (FORMAT parquet, COMPRESSION uncompressed,
+                    ROW_GROUP_SIZE_BYTES '{_ROW_GROUP}', DICTIONARY_SIZE_LIMIT {_DICTIONARY_VALUES})"""
             )
         return f"read_parquet({file_list([file])}, file_row_number = true, hive_partitioning = false)"
 
@@ -86,9 +90,10 @@ class Scratch:
     def new_file(self) -> Path:
         return self.folder / f"copy_{next(self._numbers)}"
 
-    def limit_memory(self, columns: int) -> None:
-        megabytes = max(self.threads, 2) * (_MEGABYTES + _MEGABYTES_PER_COLUMN * columns)
-        self.database.execute(f"SET memory_limit = '{megabytes}MB'")
+    def limit_memory(self, columns: int, block_bytes: int = 0) -> None:
+        # A block is held both packed and unpacked, each in a buffer that may be twice its size.
+        megabytes = _MEGABYTES + _MEGABYTES_PER_COLUMN * columns + 4 * block_bytes // 1_000_000
+        self.database.execute(f"SET memory_limit = '{max(self.threads, 2) * megabytes}MB'")
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def read_values(rows: Rows, reading: Reading) -> list[tuple[str, str]]:
         if use := reading.use(name):
             is_declared_text = name in rows.categories or str(types[i]) == "JSON"
             columns.append(_exact(_Column(name, f"c{i}", types[i].id, Use.TEXT if is_declared_text else use)))
-    reading.work.limit_memory(len(columns))
+    reading.work.limit_memory(len(columns), rows.block_bytes)
     return list(zip((column.name for column in columns), _Reader(rows, reading).read(columns), strict=True))
 
 
@@ -120,7 +120,7 @@ class _Reader:
 
     def _plain(self, column: _Column, forms: Form) -> _Numerals | str | None:
         """The reading of a column in which each value is a number or a date as a program writes it, or is missing."""
-        if forms & ~ABSENT == Form.ISO_DATE and column.use in (Use.ANY, Use.MEASURE):
+        if forms & ~ABSENT == Form.ISO_DATE and column.use in (Use.ANY, Use.MEASURE, Use.DATES):
             return date_spellings.iso_timestamp(self._tidy(column.sql) if self.options.null_values else column.sql)
         if forms & TEXT or _stays_text(column, forms, self.rows.has_nulls):
             return None
@@ -144,6 +144,8 @@ class _Reader:
         return _Numerals(frozenset(marks), seen, read)
 
     def _is_doubtful(self, column: _Column, forms: Form) -> bool:
+        if column.use is Use.DATES:
+            return bool(Form.DATE_LIKE in forms or (forms and self.options.date_format))
         may_hold = forms & (NUMBERS | Form.NUMBER_LIKE) or (forms & Form.WORDS and self.options.date_format)
         return bool(may_hold) and not _stays_text(column, forms, self.rows.has_nulls)
 
@@ -157,6 +159,8 @@ class _Reader:
             return f"try_cast({self._tidy(column.sql)} AS DOUBLE)" if as_written else None
         if (forms & Form.DATE_LIKE or self.options.date_format) and (dates := self._dates(column, table, v)):
             return dates
+        if column.use is Use.DATES:
+            return None
         present = f"SELECT rowid AS row, {v} AS value FROM {table} WHERE lower({v}) NOT IN ({literals(MISSING_NUMBER)})"
         ((count,),) = self.work.fetch(f"SELECT count(*) FROM ({present})")
         numbered = f"SELECT left(value, {PROSE_LENGTH}) AS value, row_number() OVER () - 1 AS n FROM ({present})"
@@ -269,7 +273,7 @@ class _Reader:
         if self.rows.has_nulls:
             given = literals(self.options.null_values)
             return f"CASE WHEN trim({column.sql}) NOT IN ({given}) THEN {column.sql} END" if given else column.sql
-        if column.use is Use.TEXT:
+        if column.use in (Use.TEXT, Use.DATES):
             return self._tidy(column.sql, ("",))
         if Form.NA in forms:
             self.tell(f"Kept NA or n/a in {column.name!r} as a label. If it means missing, pass `null_values='NA'`.")
@@ -299,7 +303,7 @@ def _stays_text(column: _Column, forms: Form, has_nulls: bool) -> bool:
         return True
     if column.use is Use.LABEL:
         return bool(forms & (TEXT | Form.DASH | Form.CODE | Form.LONG))
-    return column.use in (Use.WORDS, Use.TEXT) or (column.use is Use.ANY and are_codes)
+    return column.use in (Use.DATES, Use.WORDS, Use.TEXT) or (column.use is Use.ANY and are_codes)
 
 
 def _without_lookalikes(text: str) -> str:
