@@ -1,9 +1,11 @@
-"""What every region can do."""
+"""A kind of row, as users meet it."""
 
 import dataclasses
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from selbias_checks.errors import InputError
+from selbias_checks.regions.writing import write
 from selbias_checks.tables import filters as f
 
 if TYPE_CHECKING:
@@ -13,27 +15,46 @@ if TYPE_CHECKING:
     from selbias_checks.tables.base import Table
 
 
-class Region(ABC):
-    """A kind of row. As in SQL, a row is outside it where a compared value is null."""
+class Region:
+    """A kind of row. As in SQL, a row is outside it where a compared value is null, also under `not`."""
 
-    @abstractmethod
+    def __init__(self, where: f.Filter) -> None:
+        self._where = where
+
+    def filter(self) -> f.Filter:
+        """The rule as a tree, which every table back end counts."""
+        return self._where
+
     def __str__(self) -> str:
         """The rule, which `parse_region` reads back."""
-
-    @abstractmethod
-    def sql(self) -> str:
-        """The rule as a condition in standard SQL, with every name quoted."""
-
-    @abstractmethod
-    def filter(self) -> f.Filter:
-        """The rule in the form that every table back end counts."""
+        return write(self.filter())
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self}>"
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.filter() == other.filter()
+
+    def __hash__(self) -> int:
+        return hash(self.filter())
+
     @property
     def columns(self) -> tuple[str, ...]:
         return self.filter().columns
+
+    def sql(self, dialect: str | None = None) -> str:
+        """The rule as a SQL condition that holds for the rows that `contains` marks.
+
+        Args:
+            dialect: SQLAlchemy's name for the engine, such as "postgresql" or "mysql", or "spark". None gives
+                standard SQL, which leaves time zones, collation and NaN to the engine.
+
+        >>> Region(f.OneOf("origin", ("JFK",))).sql("sqlite")
+        "CAST(`origin` AS TEXT) COLLATE BINARY = 'JFK'"
+        """
+        from selbias_checks.tables.sql.conditions import written_condition
+
+        return written_condition(self.filter(), dialect)
 
     def contains(self, frame: Any) -> "NDArray[np.bool_]":
         """A mask of the rows of this kind.
@@ -44,34 +65,50 @@ class Region(ABC):
         from selbias_checks.tables.frames import FrameTable
 
         table = FrameTable(frame)
-        parsed = table.parse_text(map(table.resolve, _measured(self.filter())))
+        measured = [leaf for leaf in f.leaves(self.filter()) if isinstance(leaf, f.Compare)]
+        values = [v for leaf in measured if isinstance(leaf.quantity, f.Sum | f.Quotient) for v in leaf.operands]
+        parsed = table.parse_text(v for v in (_resolved_value(v, table) for v in values) if isinstance(v, str))
         assert isinstance(parsed, FrameTable)
         return parsed.mask(resolved(self.filter(), parsed))
 
 
-def _measured(part: f.Filter) -> set[str]:
-    """The columns that a filter does arithmetic on."""
-    match part:
-        case f.AllOf(parts):
-            return set().union(*map(_measured, parts))
-        case f.Not(inner):
-            return _measured(inner)
-        case f.Compare(f.Sum() | f.Quotient()):
-            return set(part.columns)
-    return set()
+def resolved(where: f.Filter, table: "Table") -> f.Filter:
+    """A filter in the table's own spelling of its columns. A dotted name is a column's, if the table has such a one."""
+
+    def any_kind(value: f.Value) -> f.Value:
+        return _resolved_value(value, table)
+
+    def number(value: f.Value) -> f.Value:
+        found = any_kind(value)
+        return table.resolve_number(found) if isinstance(found, str) else found
+
+    return f.rewritten(where, lambda leaf: _with_values(leaf, any_kind, number))
 
 
-def resolved(part: Any, table: "Table") -> Any:
-    """A filter, or a quantity in one, in the table's own spelling of its columns."""
-    match part:
-        case f.AllOf(parts):
-            return f.AllOf(tuple(resolved(inner, table) for inner in parts))
-        case f.Not(inner):
-            return f.Not(resolved(inner, table))
+def _with_values(node: Any, any_kind: Callable[[f.Value], f.Value], number: Callable[[f.Value], f.Value]) -> Any:
+    match node:
         case f.Compare(quantity):
-            return dataclasses.replace(part, quantity=resolved(quantity, table))
+            return dataclasses.replace(node, quantity=_with_values(quantity, any_kind, number))
         case f.Sum(coefficients):
-            return f.Sum({table.resolve_number(name): c for name, c in coefficients.items()})
+            merged: dict[f.Value, float] = {}
+            for value, coefficient in zip(map(number, coefficients), coefficients.values(), strict=True):
+                merged[value] = merged.get(value, 0.0) + coefficient
+            return f.Sum(merged)
         case f.Quotient(numerator, denominator):
-            return f.Quotient(table.resolve_number(numerator), table.resolve_number(denominator))
-    return dataclasses.replace(part, column=table.resolve(part.column))
+            return f.Quotient(number(numerator), number(denominator))
+    return dataclasses.replace(node, column=any_kind(node.column))
+
+
+def _resolved_value(value: Any, table: "Table") -> Any:
+    if isinstance(value, f.Count):
+        return f.Count(_resolved_value(value.text, table), value.unit)
+    if isinstance(value, str):
+        return table.resolve(value)
+    names, parts = {name.casefold() for name in table.kinds}, (value.column, *value.path)
+    for length in range(len(parts), 0, -1):
+        if (name := ".".join(parts[:length])).casefold() in names:
+            column, path = table.resolve(name), parts[length:]
+            if path and table.kinds[column] in ("boolean", "date"):
+                raise InputError(f"Column {column!r} is not nested, so it has no field {path[0]!r}.")
+            return f.Field(column, path) if path else column
+    return table.resolve(value.dotted)

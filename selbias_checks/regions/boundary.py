@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from selbias_checks.errors import InputError
 from selbias_checks.regions.base import Region
-from selbias_checks.regions.interval import Interval
-from selbias_checks.regions.parsing import has_date, parse_rule, to_time, write_sum
-from selbias_checks.regions.reading import parse_region
-from selbias_checks.regions.tokens import literal, quote_sql
-from selbias_checks.tables.filters import Compare, Filter, Moment, Sum
+from selbias_checks.regions.grammar import parse, unreadable
+from selbias_checks.regions.linear import inequality, lines_of, to_time
+from selbias_checks.regions.writing import literal, write_sum
+from selbias_checks.tables.filters import Compare, Filter, Moment, Quotient, Sum, leaves, negated
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Boundary(Region):
     """Kept rows have `sum(coefficients[column] * row[column]) + intercept >= 0`, in the columns' own units.
 
@@ -44,24 +43,16 @@ class Boundary(Region):
     def __str__(self) -> str:
         return self.text
 
-    def __repr__(self) -> str:
-        return f"<Boundary {self.text}>"
-
     @property
     def dated(self) -> bool:
         """Whether its one column holds dates. The numbers then take them as days since 1970."""
-        return has_date(self.text)
+        return any(line.dated for lines in lines_of(parse(self.text, "boundary")) for line in lines)
 
     def filter(self) -> Filter:
-        if self.dated:
-            return parse_region(self.text).filter()
-        return Compare(Sum({name: c for name, c in self.coefficients.items() if c}), ">=", -self.intercept)
-
-    def sql(self) -> str:
-        if self.dated:
-            return parse_region(self.text).sql()
-        terms = [(name, c) for name, c in self.coefficients.items() if c]
-        return f"{write_sum(terms, quote_sql)} >= {literal(-self.intercept)}"
+        coefficients = {name: c for name, c in self.coefficients.items() if c}
+        if self.dated and isinstance(written := parse(self.text), Compare):
+            return Compare(Moment(*coefficients), written.relation, written.limit)
+        return negated(beyond(coefficients, self.intercept).filter())
 
     def __hash__(self) -> int:
         return hash(self.text)
@@ -73,10 +64,13 @@ class Boundary(Region):
         Args:
             rule: Text such as `str(boundary)`. With `<` or `>`, the limit itself lies beyond the boundary.
         """
-        inequalities = parse_rule(rule)
-        if len(inequalities) > 1:
-            raise InputError(f"{rule!r} holds {len(inequalities)} boundaries; parse one at a time.")
-        coefficients, intercept, strict = inequalities[0]
+        where = parse(rule, "boundary")
+        if (count := len(list(leaves(where)))) > 1:
+            raise InputError(f"{rule!r} holds {count} boundaries; parse one at a time.")
+        line = inequality(where)
+        if line is None or (isinstance(where, Compare) and isinstance(where.quantity, Quotient)):
+            raise unreadable(rule, "boundary", "it is no linear inequality, but parse_region reads it")
+        coefficients, intercept, strict, _ = line
         if strict:
             intercept = math.nextafter(intercept, -math.inf) if intercept else -sys.float_info.min
         return cls(coefficients, intercept, text=rule.strip())
@@ -98,17 +92,17 @@ class Boundary(Region):
             return np.asarray(sum(terms) + self.intercept)
 
 
-def beyond(coefficients: Mapping[str, float], intercept: float, *, dated: bool = False) -> Interval:
+def beyond(coefficients: Mapping[str, float], intercept: float, *, dated: bool = False) -> Region:
     """The rows with `sum(c * x) + intercept < 0`."""
     (first, lead), *_ = coefficients.items()
     sign = math.copysign(1.0, lead)
     quantity = Moment(first) if dated else Sum({name: sign * c for name, c in coefficients.items()})
     limit = to_time(-intercept / lead) if dated else -sign * intercept + 0.0
-    return Interval(quantity, high=limit, strict_high=True) if sign > 0 else Interval(quantity, limit, strict_low=True)
+    return Region(Compare(quantity, "<" if sign > 0 else ">", limit))
 
 
 def write_rule(coefficients: Mapping[str, float], intercept: float, *, dated: bool = False) -> str:
-    """The text of `sum(c * x) + intercept >= 0`, which `parse_rule` reads back exactly."""
+    """The text of `sum(c * x) + intercept >= 0`, which `Boundary.parse` reads back exactly."""
     terms = [(str(name), float(c)) for name, c in coefficients.items() if c != 0]
     kept, opposed = [term for term in terms if term[1] > 0], [(name, -c) for name, c in terms if c < 0]
     if intercept == 0 and kept and opposed:

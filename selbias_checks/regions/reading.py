@@ -2,49 +2,20 @@
 
 from typing import Annotated, Any
 
-from selbias_checks.errors import InputError
 from selbias_checks.regions.base import Region
-from selbias_checks.regions.conjunction import all_of
-from selbias_checks.regions.interval import read_intervals
-from selbias_checks.regions.labels import read_labels
-from selbias_checks.regions.tokens import KEYWORDS, Token, Unreadable, split, tokenise
-
-READERS = (read_labels, read_intervals)
-"""Each takes the tokens of one condition, and gives None if that is not its shape."""
+from selbias_checks.regions.grammar import parse
 
 
 def parse_region(rule: str) -> Region:
-    """Read conditions that are joined by `and`.
+    """Read a rule: comparisons under `and`, `or`, `not` and brackets.
 
     Args:
         rule: Text such as `str(region)`.
 
-    >>> parse_region("carrier IN ('AA','DL') AND 1200 < distance")
-    <Conjunction carrier in ('AA', 'DL') and distance > 1200>
+    >>> parse_region("NOT carrier IN ('AA','DL') AND (1200 < distance OR distance IS NULL)")
+    <Region carrier not in ('AA', 'DL') and (distance > 1200 or distance is null)>
     """
-    try:
-        tokens = tokenise(rule, KEYWORDS)
-        if ("keyword", "or") in tokens:
-            raise Unreadable("'or' is not allowed, so give each side as a rule of its own")
-        return all_of(*(part for condition in _conditions(tokens) for part in _read(condition)))
-    except Unreadable as cause:
-        raise InputError(
-            f"Cannot read the region {rule!r}: {cause}. Write a rule such as \"carrier in ('AA', 'DL') and "
-            'distance > 1200", with backticks around a column name that is not a plain word.'
-        ) from None
-
-
-def _conditions(tokens: list[Token]) -> list[list[Token]]:
-    """Split at every `and` but that of a `between`."""
-    joint, parts = ("keyword", "and"), iter(split(tokens, ("keyword", "and")))
-    return [[*part, joint, *next(parts, [])] if ("keyword", "between") in part else part for part in parts]
-
-
-def _read(condition: list[Token]) -> list[Region]:
-    for reader in READERS:
-        if parts := reader(condition):
-            return parts
-    raise Unreadable("a condition needs one of <, <=, >, >=, =, <>, between, in and is null")
+    return Region(parse(rule))
 
 
 class _AsText:

@@ -1,90 +1,72 @@
-"""The words of a rule, read and written. Text is tokenised and parsed, never evaluated."""
+"""The words of a rule. Text is tokenised and parsed, never evaluated."""
 
-import datetime
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
-_PLAIN_NAME = r"[^\W\d][\w.]*"
-_TOKEN = re.compile(
-    r"\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))"
-    rf"|(?P<name>{_PLAIN_NAME})"
-    r"""|(?P<quoted>`(?:[^`]|``)*`|"(?:[^"]|"")*")"""
-    r"|(?P<text>'(?:[^']|'')*')"
-    r"|(?P<symbol><>|!=|==?|[(),])"
-    r"|(?P<relation>[<>]=?|[≤≥])"
-    r"|(?P<sign>[-+])"
-    r"|(?P<operator>[*/]))"
-)
+from selbias_checks.tables.filters import UNITS, Unit
+
+PLAIN_NAME = r"[^\W\d]\w*"
 
 KEYWORDS = frozenset({"and", "between", "false", "in", "is", "not", "null", "or", "true"})
 
-Token = tuple[str, str]
-"""A kind, which is a group of `_TOKEN` or "keyword", and the text without its quotes."""
+COUNT_NAMES: dict[Unit, str] = {unit: f"{unit}_count" for unit in UNITS} | {"character": "length"}
+
+_QUOTED = r"""`(?:[^`]|``)*+`|"(?:[^"]|"")*+\""""
+_TOKEN = re.compile(
+    r"\s*(?:(?P<number>(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?(?![\w.]))"
+    rf"|(?P<name>(?:{PLAIN_NAME}|{_QUOTED})(?:\.(?:{_QUOTED}|\w*))*)"
+    r"|(?P<text>'(?:[^']|'')*+')"
+    r"|(?P<symbol><>|!=|==|[<>]=|[-+*/<>=≤≥(),]))"
+)
+_NAME_PART = re.compile(rf"({_QUOTED}|\w*)\.")
+_SYNONYMS = {"≤": "<=", "≥": ">=", "==": "=", "!=": "<>"}
 
 
 class Unreadable(Exception):
     """Raised with the cause, for the caller to put into a message that shows the whole rule."""
 
 
-def tokenise(rule: str, keywords: frozenset[str] = frozenset()) -> list[Token]:
-    tokens, position, end = [], 0, len(rule.rstrip())
+class Token(NamedTuple):
+    kind: Literal["number", "name", "text", "symbol", "end"]
+    word: str
+    """As written, but a name in lower case and a symbol in one spelling. Quotes keep a name from being a keyword."""
+    value: Any = None
+    """The number, the text, or the parts of a name between its dots."""
+
+
+def tokenise(rule: str) -> Iterator[Token]:
+    position, end = 0, len(rule.rstrip())
     while position < end:
         match = _TOKEN.match(rule, position)
         if match is None or match.lastgroup is None:
             raise Unreadable(f"{rule[position:].strip()[:20]!r} is not understood")
-        kind, text = match.lastgroup, match[match.lastgroup]
-        if kind in ("quoted", "text"):
-            kind, text = "text" if kind == "text" else "name", text[1:-1].replace(text[0] * 2, text[0])
-        elif kind == "name" and text.lower() in keywords:
-            kind, text = "keyword", text.lower()
-        tokens.append((kind, text))
-        position = match.end()
-    return tokens
+        written, position = match[match.lastgroup], match.end()
+        if match.lastgroup == "number":
+            yield Token("number", written, _number(written))
+        elif match.lastgroup == "name":
+            yield Token("name", written.lower(), tuple(map(_unquoted, _NAME_PART.findall(written + "."))))
+        elif match.lastgroup == "text":
+            yield Token("text", written, _unquoted(written))
+        else:
+            yield Token("symbol", _SYNONYMS.get(written, written))
+    yield Token("end", "")
 
 
-def quote(name: str) -> str:
-    """A column name as a rule writes it: in backticks unless it is a plain word."""
-    plain = re.fullmatch(_PLAIN_NAME, name) and name.lower() not in KEYWORDS
-    return name if plain else "`" + name.replace("`", "``") + "`"
+def _number(written: str) -> float:
+    """A whole number stays an `int`, which keeps every digit of a long key."""
+    if float(written) == float("inf"):
+        raise Unreadable("a number is too large")
+    return int(written.lstrip("0") or 0) if written.isdigit() else float(written)
 
 
-def quote_sql(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def _unquoted(written: str) -> str:
+    mark = written[:1]
+    return written[1:-1].replace(mark * 2, mark) if mark in ("'", '"', "`") else written
 
 
 def literal(value: Any) -> str:
-    """A value as both a rule and standard SQL write it.
+    """An earlier name, until its callers have moved to `writing`."""
+    import importlib
 
-    >>> literal("O'Hare"), literal(3.0), literal(True), literal(datetime.datetime(2024, 3, 1))
-    ("'O''Hare'", '3', 'true', "'2024-03-01'")
-    """
-    if isinstance(value, datetime.datetime):
-        value = value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
-    return str(value).lower() if isinstance(value, int) else repr(float(value) + 0.0).removesuffix(".0")
-
-
-def read_literal(tokens: list[Token]) -> Any:
-    """The inverse of `literal`, which leaves a date as text."""
-    match tokens:
-        case [("text", text)]:
-            return text
-        case [("keyword", "true" | "false" as word)]:
-            return word == "true"
-        case [("number", digits)] | [("sign", _), ("number", digits)]:
-            number = int(digits) if digits.isdigit() and len(digits) < 40 else float(digits)
-            if number == float("inf"):
-                raise Unreadable("a number is too large")
-            return -number if tokens[0][1] == "-" else number
-    raise Unreadable("a value must be a number, true, false or text in single quotes")
-
-
-def split(tokens: list[Token], separator: Token) -> list[list[Token]]:
-    parts: list[list[Token]] = [[]]
-    for token in tokens:
-        if token == separator:
-            parts.append([])
-        else:
-            parts[-1].append(token)
-    return parts
+    return str(importlib.import_module("selbias_checks.regions.writing").literal(value))

@@ -69,14 +69,12 @@ def test_other_spellings(written, printed):
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [
-        ("age < 3 or age > 9", "'or' is not allowed"),
-        ("", "a condition needs"),
+        ("age", "a condition needs"),
         ("age between 3", "missing"),
         ("city = Oslo", "single quotes"),
-        ("city in ()", "single quotes"),
+        ("city in ()", "out of place"),
         ("at < 'March'", "not a date"),
         ("age / debt < 'x'", "not a number"),
-        ("(age < 3)", "out of place"),
         ("age = 1e999", "too large"),
         ("age < 3; drop table t", "not understood"),
     ],

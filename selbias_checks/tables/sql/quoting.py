@@ -1,0 +1,131 @@
+"""SQL as text, for any engine and without its driver.
+
+A character that a server's settings could read as an escape is written by its code, so users' text stays text.
+"""
+
+import datetime
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.engine.default import DefaultDialect
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from selbias_checks.errors import InputError
+
+_DECIMAL_DIGITS = 15
+"""An engine that reads a number as a decimal turns it into the nearest double only up to this many digits."""
+
+
+@dataclass(frozen=True)
+class _Quoting:
+    name_marks: str = '""'
+    unsafe_name: str = r"\x00"
+    """A pattern for what no quotes can hold in a name."""
+    by_code: str = r"[\x00-\x1f\x7f\\]"
+    """A pattern for the characters of a text that are written by their code."""
+    character: str = "CHR({})"
+    joint: str = " || "
+    joined: str = "({})"
+    text_prefix: str = ""
+    has_booleans: bool = True
+
+
+_MYSQL = _Quoting("``", character="CHAR({} USING utf8mb4)", joint=", ", joined="CONCAT({})")
+
+_QUOTING: Mapping[str, _Quoting] = {
+    "standard": _Quoting(by_code="(?!)"),
+    "bigquery": _Quoting("``", r"[\x00-\x1f`\\]", by_code=r"[\x00-\x1f\x7f\\']"),
+    # Spark fills in ${...} before it reads a statement, and up to 4.0 it takes 'a''b' for 'ab'.
+    "databricks": _Quoting("``", r"\x00|\$\{", by_code=r"[\x00-\x1f\x7f\\']|\$(?=\{)"),
+    "duckdb": _Quoting(),
+    "mariadb": _MYSQL,
+    "mssql": _Quoting("[]", character="NCHAR({})", joint=" + ", text_prefix="N", has_booleans=False),
+    "mysql": _MYSQL,
+    "postgresql": _Quoting(),
+    "redshift": _Quoting(),
+    "snowflake": _Quoting(),
+    # SQLite takes a name in double quotes for text if there is no such column.
+    "sqlite": _Quoting("``", character="CHAR({})", has_booleans=False),
+    "trino": _Quoting(),
+}
+
+DIALECTS = tuple(sorted({*_QUOTING, "spark"} - {"standard"}))
+
+
+class _Compiler(SQLCompiler):
+    def render_literal_value(self, value: Any, type_: Any) -> str:
+        quoting = _QUOTING[self.dialect.name]
+        if isinstance(value, str):
+            return _text(value, quoting)
+        if isinstance(value, bool):
+            return str(value).upper() if quoting.has_booleans else str(int(value))
+        if isinstance(value, int):
+            return str(value)
+        if isinstance(value, float):
+            return _double(value, self.dialect.name)
+        # Only Spark's counts hold these two, since a rule has no way to write them.
+        if isinstance(value, bytes | bytearray):
+            return f"X'{value.hex()}'"
+        if isinstance(value, datetime.timedelta):
+            return f"MAKE_DT_INTERVAL({value.days}, 0, 0, {value.seconds}.{value.microseconds:06})"
+        return super().render_literal_value(value, type_)
+
+
+class _Dialect(DefaultDialect):
+    statement_compiler = _Compiler
+    supports_native_boolean = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        marks = _QUOTING[name].name_marks
+        self.identifier_preparer = self.preparer(self, marks[0], marks[1], marks[1])
+
+
+def text_dialect(name: str | None) -> sa.Dialect:
+    """The dialect that `to_sql` takes for an engine; standard SQL for None."""
+    if name is not None and name not in DIALECTS:
+        raise InputError(f"dialect must be one of {', '.join(DIALECTS)}; got {name!r}.")
+    return _Dialect("databricks" if name == "spark" else name or "standard")
+
+
+SPARK = text_dialect("spark")
+
+
+def to_sql(expression: sa.ClauseElement, dialect: sa.Dialect) -> str:
+    return str(expression.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
+
+
+def quoted_name(name: str, dialect: sa.Dialect) -> str:
+    """The name of a column or a table, in the quotes of a `text_dialect`."""
+    quoting = _QUOTING[dialect.name]
+    if unsafe := re.search(quoting.unsafe_name, name):
+        raise InputError(f"The name {name!r} holds {unsafe[0]!r}, which cannot be quoted in this dialect of SQL.")
+    # Snowflake's dialect reports in lower case a name that is stored in upper case.
+    if dialect.name == "snowflake" and re.fullmatch("[a-z_][a-z0-9_$]*", name):
+        name = name.upper()
+    opening, closing = quoting.name_marks[0], quoting.name_marks[1]
+    return opening + name.replace(closing, closing * 2) + closing
+
+
+def _text(text: str, quoting: _Quoting) -> str:
+    pieces = []
+    for place, piece in enumerate(re.split(f"({quoting.by_code})", text)):
+        if place % 2:
+            pieces.append(quoting.character.format(ord(piece)))
+        elif piece or not text:
+            pieces.append(quoting.text_prefix + "'" + piece.replace("'", "''") + "'")
+    return quoting.joined.format(quoting.joint.join(pieces)) if pieces[1:] else pieces[0]
+
+
+def _double(number: float, engine: str) -> str:
+    if not math.isfinite(number):
+        return f"CAST('{number}' AS DOUBLE)"
+    text = repr(float(number)).removesuffix(".0")
+    if engine == "databricks":
+        return text + "D"
+    return text + "e0" if "e" not in text and sum(map(str.isdigit, text)) > _DECIMAL_DIGITS else text
