@@ -1,10 +1,11 @@
 """The questions that the checks may ask of a table. Each has a small answer, however large the table is."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,19 +13,19 @@ from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
 from selbias_checks.options import suggestion
-from selbias_checks.tables.dates import YEAR_FIRST, as_dates
+from selbias_checks.tables.batches import BatchCounts, Batching, Extent
+from selbias_checks.tables.column_types import ByColumn, ColumnKind, ColumnTypes, unusable_number
+from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.filters import AllOf, Filter, IsFinite, IsNull, Not, any_of
-from selbias_checks.tables.groups import EXACT_FLOATS, Key, plain_number
+from selbias_checks.tables.groups import EXACT_FLOATS, MAX_GROUPS, Key, label_text, plain_number
+from selbias_checks.tables.numerals import PLAIN
+from selbias_checks.tables.roles import Role
 
 MICROS_AN_HOUR = 3_600_000_000
 MICROS_A_DAY = 24 * MICROS_AN_HOUR
 
 _STEPS_NEEDED = 1000
 """A range that spans this many floats places a limit to three digits."""
-
-ColumnKind = Literal["number", "boolean", "text", "date", "other"]
-"""`number` covers integers, floats and decimals, and a column of nulls that has no type. `text` covers categoricals,
-and dates that are written as text. `date` covers dates with or without a time of day."""
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ _HOLDS: dict[ColumnKind, str] = {
     "boolean": "true/false flags",
     "text": "text",
     "date": "dates",
-    "other": "values of another type",
+    "other": "nested values",
 }
 
 
@@ -84,9 +85,27 @@ class Table(ABC):
     """The file or database table, for the record. It never holds credentials."""
 
     @property
+    def dialect(self) -> str | None:
+        """SQLAlchemy's name for the engine that holds the rows, or "spark"; None for a frame."""
+        return None
+
+    @property
+    def table_name(self) -> str | None:
+        """The table as that engine's SQL names it; None for a query or a frame."""
+        return None
+
+    @property
     @abstractmethod
+    def types(self) -> ColumnTypes:
+        """Each column's name and type, in the table's order. Numbers and dates in text are read as such."""
+
+    @property
     def kinds(self) -> Mapping[str, ColumnKind]:
-        """Each column's name and kind, in the table's order."""
+        return ByColumn(self.types, lambda column: column.kind)
+
+    @property
+    def roles(self) -> Mapping[str, Role]:
+        return ByColumn(self.types, lambda column: column.role)
 
     @abstractmethod
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
@@ -98,8 +117,9 @@ class Table(ABC):
     ) -> pd.DataFrame:
         """A uniform sample of the rows that meet `where`, nulls included.
 
-        Numbers are float64 unless they are integers with no null. Booleans are `bool`, or pandas' `boolean` if one is
-        null. Dates are `datetime64[us]`, in UTC if they had a zone. A categorical stays one.
+        Numbers are float64, unless they are integers that have no null or are too long for floats. Booleans are `bool`,
+        or pandas' `boolean` if one is null. Dates are `datetime64[us]`, in UTC if they had a zone. Text that was
+        categorical stays so. Nested values are as the back end gives them.
 
         If `max_rows` is None or leaves no row out, an in-memory table keeps its own order. It always keeps its index.
         """
@@ -119,21 +139,42 @@ class Table(ABC):
         return list(map(int, found.get((), [0] * len(filters))))
 
     @abstractmethod
-    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
-        """Rows of the whole table for each combination of values. More than `MAX_GROUPS` of them is an error."""
-
-    def parse_text(self, names: Iterable[str]) -> "Table":
-        """This table, but with those of `names` that are numbers or year-first dates written as text read as such.
-
-        Words such as "n/a" become null. Labels, categoricals and columns that are not text stay as they are.
-
-        Raises:
-            InputError: If a column is mostly numbers and some value cannot be read as one.
-        """
-        return self if self.typed else self._parse_text(names)
+    def tally(self, columns: Sequence[str], where: Filter | None = None, limit: int = MAX_GROUPS) -> dict[Key, int]:
+        """Rows of the whole table for each combination of values. More than `limit` of them is an error."""
 
     @abstractmethod
-    def _parse_text(self, names: Iterable[str]) -> "Table": ...
+    def extent(self, column: str) -> Extent:
+        """The span of a column of dates."""
+
+    @abstractmethod
+    def count_by_batch(
+        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
+    ) -> BatchCounts:
+        """Each batch's rows, those with each value of the columns `values`, and those null in the columns `nulls`."""
+
+    @abstractmethod
+    def sample_by_batch(
+        self, batching: Batching | None, columns: Sequence[str], sizes: Sequence[int], rows: Sequence[int], seed: int
+    ) -> list[pd.DataFrame]:
+        """A sample of each batch, of its size in `sizes`, typed as by `sample_rows`. `rows` is `BatchCounts.rows`.
+
+        A sample is in the order of the draw, so its first rows are the sample of any smaller size. It does not depend
+        on which other batches are asked for.
+        """
+
+    def parse_text(self, names: Iterable[str]) -> "Table":
+        self.refuse_strays(names)
+        return self
+
+    def refuse_strays(self, names: Iterable[str]) -> None:
+        """Raise `InputError` if one of these columns is mostly numbers, and is text only for a value that is none."""
+        self.types.settle(names := list(names))
+        for name in names:
+            if (stray := self.types[name].stray) is not None:
+                raise InputError(
+                    f"Column {name!r} is mostly numbers, but holds {stray[:40]!r}, which cannot be read like the "
+                    "others. Correct it or make it null, convert the column, or leave it out."
+                )
 
     def check_resolution(self, name: str, sampled: NDArray[np.float64]) -> None:
         """Refuse a column of whole numbers that are so large, for their spread, that floats merge most of them."""
@@ -153,41 +194,23 @@ class Table(ABC):
         return [fit(segment) for segment in self.segments(request)]
 
     def resolve(self, name: str) -> str:
-        """The table's own spelling of a column: an exact match, or else the only one that differs by letter case."""
-        if name in self.kinds:
+        """The table's own spelling of a column: an exact match, or the only one but for letter case and spaces."""
+        if name in self.types:
             return name
-        matches = [column for column in self.kinds if column.casefold() == name.casefold()]
+        names = self.types.names
+        matches = [column for column in names if column == name.strip()]
+        matches = matches or [column for column in names if column.casefold() == name.strip().casefold()]
         if len(matches) != 1:
-            raise InputError(f"The table has no column {name!r}.{suggestion(name, matches or self.kinds)}")
+            raise InputError(f"The table has no column {name!r}.{suggestion(name, matches or names)}")
         return matches[0]
 
     def resolve_number(self, name: str) -> str:
         """As `resolve`, for a column that must be numeric."""
         column = self.resolve(name)
+        self.refuse_strays([column])
         if (kind := self.kinds[column]) != "number":
             raise wrong_kind(column, kind, "number")
         return column
-
-
-class LazyKinds(Mapping[str, ColumnKind]):
-    """Column kinds that are found when first asked for, so that a column that no check uses is never read."""
-
-    def __init__(self, names: Sequence[str], find: Callable[[str], ColumnKind]) -> None:
-        self._kinds: dict[str, ColumnKind | None] = dict.fromkeys(names)
-        self._find = find
-
-    def __getitem__(self, name: str) -> ColumnKind:
-        kind = self._kinds[name] = self._kinds[name] or self._find(name)
-        return kind
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._kinds
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._kinds)
-
-    def __len__(self) -> int:
-        return len(self._kinds)
 
 
 def check_unique(name: str, names: Sequence[str]) -> None:
@@ -202,8 +225,12 @@ def wrong_kind(name: str, kind: ColumnKind, wanted: ColumnKind) -> InputError:
 def typed(values: pd.Series, kind: ColumnKind) -> Any:
     """An array of the type that `Table.sample_rows` promises for this kind."""
     if kind == "number":
-        whole = pd.api.types.is_integer_dtype(values.dtype) and not values.hasnans
-        return values.to_numpy() if whole else as_floats(values)
+        if not pd.api.types.is_integer_dtype(values.dtype):
+            return as_floats(values)
+        if not values.hasnans:
+            return values.to_numpy()
+        floats = as_floats(values)
+        return values.array if (np.abs(floats) > EXACT_FLOATS).any() else floats
     if kind == "boolean":
         return values.astype("boolean").array if values.hasnans else values.to_numpy(bool)
     return read_dates(values) if kind == "date" else values.array
@@ -214,22 +241,14 @@ def as_floats(values: pd.Series) -> NDArray[np.float64]:
     try:
         return values.to_numpy() if values.dtype == np.float64 else values.to_numpy(np.float64, na_value=np.nan)
     except (OverflowError, TypeError, ValueError) as error:
-        raise InputError(f"Column {values.name!r} holds a value that is not a usable number: {error}") from None
-
-
-def read_dates(values: pd.Series) -> NDArray[np.datetime64]:
-    """As `as_dates`, with NaT for each value that is no date."""
-    if (dates := as_dates(values)) is not None:
-        return dates
-    text = values.astype("string").str.strip()
-    times = pd.to_datetime(text.where(text.str.match(YEAR_FIRST)), format="ISO8601", utc=True, errors="coerce")
-    return times.dt.tz_convert(None).to_numpy().astype("datetime64[us]")
+        raise unusable_number(values.name, error) from None
 
 
 def comparable(values: Iterable[Any], kind: ColumnKind) -> list[Any]:
-    """`values` in the type of a column of this kind, less those that Python would find equal to nothing there.
+    """`values` in the type of a column of this kind, less those that can equal nothing there.
 
-    Databases refuse to compare across types, or convert by rules of their own.
+    A number and its text are one value, since a column of codes may be either from one batch to the next. Databases
+    refuse to compare across types, or convert by rules of their own.
     """
     if kind == "date":
         return [time for time in read_dates(pd.Series(list(values), dtype=object)).tolist() if time is not None]
@@ -237,7 +256,13 @@ def comparable(values: Iterable[Any], kind: ColumnKind) -> list[Any]:
     if kind == "boolean":
         return [bool(value) for value in plain if value in (0, 1)]
     if kind == "number":
-        numbers = [plain_number(v) if isinstance(v, Decimal) else v for v in plain]
+        numbers = [number for number in map(_as_number, plain) if isinstance(number, int | float)]
         # Beside one float, all would be compared as floats, which merges large integers.
-        return [int(v) if abs(v) < 2**63 and v % 1 == 0 else v for v in numbers if isinstance(v, int | float)]
-    return [value for value in plain if kind != "text" or isinstance(value, str | bytes)]
+        return [int(v) if abs(v) < 2**63 and v % 1 == 0 else v for v in numbers]
+    return list(map(label_text, plain)) if kind == "text" else plain
+
+
+def _as_number(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(PLAIN, value) and not re.fullmatch(r"0\d+", value):
+        value = Decimal(value)
+    return plain_number(value) if isinstance(value, Decimal) else value

@@ -1,85 +1,95 @@
-"""The columns of a pandas, Polars or Arrow frame: their kinds, and their values in NumPy's or pandas' types."""
+"""The columns of a pandas, Polars or Arrow frame: their types, and their values in NumPy's or pandas' types."""
 
-import copy
+import dataclasses
+import datetime
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables.base import (
-    MICROS_A_DAY,
+from selbias_checks.tables import numerals
+from selbias_checks.tables.base import MICROS_A_DAY, as_floats, wrong_kind
+from selbias_checks.tables.column_types import (
+    FEWEST_PROBED,
+    PROBE_ROWS,
+    PROBED,
+    SINGLE_ERROR,
+    ByColumn,
     ColumnKind,
-    LazyKinds,
-    as_floats,
-    check_unique,
-    read_dates,
-    wrong_kind,
+    ColumnType,
+    ColumnTypes,
+    Storage,
+    as_text,
+    column_places,
+    decide,
+    kept_as_text,
+    storage_of,
 )
-from selbias_checks.tables.dates import YEAR_FIRST, as_dates
-from selbias_checks.tables.groups import EXACT_FLOATS, label_codes, label_text, plain_number
-from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS, PROBE_ROWS
+from selbias_checks.tables.dates import read_dates
+from selbias_checks.tables.groups import EXACT_FLOATS, plain_number
 
-_PANDAS_KINDS: dict[str, ColumnKind] = {
-    **dict.fromkeys(("floating", "integer", "mixed-integer-float", "integer-na", "decimal", "empty"), "number"),
-    **dict.fromkeys(("string", "categorical", "mixed", "mixed-integer", "bytes"), "text"),
-    **dict.fromkeys(("datetime64", "datetime", "date"), "date"),
-    "boolean": "boolean",
+_BY_DTYPE_KIND = {
+    **dict.fromkeys("iu", Storage.INTEGER),
+    "b": Storage.BOOLEAN,
+    "f": Storage.FLOAT,
+    "M": Storage.DATETIME,
+    "m": Storage.DURATION,
+    "S": Storage.BYTES,
 }
+_UNNAMED = ("", "Unnamed: 0")
+"""What Polars and pandas call the first column of a CSV file that was saved with its row numbers."""
 
 
 class FrameColumns:
-    """Columns are converted when first asked for, and remembered. The caller's frame is never written to."""
+    """Columns are typed and converted when first asked for, and remembered. The caller's frame is never written to."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: Any, read_text: Callable[[], bool]) -> None:
         self._frame: Any = frame if isinstance(frame, pd.DataFrame) else _wrap(frame)
-        self._names = [str(label) for label in (frame if isinstance(frame, pd.DataFrame) else self._schema)]
-        self.kinds: Mapping[str, ColumnKind] = LazyKinds(self._names, self._find_kind)
-        self.lazy = isinstance(self._frame, nw.LazyFrame)
+        self._read_text = read_text
+        self._lazy = isinstance(self._frame, nw.LazyFrame)
         self._series: dict[str, pd.Series] = {}
         self._arrays: dict[tuple[str, ColumnKind], NDArray[Any]] = {}
-        self._parsed: dict[str, ColumnKind] = {}
+        self.groupings: dict[tuple[str, ...], Any] = {}
+        """For the table's own use. It is emptied whenever rows may have changed places."""
         self.mixed: set[str] = set()
-        """The loaded columns that held text beside other values, all of which are read as text."""
+        if isinstance(frame, pd.DataFrame):
+            taken = set(map(str, frame.columns))
+            self._levels = [i for i, name in enumerate(frame.index.names) if name is not None and str(name) not in taken]
+            self._labels = [*frame.columns, *(frame.index.names[i] for i in self._levels)]
+        else:
+            self._labels = list(self._schema)
+        places = column_places(self._labels)
+        if self._labels[:1] and self._labels[0] in _UNNAMED and self._starts_with_integers():
+            del places[self._labels[0]]
+        self.types = ColumnTypes(places, self._find_types, together=self._lazy)
+        self.kinds: Mapping[str, ColumnKind] = ByColumn(self.types, lambda column: column.kind)
 
-    def parse_text(self, names: Iterable[str]) -> "FrameColumns":
-        """See `Table.parse_text`."""
-        texts = [name for name in names if self.kinds[name] == "text"]
-        if texts:
-            self.load(texts)
-        found = {name: values for name in texts if (values := _parse(name, self._series[name])) is not None}
-        other = copy.copy(self)
-        other._series, other.mixed = self._series | found, self.mixed - found.keys()
-        other._arrays = {key: values for key, values in self._arrays.items() if key[0] not in found}
-        other._parsed = self._parsed | {name: _pandas_kind(values) for name, values in found.items()}
-        other.kinds = LazyKinds(self._names, lambda name: other._parsed.get(name) or self.kinds[name])
-        return other
-
-    def load(self, names: Iterable[str]) -> bool:
-        """Have these columns at hand, with their rows lined up. True if the rows may have changed places."""
-        needed = list(dict.fromkeys([*self._series, *names])) or self._names[:1]
+    def load(self, names: Iterable[str]) -> None:
+        """Have these columns at hand, with their rows lined up."""
+        needed = list(dict.fromkeys([*self._series, *names])) or self.types.names[:1]
         missing = [name for name in needed if name not in self._series]
         frame = self._frame
-        if rerun := bool(missing) and self.lazy:
+        if missing and self._lazy:
             # Each run of a lazy query may order its rows differently, so nothing is kept from an earlier one.
-            self._series, self._arrays, missing = {}, {}, needed
-            frame = self._collect(needed)
+            frame, missing = self._collect(needed), needed
+            self._series, self._arrays, self.groupings = {}, {}, {}
         for name in missing:
-            check_unique(name, self._names)
-            series = self._read(frame, name)
-            if name in self._parsed:
-                series = series if (parsed := _parse(name, series)) is None else parsed
-            elif series.dtype == object and (text := _mixed_as_text(name, series)) is not None:
-                series = text
-                self.mixed.add(name)
-            self._series[name] = series
-        return rerun
+            series, storage = _stored(self._read(frame, self.types.place(name)).rename(name))
+            self._series[name] = self._typed(name, series, storage)
+
+    def measured_if_lazy(self) -> list[str]:
+        """The columns of a lazy frame that are stored as numbers or dates."""
+        if not self._lazy:
+            return []
+        dtypes = {name: self._dtype(name) for name in self.types.names}
+        return [name for name, dtype in dtypes.items() if dtype.is_numeric() or dtype.is_temporal()]
 
     @property
     def index(self) -> pd.Index:
@@ -87,6 +97,12 @@ class FrameColumns:
 
     def series(self, name: str) -> pd.Series:
         return self._series[name]
+
+    def zone(self, name: str) -> str | None:
+        """The IANA name of a column's time zone, if it has one."""
+        series = self._series[name]
+        zone = getattr(series.dtype, "tz", None) or getattr(next(iter(series.dropna()[:1]), None), "tzinfo", None)
+        return "UTC" if zone is datetime.UTC else getattr(zone, "key", None) or getattr(zone, "zone", None)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """With NaN for nulls, and dates as days since 1970. It may be a view of the caller's data."""
@@ -120,21 +136,52 @@ class FrameColumns:
             return self.dates(name)
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
-    def _find_kind(self, name: str) -> ColumnKind:
-        if isinstance(self._frame, pd.DataFrame):
-            return _pandas_kind(self._read(self._frame, name))
-        if self._schema[name] == nw.Unknown and not self.lazy and self._frame.get_column(name).is_null().all():
-            return "number"
-        return _narwhals_kind(self._schema[name])
+    def _find_types(self, names: Sequence[str]) -> None:
+        if not isinstance(self._frame, pd.DataFrame):
+            # To convert a column of vectors only to learn that it is nested would take long.
+            nested = [name for name in names if self._dtype(name).is_nested()]
+            self.types.known |= dict.fromkeys(nested, ColumnType.of(Storage.NESTED))
+        if rest := [name for name in names if name not in self.types.known]:
+            self.load(rest)
 
-    def _read(self, frame: Any, name: str) -> pd.Series:
-        if isinstance(frame, pd.DataFrame):
-            return frame.iloc[:, self._names.index(name)]
-        return _to_pandas(frame.get_column(name))
+    def _typed(self, name: str, series: pd.Series, storage: Storage) -> pd.Series:
+        """The column as its type reads it. The type is decided here, if it is not yet known."""
+        if name not in self.types.known:
+            probe = _probe(series) if storage in PROBED else series[:0]
+            column = decide(name, storage, probe, self._read_text())
+            if column.is_parsed:
+                column, parsed, strays = _parse(series, column)
+                if strays.any():
+                    column, parsed = kept_as_text(column, probe, str(series[strays].iloc[0])), series
+                self.types.known[name] = column
+                return parsed
+            self.types.known[name] = column
+        column = self.types.known[name]
+        if column.is_parsed:
+            return _parse(series, column)[1]
+        if column.decimals is not None:
+            return _unblurred(series, column.decimals)
+        return series
+
+    def _read(self, frame: Any, place: int) -> pd.Series:
+        if not isinstance(frame, pd.DataFrame):
+            return _to_pandas(frame.get_column(self._labels[place]))
+        if place < frame.shape[1]:
+            return frame.iloc[:, place]
+        return frame.index.get_level_values(self._labels[place]).to_series(index=frame.index)
+
+    def _starts_with_integers(self) -> bool:
+        if isinstance(self._frame, pd.DataFrame):
+            return pd.api.types.is_integer_dtype(self._read(self._frame, 0))
+        return self._schema[self._labels[0]].is_integer()
+
+    def _dtype(self, name: str) -> nw.dtypes.DType:
+        return self._schema[self._labels[self.types.place(name)]]
 
     def _collect(self, names: Iterable[str]) -> Any:
+        places = list(map(self.types.place, names))
         try:
-            return self._frame.select(nw.nth(*map(self._names.index, names))).collect()
+            return self._frame.select(nw.nth(*places)).collect()
         except Exception as error:
             raise _unreadable(error) from error
 
@@ -170,49 +217,89 @@ def _to_pandas(column: "nw.Series[Any]") -> pd.Series:
     return column.to_pandas()
 
 
-def _parse(name: str, text: pd.Series) -> pd.Series | None:
-    from selbias_checks.tables.text_columns import numbers_in_text  # It loads DuckDB.
-
-    if isinstance(text.dtype, pd.CategoricalDtype) or pd.api.types.infer_dtype(text) != "string":
-        return None
-    if (numbers := numbers_in_text(name, text)) is not None:
-        return numbers
-    if not text.dropna().iloc[:PROBE_ROWS].str.match(YEAR_FIRST).any():
-        return None
-    dates = as_dates(text.mask(text.str.strip().str.lower().isin(MISSING_AMONG_NUMBERS)))
-    return None if dates is None else pd.Series(dates, text.index, name=name)
-
-
-def _mixed_as_text(name: str, series: pd.Series) -> pd.Series | None:
-    """So that 1 and "1" are one label, as they would be in a file. None unless there is text beside other scalars."""
-    if pd.api.types.infer_dtype(series) not in ("mixed", "mixed-integer"):
-        return None
-    present = series.dropna()
-    if not any(isinstance(value, str) for value in present) or not all(map(pd.api.types.is_hashable, present)):
-        return None
-    codes, labels = label_codes(name, series)
-    text = pd.array([None, *map(label_text, labels[1:])], dtype="string[pyarrow]")
-    return pd.Series(text[codes], series.index, name=name)
-
-
-def _pandas_kind(series: pd.Series) -> ColumnKind:
-    if isinstance(series.dtype, pd.ArrowDtype):
-        return _narwhals_kind(nw.from_native(series, series_only=True).dtype)
-    kind = _PANDAS_KINDS.get(pd.api.types.infer_dtype(series, skipna=True), "other")
-    if kind != "number" and series.dtype == object and all(map(_is_number_or_null, series)):
-        return "number"
-    return kind
+def _stored(series: pd.Series) -> tuple[pd.Series, Storage]:
+    """How a column is stored, and its values with durations and times of day as numbers, and labels as text."""
+    if isinstance(series.dtype, pd.ArrowDtype) and pa.types.is_nested(series.dtype.pyarrow_dtype):
+        return series, Storage.NESTED
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind not in "iufbU":
+        series = pa.array(series.array).to_pandas().set_axis(series.index).rename(series.name)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return _stored_categories(series)
+    if isinstance(series.dtype, pd.StringDtype) or series.dtype.kind == "U":
+        return series, Storage.TEXT
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        return series, Storage.ZONED
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return series.dt.to_timestamp(), Storage.DATETIME
+    if series.dtype == object and pd.api.types.infer_dtype(series) == "string":
+        return series, Storage.TEXT
+    storage = _BY_DTYPE_KIND.get(series.dtype.kind) or storage_of(series.dropna().tolist())
+    if storage is Storage.DURATION:
+        series = pd.to_timedelta(series) / pd.Timedelta(seconds=1)
+    elif storage is Storage.TIME_OF_DAY:
+        series = series.map(_hours, na_action="ignore").astype(np.float64)
+    elif storage in (Storage.TEXT, Storage.OBJECT):
+        series = as_text(series)
+    elif storage is Storage.NULL:
+        series = pd.Series(np.nan, series.index, name=series.name)
+    return series, storage
 
 
-def _is_number_or_null(value: Any) -> bool:
-    return (isinstance(value, Real | Decimal) and not isinstance(value, bool)) or pd.isna(value) is True
+def _stored_categories(series: pd.Series) -> tuple[pd.Series, Storage]:
+    codes = series.cat.codes.to_numpy()
+    labels, storage = _stored(series.cat.categories.to_series())
+    if storage in (Storage.TEXT, Storage.OBJECT):
+        merged, names = pd.factorize(labels)
+        values = pd.Categorical.from_codes(np.append(merged, -1)[codes], names)
+    else:
+        if storage in PROBED or storage is Storage.BOOLEAN:
+            labels = labels.convert_dtypes(convert_floating=False) if (codes < 0).any() else labels
+        values = labels.array.take(codes, allow_fill=True)
+    return pd.Series(values, series.index, name=series.name), Storage.CATEGORY if storage in PROBED else storage
 
 
-def _narwhals_kind(dtype: nw.dtypes.DType) -> ColumnKind:
-    if dtype.is_numeric():
-        return "number"
-    if dtype == nw.Boolean:
-        return "boolean"
-    if dtype in (nw.Date, nw.Datetime):
-        return "date"
-    return "text" if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Binary) else "other"
+def _hours(time: datetime.time) -> float:
+    return (3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6) / 3600
+
+
+def _probe(series: pd.Series) -> pd.Series:
+    """Values from all over a column, less nulls."""
+    probe = series.iloc[_probe_places(len(series))].dropna()
+    if len(probe) < FEWEST_PROBED and len(series) > PROBE_ROWS:
+        present = series.dropna()
+        probe = present.iloc[_probe_places(len(present))]
+    return probe
+
+
+@functools.lru_cache(maxsize=1)
+def _probe_places(rows: int) -> Any:
+    """At random, since even steps could keep time with a pattern in the rows."""
+    if rows <= PROBE_ROWS:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, PROBE_ROWS, replace=False))
+
+
+def _parse(series: pd.Series, column: ColumnType) -> tuple[ColumnType, pd.Series, NDArray[np.bool_]]:
+    """A column of text as numbers or dates, and which of its values cannot be read so."""
+    codes, distinct = pd.factorize(series)
+    text = numerals.without_missing(as_text(pd.Series(distinct)))
+    if column.kind == "date":
+        values, missing = read_dates(text), np.datetime64("NaT", "us")
+    else:
+        # With every value at hand, a mark or a unit that the probe missed is no stray.
+        spelling = numerals.spelling_of(text.dropna())
+        column = dataclasses.replace(column, spelling=spelling or ())
+        values, missing = numerals.read_numbers(text, column.spelling).to_numpy(), np.nan
+    unread = pd.isna(values) & text.notna().to_numpy()
+    if column.only_digits:
+        unread |= text.str.fullmatch(numerals.CODE).to_numpy(bool, na_value=False)
+    parsed = pd.Series(np.append(values, missing)[codes], series.index, name=series.name)
+    return column, parsed, np.append(unread, False)[codes]
+
+
+def _unblurred(series: pd.Series, decimals: int) -> pd.Series:
+    numbers = as_floats(series)
+    with np.errstate(invalid="ignore", over="ignore"):
+        rounded = numbers.round(decimals)
+        is_blur = np.abs(rounded - numbers) <= SINGLE_ERROR * np.abs(numbers)
+    return pd.Series(np.where(is_blur, rounded, numbers), series.index, name=series.name)

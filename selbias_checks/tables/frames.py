@@ -1,9 +1,8 @@
 """Tables held in memory: pandas, Polars and Arrow."""
 
-import copy
 import functools
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,21 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from selbias_checks.tables.base import (
-    ColumnKind,
-    Segment,
-    SegmentRequest,
-    Table,
-    typed,
-)
+from selbias_checks.tables.base import Segment, SegmentRequest, Table, comparable, typed
+from selbias_checks.tables.batches import BatchCounts, Batching, Extent, Periods, batch_columns, batch_count, in_order
+from selbias_checks.tables.column_types import ColumnTypes
 from selbias_checks.tables.filters import AllOf, Filter, IsNull, OneOf
 from selbias_checks.tables.frame_columns import FrameColumns
-from selbias_checks.tables.groups import Key, group_rows, label_codes
+from selbias_checks.tables.groups import MAX_GROUPS, Key, factorize, group_rows, label_codes, plain_values
 from selbias_checks.tables.masks import Rows, mask_of
 from selbias_checks.tables.sampling import Positions, SortKey, sample_positions
 
 _ALL = slice(None)
-_MEASURED = ("number", "date")
 
 
 class FrameTable(Table):
@@ -33,16 +27,16 @@ class FrameTable(Table):
 
     in_memory = True
 
-    def __init__(self, frame: Any) -> None:
-        self._columns = FrameColumns(frame)
-        self._grouping: dict[tuple[str, ...], dict[Key, Rows]] = {}
+    def __init__(self, frame: Any, typed: bool = False) -> None:
+        self.typed = typed
+        self._columns = FrameColumns(frame, lambda: not self.typed)
 
     @property
-    def kinds(self) -> Mapping[str, ColumnKind]:
-        return self._columns.kinds
+    def types(self) -> ColumnTypes:
+        return self._columns.types
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
-        self._load([*request.columns, *request.group_by])
+        self._columns.load([*request.columns, *request.group_by])
         columns = [self._columns.numbers(name) for name in request.columns]
         finite = map(np.isfinite, columns)
         usable = functools.reduce(operator.iand if request.complete else operator.ior, finite)
@@ -58,26 +52,60 @@ class FrameTable(Table):
     def sample_rows(
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
-        self._load([*columns, *(where.columns if where else ())])
+        self._columns.load([*columns, *(where.columns if where else ())])
         index = self._columns.index
         among = None if where is None else self._positions(where)
         chosen: Rows = _ALL if among is None else among
         if max_rows is not None and len(index if among is None else among) > max_rows:
-            # Numbers sort fastest, and leave few ties for the other columns to break.
-            ranking = sorted(columns, key=lambda name: self.kinds[name] != "number")
-            chosen = sample_positions([self._sort_key(name) for name in ranking], max_rows, seed, among)
-        sample = {name: typed(self._columns.series(name).iloc[chosen], self.kinds[name]) for name in columns}
-        return pd.DataFrame(sample, index=index[chosen], copy=False)
+            chosen = sample_positions(self._sort_keys(columns), max_rows, seed, among)
+        return self._take(columns, chosen)
+
+    def sample_by_batch(
+        self, batching: Batching | None, columns: Sequence[str], sizes: Sequence[int], rows: Sequence[int], seed: int
+    ) -> list[pd.DataFrame]:
+        self._columns.load([*columns, *batch_columns(batching)])
+        keys = self._sort_keys(columns)
+        batches = _members(self._batch_of_rows(batching) + 1, batch_count(batching) + 1)[1:]
+        drawn = (sample_positions(keys, size, seed, among) for size, among in zip(sizes, batches, strict=True))
+        return [self._take(columns, chosen) for chosen in drawn]
+
+    def count_by_batch(
+        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
+    ) -> BatchCounts:
+        self._columns.load([*values, *nulls, *batch_columns(batching)])
+        batch, size = self._batch_of_rows(batching), batch_count(batching)
+        rows: Rows = _ALL if (batch >= 0).all() else np.flatnonzero(batch >= 0)
+        batch, found = batch[rows], {}
+        for name in values:
+            codes, distinct = factorize(name, self._columns.values(name)[rows])
+            if len(distinct) <= max_values:
+                width = len(distinct) + 1
+                counts = np.bincount(batch * width + codes + 1, minlength=size * width).reshape(size, width)
+                found[name] = in_order(plain_values(distinct), counts[:, 1:])
+        missing = {name: mask_of(IsNull(name), self._columns, rows) for name in nulls}
+        return BatchCounts(
+            rows=np.bincount(batch, minlength=size),
+            nulls={name: np.bincount(batch[mask], minlength=size) for name, mask in missing.items()},
+            values=found,
+            too_many=tuple(name for name in values if name not in found),
+        )
+
+    def extent(self, column: str) -> Extent:
+        self._columns.load([column])
+        times = self._columns.dates(column)
+        present = times[~np.isnat(times)]
+        first, last = (present.min().item(), present.max().item()) if len(present) else (None, None)
+        return Extent(first, last, len(times) - len(present), self.types[column].zoned, self._columns.zone(column))
 
     def count(self, filters: Sequence[Filter]) -> list[int]:
-        self._load(name for where in filters for name in where.columns)
+        self._columns.load(name for where in filters for name in where.columns)
         masks = (mask_of(where, self._columns, self._candidates(where)) for where in filters)
         return [int(np.count_nonzero(mask)) for mask in masks]
 
     def totals(
         self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
     ) -> dict[Key, list[float]]:
-        self._load([*group_by, *AllOf(tuple(filters)).columns, *([] if weight is None else [weight])])
+        self._columns.load([*group_by, *AllOf(tuple(filters)).columns, *([] if weight is None else [weight])])
         groups = self._groups(group_by) if len(self._columns.index) else {}
         amounts = None if weight is None else np.nan_to_num(self._columns.numbers(weight), posinf=0, neginf=0)
         totals: dict[Key, list[float]] = {key: [] for key in groups}
@@ -87,33 +115,43 @@ class FrameTable(Table):
                 totals[key].append(met[rows].sum().item())
         return totals
 
-    def _parse_text(self, names: Iterable[str]) -> "FrameTable":
-        table = copy.copy(self)
-        table._columns = self._columns.parse_text(names)
-        table._grouping, self._grouping = {}, {}
-        return table
-
-    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
+    def tally(self, columns: Sequence[str], where: Filter | None = None, limit: int = MAX_GROUPS) -> dict[Key, int]:
         where = where or AllOf()
-        self._load([*columns, *where.columns])
+        self._columns.load([*columns, *where.columns])
         mask = self.mask(where)
-        groups = self._groups(columns, None if mask.all() else _narrow(np.flatnonzero(mask)))
-        return {key: count for key, rows in groups.items() if (count := len(mask[rows]))}
+        if not columns or not mask.any():
+            return {(): int(mask.sum())} if mask.any() else {}
+        rows = _ALL if mask.all() else mask
+        group, keys = group_rows(columns, [self._columns.values(name)[rows] for name in columns], limit)
+        return dict(zip(keys, np.bincount(group).tolist(), strict=True))
 
     def mask(self, where: Filter) -> NDArray[np.bool_]:
         """Whether each row meets `where`, in the frame's order."""
-        self._load(where.columns)
+        self._columns.load(where.columns)
         return mask_of(where, self._columns, _ALL)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as float64, with NaN for nulls and dates as days since 1970. It may be the caller's own data."""
         # Columns that are asked for one by one must line up, so those of a lazy frame come from a single run.
-        self._load([name, *(other for other in self.kinds if self._columns.lazy and self.kinds[other] in _MEASURED)])
+        self._columns.load([name, *self._columns.measured_if_lazy()])
         return self._columns.numbers(name)
 
-    def _load(self, names: Iterable[str]) -> None:
-        if self._columns.load(names):
-            self._grouping = {}
+    def _take(self, columns: Sequence[str], rows: Rows) -> pd.DataFrame:
+        sample = {name: typed(self._columns.series(name).iloc[rows], self.kinds[name]) for name in columns}
+        return pd.DataFrame(sample, index=self._columns.index[rows], copy=False)
+
+    def _batch_of_rows(self, batching: Batching | None) -> NDArray[np.intp]:
+        """Each row's batch, or -1."""
+        if batching is None:
+            return np.zeros(len(self._columns.index), np.intp)
+        if isinstance(batching, Periods):
+            edges = np.array(batching.edges, "datetime64[us]")
+            batch = np.searchsorted(edges, self._columns.dates(batching.column), side="right") - 1
+            return np.where(batch < len(batching), batch, -1)  # NaT sorts last.
+        kind = self.kinds[batching.column]
+        place = {same: i for i, value in enumerate(batching.values) for same in comparable([value], kind)}
+        codes, labels = label_codes(batching.column, self._columns.values(batching.column))
+        return np.array([place.get(label, -1) for label in labels], np.intp)[codes]
 
     def _positions(self, where: Filter) -> Positions:
         rows = self._candidates(where)
@@ -123,31 +161,31 @@ class FrameTable(Table):
     def _candidates(self, where: Filter) -> Rows:
         """The rows of the known group to which `where` is confined, which spares a pass over the whole table."""
         fixed = dict(_fixed_values(where))
-        for columns, groups in self._grouping.items():
+        for columns, groups in self._columns.groupings.items():
             if fixed.keys() >= set(columns):
                 return groups.get(tuple(fixed[name] for name in columns), _ALL)
         return _ALL
 
+    def _sort_keys(self, columns: Sequence[str]) -> list[SortKey]:
+        # Numbers sort fastest, and leave few ties for the other columns to break.
+        return [self._sort_key(name) for name in sorted(columns, key=lambda name: self.kinds[name] != "number")]
+
     def _sort_key(self, name: str) -> SortKey:
-        series = self._columns.series(name)
-        if self.kinds[name] != "number":
+        series, kind = self._columns.series(name), self.kinds[name]
+        if kind == "other":
+            return series.isna().to_numpy(np.int8)
+        if kind not in ("number", "date"):
             return _LabelRanks(name, series.array)
         return series.to_numpy() if series.dtype == np.int64 else self._columns.numbers(name)
 
-    def _groups(self, columns: Sequence[str], among: NDArray[np.integer] | None = None) -> dict[Key, Rows]:
-        """The positions of each group's rows. The latest grouping of the whole table is remembered."""
-        rows = _ALL if among is None else among
+    def _groups(self, columns: Sequence[str]) -> dict[Key, Rows]:
+        """The positions of each group's rows. The latest grouping is remembered."""
         if not columns:
-            return {(): rows}
-        if among is None and tuple(columns) in self._grouping:
-            return self._grouping[tuple(columns)]
-        group, keys = group_rows(columns, [self._columns.values(name)[rows] for name in columns])
-        order = _narrow(np.argsort(group.astype(np.int16), kind="stable"))
-        members = np.split(order if among is None else among[order], np.cumsum(np.bincount(group))[:-1])
-        groups: dict[Key, Rows] = dict(zip(keys, members, strict=False))
-        if among is None:
-            self._grouping = {tuple(columns): groups}
-        return groups
+            return {(): _ALL}
+        if tuple(columns) not in self._columns.groupings:
+            group, keys = group_rows(columns, [self._columns.values(name) for name in columns])
+            self._columns.groupings = {tuple(columns): dict(zip(keys, _members(group, len(keys)), strict=False))}
+        return self._columns.groupings[tuple(columns)]
 
 
 @dataclass(frozen=True)
@@ -175,6 +213,13 @@ def _fixed_values(where: Filter) -> Iterator[tuple[str, Any]]:
             yield name, value
         case IsNull(name):
             yield name, None
+
+
+def _members(group: NDArray[np.intp], count: int) -> list[Positions]:
+    """The positions of the rows in each of `count` groups."""
+    # NumPy sorts numbers of up to 16 bits by radix.
+    order = _narrow(np.argsort(group.astype(np.min_scalar_type(count)), kind="stable"))
+    return np.split(order, np.cumsum(np.bincount(group, minlength=count))[:-1])
 
 
 def _narrow(positions: NDArray[np.intp]) -> NDArray[np.integer]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from selbias_checks.errors import InputError
 
 MAX_GROUPS = 1000
+"""Each segment gets a sample and a fit of its own. More of them means that an identifier was named by mistake."""
 
 EXACT_FLOATS = 2**53
 """Floats hold every whole number up to this one."""
@@ -23,7 +24,7 @@ A date is a `datetime` without a zone, in UTC if it had one.
 """
 
 
-def group_rows(columns: Sequence[str], values: Sequence[Any]) -> tuple[NDArray[np.intp], list[Key]]:
+def group_rows(columns: Sequence[str], values: Sequence[Any], limit: int = MAX_GROUPS) -> tuple[NDArray[np.intp], list[Key]]:
     """Each row's group, and the groups' keys in order of appearance. `values` holds an array for each column.
 
     >>> group_rows(["team"], [pd.Series(["a", None, "a", "null"])])
@@ -34,19 +35,28 @@ def group_rows(columns: Sequence[str], values: Sequence[Any]) -> tuple[NDArray[n
     for name, column in zip(columns, values, strict=True):
         codes, labels = label_codes(name, column)
         group, pairs = pd.factorize(group * len(labels) + codes)
-        check_group_count(len(pairs), columns)
+        check_group_count(len(pairs), columns, limit)
         keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]
     return group, keys
 
 
 def label_codes(name: str, values: Any) -> tuple[NDArray[np.intp], list[Any]]:
     """For each value, where it stands in the list of distinct values, which starts with None."""
+    codes, distinct = factorize(name, values)
+    codes += 1
+    return codes, [None, *plain_values(distinct)]
+
+
+def factorize(name: str, values: Any) -> tuple[NDArray[np.intp], pd.Index]:
+    """For each value, where it stands among the distinct values; -1 for null."""
     try:
-        codes, labels = pd.factorize(pd.Series(values, dtype=values.dtype, copy=False))
+        return pd.factorize(pd.Series(values, dtype=values.dtype, copy=False))
     except (TypeError, NotImplementedError):
         raise nested_values(name) from None
-    codes += 1
-    return codes, [None, *labels.tolist()]
+
+
+def plain_values(distinct: pd.Index) -> list[Any]:
+    return list(distinct.to_numpy().astype("datetime64[us]").tolist() if distinct.dtype.kind == "M" else distinct.tolist())
 
 
 def segment_name(columns: Sequence[str], key: Key) -> str:
@@ -74,11 +84,10 @@ def plain_number(value: Decimal) -> int | float:
     return int(value) if value.is_finite() and abs(value) > EXACT_FLOATS and value == int(value) else float(value)
 
 
-def check_group_count(count: int, columns: Sequence[str]) -> None:
-    if count > MAX_GROUPS:
+def check_group_count(count: int, columns: Sequence[str], limit: int = MAX_GROUPS) -> None:
+    if count > limit:
         raise InputError(
-            f"{', '.join(map(repr, columns))} splits the table into more than {MAX_GROUPS:,} groups, "
-            "which is the limit."
+            f"{', '.join(map(repr, columns))} splits the table into more than {limit:,} groups, which is the limit."
         )
 
 

@@ -1,99 +1,96 @@
-"""The columns of a SQL table: their kinds, and their values as expressions."""
+"""The columns of a SQL table, as expressions that read them according to their types."""
 
-import dataclasses
-import datetime
+import functools
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables.base import MICROS_A_DAY, ColumnKind, check_unique, wrong_kind
+from selbias_checks.errors import InputError
+from selbias_checks.tables.base import MICROS_A_DAY, wrong_kind
+from selbias_checks.tables.column_types import SINGLE_ERROR, ColumnKind, ColumnType, Storage
 from selbias_checks.tables.groups import nested_values
-from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS, PROBE_ROWS
-from selbias_checks.tables.remote import stray_text, written_kind
-from selbias_checks.tables.sql.dialects import Expression, Flavour, constant, fill, flavour_of
+from selbias_checks.tables.numerals import CODE_DIGITS, MISSING_AMONG_NUMBERS
+from selbias_checks.tables.sql.dialects import Expression, Flavour, constant, divide, fill, flavour_of
 
 LARGEST = constant(sys.float_info.max)
 
-Fetch = Callable[[Expression, Expression, int], Sequence[Any]]
-"""Given a value, a condition and a limit: that value in so many of the rows that meet the condition."""
+_SECONDS_AN_HOUR = 3600
+_LARGEST_SINGLE = constant(3.4e38)
+"""Postgres stops at an overflow, so nothing larger is scaled."""
 
 
 @dataclass(frozen=True)
 class SqlColumns:
-    names: Sequence[str]
-    """As the dialect reports them. These objects may know that they need quotes."""
+    stored: Callable[[str], Expression]
+    """A column as the source has it."""
     dialect: sa.Dialect
-    example: Callable[[str], Any]
-    """A value that shows a column's type, which a query does not declare; None if there are only nulls."""
-    derived: Mapping[str, tuple[ColumnKind, Expression]] = field(default_factory=dict)
-    """Columns that are worked out from the stored ones, as numbers, or as dates in microseconds."""
+    types: Mapping[str, ColumnType]
 
     @property
     def flavour(self) -> Flavour:
         return flavour_of(self.dialect)
 
     def kind(self, name: str) -> ColumnKind:
-        return self.derived[name][0] if name in self.derived else _kind_of(self.example(name))
-
-    def stored(self, name: str) -> Expression:
-        check_unique(name, self.names)
-        # Dialects that fold names to upper case report them in lower case, and mark those that must be quoted.
-        reported = self.names[self.names.index(name)]
-        return sa.column(reported if self.dialect.requires_name_normalize else sa.quoted_name(name, True))
+        return self.types[name].kind
 
     def value(self, name: str) -> Expression:
         """A column as keys and samples see it: text exact, NaN as null, and dates in microseconds if possible."""
-        if name in self.derived:
-            return self.derived[name][1]
-        example, column = self.example(name), self.stored(name)
-        if isinstance(example, list | dict):
+        kind, storage = self.kind(name), self.types[name].storage
+        if storage is Storage.NESTED:
             raise nested_values(name)
-        if isinstance(example, str):
-            return fill(self.flavour.exact_text, column)
-        if isinstance(example, datetime.date) and self.flavour.micros:
+        if kind == "text":
+            return self.text(name)
+        if kind == "date" and self.flavour.micros:
             return self.micros(name)
-        if example is None or isinstance(example, float | Decimal):
-            number = fill(self.flavour.nan_to_null, self.number(name))
-            # As doubles, long identifiers would be merged.
-            return sa.case((number.is_not(None), column)) if isinstance(example, Decimal) else number
-        return column
+        if kind != "number" or storage is Storage.INTEGER:
+            return self.stored(name)
+        number = fill(self.flavour.nan_to_null, self.number(name))
+        # As doubles, long identifiers would be merged.
+        return sa.case((number.is_not(None), self.stored(name))) if storage is Storage.DECIMAL else number
+
+    def text(self, name: str) -> Expression:
+        """The stored value as text that compares letter for letter."""
+        return fill(self.flavour.exact_text, self.stored(name))
 
     def is_double(self, name: str) -> bool:
-        return self.kind(name) == "number" and not isinstance(self.example(name), int | Decimal)
+        return self.kind(name) == "number" and self.types[name].storage not in (Storage.INTEGER, Storage.DECIMAL)
 
     def number(self, name: str) -> Expression:
         """As a double, which may be NaN. A date is days since 1970."""
-        if (kind := self.kind(name)) == "date":
-            return self._double(self.micros(name)).op("/", precedence=8)(constant(MICROS_A_DAY))
-        if kind != "number":
-            raise wrong_kind(name, kind, "number")
-        if name in self.derived:
-            return self._double(self.derived[name][1])
-        # A column of nulls counts as numeric, though its declared type may have no cast to a number.
-        return self._double(sa.null() if self.example(name) is None else self.stored(name))
+        column, stored = self.types[name], self.stored(name)
+        if column.kind == "date":
+            return divide(self._double(self.micros(name)), constant(MICROS_A_DAY))
+        if column.kind != "number":
+            raise wrong_kind(name, column.kind, "number")
+        match column.storage:
+            case Storage.NULL:  # Its declared type may have no cast to a number.
+                return self._double(sa.null())
+            case Storage.TEXT:
+                return self._double(self._text_number(name))
+            case Storage.DURATION:
+                return self._double(fill(self._need(self.flavour.duration, "durations"), stored))
+            case Storage.TIME_OF_DAY:
+                seconds = fill(self._need(self.flavour.time_of_day, "times of day"), stored)
+                return divide(self._double(seconds), constant(_SECONDS_AN_HOUR))
+        number = self._double(stored)
+        return number if column.decimals is None else self._unblurred(number, column.decimals)
 
     def finite(self, name: str, otherwise: Expression | None = None) -> Expression:
         return sa.case((sa.func.abs(self.number(name)) <= LARGEST, self.number(name)), else_=otherwise)
 
     def micros(self, name: str) -> Expression:
         """Microseconds since 1970; null for text that is no date."""
-        kind, example = self.kind(name), self.example(name)
-        if example is None:
+        column = self.types[name]
+        if column.storage is Storage.NULL:
             return sa.cast(sa.null(), sa.BigInteger)
-        if kind not in ("date", "text"):
-            raise wrong_kind(name, kind, "date")
-        if name in self.derived:
-            return self.derived[name][1]
+        if column.kind not in ("date", "text"):
+            raise wrong_kind(name, column.kind, "date")
         plain = self._need(self.flavour.micros, "dates")
         zoned = self.flavour.zoned_micros or plain
-        if kind == "date":
-            return fill(zoned if getattr(example, "tzinfo", None) else plain, self.stored(name), sa.BigInteger)
+        if column.storage in (Storage.DATETIME, Storage.ZONED):
+            return fill(zoned if column.zoned else plain, self.stored(name), sa.BigInteger)
         text = sa.func.replace(self._trimmed(name), constant("/"), constant("-"))
         read = self._need(self.flavour.text_time, "dates in text")
         has_zone = sa.or_(*(text.like(constant("____-__-___%" + end)) for end in ("Z", "+%", "-%")))
@@ -102,48 +99,36 @@ class SqlColumns:
             (text.like(constant("____-__-__%")), fill(plain, fill(read, text), sa.BigInteger)),
         )
 
-    def parse_text(self, names: Iterable[str], fetch: Fetch) -> "SqlColumns":
-        """See `Table.parse_text`."""
-        derived = dict(self.derived)
-        for name in names:
-            if self.kind(name) != "text" or not isinstance(self.example(name), str):
-                continue
-            says_something = sa.func.lower(self._trimmed(name)).not_in(MISSING_AMONG_NUMBERS)
-            kind = written_kind(fetch(self.value(name), says_something, PROBE_ROWS))
-            if kind == "date" and self.flavour.text_time:
-                # Postgres has no lenient cast, so there a day that does not exist stops the query.
-                with suppress(SourceError):
-                    if not fetch(self.value(name), says_something & self.micros(name).is_(None), 1):
-                        derived[name] = kind, self.micros(name)
-            elif kind == "number":
-                number = self._text_number(name)
-                for stray in fetch(self.value(name), says_something & number.is_(None), 1):
-                    raise stray_text(name, stray)
-                derived[name] = kind, number
-        return dataclasses.replace(self, derived=derived)
+    def stray(self, name: str) -> Expression:
+        """For text that is read as numbers or dates: each value that cannot be, and null for the others."""
+        text = self._trimmed(name)
+        is_unread: Expression = (self.micros(name) if self.kind(name) == "date" else self._text_number(name)).is_(None)
+        if self.types[name].only_digits:
+            is_code = text.like(constant("0_%")) | text.like(constant("_" * CODE_DIGITS + "%"))
+            is_unread |= is_code & text.not_like(constant("%.%"))
+        # Most values are read, so this order spares them the second test.
+        return sa.case((is_unread & sa.func.lower(text).not_in(MISSING_AMONG_NUMBERS), self.text(name)))
 
     def _text_number(self, name: str) -> Expression:
+        spelling = self.types[name].spelling
         # Text would round the numbers that a SQLite column holds beside it.
-        text = self.stored(name) if self.dialect.name == "sqlite" else self._trimmed(name)
-        return fill(self.flavour.nan_to_null, fill(self._need(self.flavour.text_number, "numbers in text"), text))
+        text = self.stored(name) if self.dialect.name == "sqlite" and not spelling else self._trimmed(name)
+        text = functools.reduce(lambda text, pair: sa.func.replace(text, *map(sa.literal, pair)), spelling, text)
+        return fill(self._need(self.flavour.text_number, "numbers in text"), text)
+
+    def _unblurred(self, number: Expression, decimals: int) -> Expression:
+        scale, size = constant(10**decimals), sa.func.abs(number)
+        rounded = divide(fill(self.flavour.nearest, number * scale), scale)
+        is_blur = sa.func.abs(rounded - number) <= size * constant(SINGLE_ERROR)
+        return sa.case((size > _LARGEST_SINGLE, number), (is_blur, rounded), else_=number)
 
     def _double(self, value: Expression) -> Expression:
         return fill(self.flavour.double, value, sa.Double) if self.flavour.double else sa.cast(value, sa.Double)
 
     def _trimmed(self, name: str) -> Expression:
-        return sa.func.trim(fill(self.flavour.exact_text, self.stored(name)))
+        return sa.func.trim(self.text(name))
 
     def _need(self, template: str | None, what: str) -> str:
         if template is None:
             raise InputError(f"Reading {what} is not supported on {self.dialect.name}. Convert them in a query.")
         return template
-
-
-def _kind_of(value: Any) -> ColumnKind:
-    if isinstance(value, bool):
-        return "boolean"
-    if value is None or isinstance(value, int | float | Decimal):
-        return "number"
-    if isinstance(value, datetime.date):
-        return "date"
-    return "text" if isinstance(value, str | bytes) else "other"

@@ -10,9 +10,12 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+from selbias_checks.tables.column_types import Storage
+from selbias_checks.tables.numerals import PLAIN
+
 Expression = sa.ColumnElement[Any]
 
-_NUMERAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
+_NUMERAL = f"^{PLAIN}$"
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,19 @@ class Flavour:
     """ISO 8601 text without a zone, as a time for `micros`."""
     zoned_text_time: str | None = None
     """ISO 8601 text with a zone, as a time for `zoned_micros`, if it differs."""
-    time_types: Mapping[str, bool] = field(default_factory=dict)
-    """The driver's codes for types of time that it cannot always hand to Python, and whether each has a zone."""
+    duration: str | None = None
+    """A duration as a number of seconds."""
+    time_of_day: str | None = None
+    """A time of day as seconds since midnight."""
+    day: str | None = None
+    """A quoted date such as '2024-03-01', in a form that compares with any column of dates or times."""
+    nearest: str = "ROUND({})"
+    """The whole number nearest to a double."""
+    type_codes: Mapping[Storage, str] = field(default_factory=dict)
+    """Patterns of the driver's codes for types whose values are costly, misleading or impossible to bring to Python."""
+    mixes_types: bool = False
+    """Whether a column of numbers may hold text in some rows."""
+    grouping_sets: bool = False
     counts_per_query: int = 200
     sort_keys: int | None = None
     """The most columns that rows can be ranked by."""
@@ -63,6 +77,9 @@ _MYSQL = Flavour(
         f"CAST(REGEXP_REPLACE({{}}, '{_ZONE}', '') AS DATETIME(6)) - INTERVAL TIME_TO_SEC(RPAD(REPLACE(REPLACE("
         f"REPLACE(REGEXP_SUBSTR({{}}, '{_ZONE}'), 'Z', '+00'), ':', ''), '+', '0'), 7, '0') + 0) SECOND"
     ),
+    duration="TIME_TO_SEC({}) + 0e0",
+    day="DATE {}",
+    type_codes={Storage.SINGLE: "4"},
     sort_keys=32,
     long_text="LONGTEXT",
     precise_time="DATETIME(6)",
@@ -74,7 +91,18 @@ _POSTGRES = Flavour(
     micros="CASE WHEN ISFINITE({}) THEN CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT) END",
     text_time=f"CAST(CASE WHEN {{}} ~ '{_ISO_TIME}' THEN {{}} END AS TIMESTAMP)",
     zoned_text_time=f"CAST(CASE WHEN {{}} ~ '{_ISO_TIME}' THEN {{}} END AS TIMESTAMPTZ)",
-    time_types={"1082": False, "1114": False, "1184": True},  # They can be 'infinity'.
+    duration="EXTRACT(EPOCH FROM {})",
+    time_of_day="EXTRACT(EPOCH FROM CAST({} AS TIME))",
+    day="DATE {}",
+    # Dates can be 'infinity', alone or in arrays, and JSON can be a bare number.
+    type_codes={
+        Storage.DATETIME: "1082|1114",
+        Storage.ZONED: "1184",
+        Storage.SINGLE: "700",
+        Storage.BYTES: "17",
+        Storage.NESTED: "114|3802|1021|1022|1115|1182|1185",
+    },
+    grouping_sets=True,
 )
 
 _FLAVOURS = {
@@ -90,6 +118,7 @@ _FLAVOURS = {
             "CASE WHEN {} GLOB '*[-+][0-9][0-9]' THEN {} || ':00' WHEN {} GLOB '*[-+][0-9][0-9][0-9][0-9]' "
             "THEN SUBSTR({}, 1, LENGTH({}) - 2) || ':' || SUBSTR({}, -2) ELSE {} END"
         ),
+        mixes_types=True,
     ),
     "duckdb": Flavour(
         exact_text='CAST({} AS VARCHAR) COLLATE "binary"',
@@ -98,7 +127,15 @@ _FLAVOURS = {
         micros="EPOCH_US({})",
         text_time="TRY_CAST({} AS TIMESTAMP)",
         zoned_text_time="TRY_CAST({} AS TIMESTAMPTZ)",
-        time_types={"TIMESTAMP WITH TIME ZONE": True},  # It would need pytz.
+        duration="EPOCH({})",
+        time_of_day="EPOCH(CAST({} AS TIME))",
+        day="DATE {}",
+        type_codes={
+            Storage.NESTED: r".*\]|(STRUCT|MAP|UNION)\(.*|list|dict",
+            Storage.ZONED: "TIMESTAMP WITH TIME ZONE",  # Its values would need pytz.
+            Storage.BYTES: "BLOB|BINARY",
+        },
+        grouping_sets=True,
     ),
     "postgresql": _POSTGRES,
     "mysql": _MYSQL,
@@ -117,6 +154,9 @@ _FLAVOURS = {
         zoned_micros="DATE_PART(EPOCH_MICROSECOND, {})",
         text_time="TRY_CAST({} AS TIMESTAMP_NTZ)",
         zoned_text_time="TRY_CAST({} AS TIMESTAMP_TZ)",
+        time_of_day="DATEDIFF(MICROSECOND, CAST('00:00:00' AS TIME), {}) / 1e6",
+        day="CAST({} AS DATE)",
+        grouping_sets=True,
     ),
     "bigquery": Flavour(
         exact_text="COLLATE({}, '')",
@@ -126,6 +166,9 @@ _FLAVOURS = {
         text_number="SAFE_CAST({} AS FLOAT64)",
         micros="UNIX_MICROS(CAST({} AS TIMESTAMP))",
         text_time="SAFE_CAST({} AS TIMESTAMP)",
+        time_of_day="TIME_DIFF({}, TIME '00:00:00', MICROSECOND) / 1e6",
+        day="{}",  # A DATE does not compare with a TIMESTAMP, and a literal of text becomes either.
+        grouping_sets=True,
     ),
     "databricks": Flavour(
         exact_text="{} COLLATE UTF8_BINARY",
@@ -140,6 +183,9 @@ _FLAVOURS = {
         zoned_micros="UNIX_MICROS({})",
         text_time="TRY_CAST({} AS TIMESTAMP_NTZ)",
         zoned_text_time="TRY_CAST({} AS TIMESTAMP)",
+        duration="CAST(CAST({} AS INTERVAL SECOND) AS DECIMAL(20, 6))",
+        day="CAST({} AS DATE)",
+        grouping_sets=True,
     ),
     "trino": Flavour(
         exact_text="CAST({} AS VARCHAR)",
@@ -149,6 +195,10 @@ _FLAVOURS = {
         zoned_micros="DATE_DIFF('millisecond', TIMESTAMP '1970-01-01 00:00:00 UTC', {}) * 1000",
         text_time="TRY_CAST(REPLACE({}, 'T', ' ') AS TIMESTAMP)",
         zoned_text_time="TRY(FROM_ISO8601_TIMESTAMP(REPLACE({}, ' ', 'T')))",
+        duration="TO_MILLISECONDS({}) / 1e3",
+        time_of_day="DATE_DIFF('millisecond', TIME '00:00:00', CAST({} AS TIME)) / 1e3",
+        day="DATE {}",
+        grouping_sets=True,
     ),
     "mssql": Flavour(
         exact_text="CAST({} AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2",
@@ -156,6 +206,10 @@ _FLAVOURS = {
         text_number="TRY_CAST(NULLIF({}, '') AS FLOAT)",
         micros="DATEDIFF_BIG(MICROSECOND, '1970-01-01', CAST({} AS DATETIMEOFFSET))",
         text_time="TRY_CAST({} AS DATETIMEOFFSET)",
+        time_of_day="DATEDIFF_BIG(MICROSECOND, CAST('00:00:00' AS TIME), {}) / 1e6",
+        day="CAST({} AS DATE)",
+        nearest="ROUND({}, 0)",
+        grouping_sets=True,
         counts_per_query=50,  # A statement takes 2,100 parameters.
         sort_keys=32,
         long_text="NVARCHAR(MAX)",
@@ -178,6 +232,11 @@ def constant(value: float | str) -> Expression:
     if isinstance(value, str):
         return sa.literal_column(f"'{value}'", sa.String)
     return sa.literal_column(repr(value), sa.BigInteger if isinstance(value, int) else sa.Double)
+
+
+def divide(numerator: Expression, denominator: Expression) -> Expression:
+    """With the engine's own operator, to which SQLAlchemy's would add casts."""
+    return numerator.op("/", precedence=8)(denominator)
 
 
 class _Filled(FunctionElement[Any]):

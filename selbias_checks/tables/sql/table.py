@@ -1,231 +1,211 @@
 """Tables in a database. Sampling and counting run there, and only their small answers come back."""
 
-import copy
-import datetime
 import functools
-import itertools
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from selbias_checks.errors import SourceError
-from selbias_checks.tables.base import ColumnKind, LazyKinds, Segment, SegmentRequest, Table
+from selbias_checks.tables.base import Segment, SegmentRequest
+from selbias_checks.tables.batches import Batching
+from selbias_checks.tables.column_types import Storage
 from selbias_checks.tables.filters import AllOf, Filter
-from selbias_checks.tables.groups import MAX_GROUPS, Key
-from selbias_checks.tables.remote import (
-    plain_key,
-    sample_column,
-    totals_in_batches,
-)
-from selbias_checks.tables.sampling import TICKETS, shortlist_size, ticket
-from selbias_checks.tables.sql.columns import LARGEST, SqlColumns
+from selbias_checks.tables.groups import Key, group_rows
+from selbias_checks.tables.remote import from_arrow, plain_key
+from selbias_checks.tables.sql.base import QueryTable, Schema
+from selbias_checks.tables.sql.batches import batch_rows, near_batches
+from selbias_checks.tables.sql.columns import LARGEST
 from selbias_checks.tables.sql.conditions import condition, flag
 from selbias_checks.tables.sql.dialects import Expression, constant, fill, flavour_of
+from selbias_checks.tables.sql.sampling import Draw, by_position, by_rank, is_shortlisted
 
-_FEW_COLUMNS = 8
-"""The types of this many columns are asked for one at a time. A caller who wants more probably wants them all."""
-_EXAMPLE_ROWS = 50
+MOST_ROWS_SORTED = 1_000_000
+"""DuckDB sorts this many rows in about a second. Past it, the sample need no longer be the one a frame would give."""
 _CELLS_PER_FETCH = 200_000
+"""A few megabytes of Python objects."""
 
 
-class SqlTable(Table):
+class SqlTable(QueryTable):
     """The rows of a SQLAlchemy table, subquery or select, whose columns need not be declared.
 
     `connect` gives a context manager for a connection, as `Engine.connect` does. Only SELECT statements are sent.
     """
 
-    def __init__(self, source: Any, connect: Callable[[], AbstractContextManager[sa.Connection]]) -> None:
+    def __init__(
+        self, source: Any, connect: Callable[[], AbstractContextManager[sa.Connection]], typed: bool = False
+    ) -> None:
         if isinstance(source, sa.TextClause):
             source = source.columns()
-        self._source = source if isinstance(source, sa.FromClause) else source.subquery()
-        self._connect = connect
-        self._examples: dict[str, Any] = {}
-        self._looked_at_all = False
+        self.rows = source if isinstance(source, sa.FromClause) else source.subquery()
+        self.connect, self.typed = connect, typed
 
     @property
-    def kinds(self) -> Mapping[str, ColumnKind]:
-        return LazyKinds(list(map(str, self._columns.names)), self._columns.kind)
+    def dialect(self) -> str:
+        dialect = self._schema.dialect
+        return "mariadb" if getattr(dialect, "is_mariadb", False) else dialect.name
+
+    @property
+    def table_name(self) -> str | None:
+        if not isinstance(self.rows, sa.TableClause):
+            return None
+        return self._schema.dialect.identifier_preparer.format_table(self.rows)
+
+    def over(self, rows: sa.FromClause) -> "SqlTable":
+        """A table of other rows that have the same columns, whose types are not decided again."""
+        table = SqlTable(rows, self.connect, self.typed)
+        table.source, table._schema, table.types = self.source, self._schema, self.types
+        return table
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
-        if request.group_by:
-            self.tally(request.group_by)  # Refuses too many groups before the sort is paid for.
-        found = []
-        width, kinds = len(request.columns), self._kinds(request.group_by)
-        with self._run(self._segment_query(request)) as result:
-            for _, group in itertools.groupby(result, key=lambda row: row[0]):
-                rows = iter(group)
-                first = next(rows)
-                _, seen, usable, *key = first[:-width]
-                winners = itertools.islice(itertools.chain([first], rows), min(int(usable), request.max_rows))
-                values: Any = np.fromiter((row[-width:] for row in winners), np.dtype((np.float64, (width,))))
-                if not request.complete:
-                    values[values == sys.float_info.max] = np.nan
-                found.append(Segment(plain_key(key, kinds), seen, int(usable), values))
-        return iter(found if found or request.group_by else [Segment((), 0, 0, np.empty((0, width)))])
+        columns, width = self.columns, len(request.columns)
+        self.types.settle([*request.columns, *request.group_by])
+        # This also refuses too many groups, before the sort is paid for.
+        seen = self.tally(request.group_by) or ({} if request.group_by else {(): 0})
+        # LARGEST stands in for what is missing, since engines differ on where a null ranks.
+        numbers = [columns.finite(name, LARGEST).label(f"v{i}") for i, name in enumerate(request.columns)]
+        drawn = self._draw(request.group_by, numbers, range(width), request.usable, request.seed, sum(seen.values()))
+        keys, values = list(drawn.c)[: len(request.group_by)], [drawn.c[number.name] for number in numbers]
+        query = sa.select(*keys, drawn.c.usable, *values).where(is_shortlisted(drawn, request.max_rows))
+        usable, parts = {}, {key: [np.empty((0, width))] for key in seen}
+        for chunk in self.chunks(query.order_by(drawn.c.ticket, drawn.c.place)):
+            cells = chunk.iloc[:, -width:].to_numpy(np.float64, copy=True)
+            cells[cells == sys.float_info.max] = np.nan
+            for key, rows in self._split(chunk, request.group_by).items():
+                usable[key] = int(chunk.iloc[rows[0], len(keys)])
+                parts.setdefault(key, []).append(cells[rows])
+        for key in list(parts):
+            # A table that is being written to may have grown between the two statements.
+            rows_seen = max(seen.get(key, 0), usable.get(key, 0))
+            yield Segment(key, rows_seen, usable.get(key, 0), np.concatenate(parts.pop(key))[: request.max_rows])
 
     def sample_rows(
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
-        kinds = self._kinds(columns)
-        rows = self._select(*self._keys(columns)).where(condition(self._columns, where or AllOf())).subquery()
-        query = sa.select(*rows.c)
-        if max_rows is not None:
-            ranking = [rows.c[i] for i in sorted(range(len(kinds)), key=lambda i: kinds[i] != "number")]
-            ranked = sa.select(
-                *rows.c,
-                sa.func.row_number().over(order_by=ranking[: self._columns.flavour.sort_keys]).label("place"),
-                sa.func.count().over().label("usable"),
-            ).subquery()
-            draw = ticket(ranked.c.place, seed, constant)
-            query = sa.select(*(ranked.c[column.name] for column in rows.c))
-            query = query.where(_shortlisted(draw, ranked.c.usable, max_rows))
-            query = query.order_by(draw, ranked.c.place).limit(max_rows)
+        values, where = self._sampled(columns), where or AllOf()
+        if max_rows is None:
+            query = self.select(*values).where(condition(self.columns, where))
+        else:
+            drawn = self._draw((), values, self._ranking(columns), where, seed, self._rows_up_to_most_sorted)
+            query = sa.select(*(drawn.c[value.name] for value in values)).where(is_shortlisted(drawn, max_rows))
+            query = query.order_by(drawn.c.ticket, drawn.c.place).limit(max_rows)
+        return self._sample(columns, [self._sample_frame(columns, chunk) for chunk in self.chunks(query)])
 
-        def frame(rows: Sequence[Any]) -> pd.DataFrame:
-            cells = pd.DataFrame(map(tuple, rows), columns=range(len(columns)), dtype=object)
-            return pd.DataFrame({name: sample_column(cells[i], kinds[i]) for i, name in enumerate(columns)})
+    def sample_by_batch(
+        self, batching: Batching | None, columns: Sequence[str], sizes: Sequence[int], rows: Sequence[int], seed: int
+    ) -> list[pd.DataFrame]:
+        wanted = {batch: int(size) for batch, size in enumerate(sizes) if size and rows[batch]}
+        parts: list[list[pd.DataFrame]] = [[] for _ in sizes]
+        for chunk in self.chunks(self._batch_samples(batching, columns, wanted, seed)) if wanted else ():
+            for batch, cells in chunk.groupby(chunk.iloc[:, 0].to_numpy(np.int64)):
+                parts[int(batch)].append(self._sample_frame(columns, cells))
+        return [self._sample(columns, found)[:size] for found, size in zip(parts, sizes, strict=True)]
 
-        with self._run(query) as result:
-            parts = list(map(frame, result.partitions(_CELLS_PER_FETCH // len(columns))))
-        return pd.concat(parts, ignore_index=True) if parts else frame([])
-
-    def totals(
-        self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
-    ) -> dict[Key, list[float]]:
-        return self._totals(filters, group_by, weight, AllOf())
-
-    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
-        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, where or AllOf()).items()}
-
-    def _parse_text(self, names: Iterable[str]) -> "SqlTable":
-        def fetch(value: Expression, where: Expression, limit: int) -> list[Any]:
-            return [row[0] for row in self._fetch(self._select(value).where(where).limit(limit))]
-
-        table = copy.copy(self)
-        table._columns = self._columns.parse_text(names, fetch)
-        return table
-
-    def _totals(
-        self, filters: Sequence[Filter], group_by: Sequence[str], weight: str | None, where: Filter
-    ) -> dict[Key, list[float]]:
-        columns = self._columns
-        amount = constant(1) if weight is None else columns.finite(weight)
-        total: Any = sa.func.count if weight is None else sa.func.sum
-
-        def fetch(batch: Sequence[Filter]) -> Sequence[Any]:
-            parts = (sa.case((condition(columns, part), amount)).label(f"p{i}") for i, part in enumerate(batch))
-            kept = self._select(*self._keys(group_by), constant(1).label("one"), *parts).where(
-                condition(columns, where)
-            )
-            fields = list(kept.subquery().c)
-            keys, (one, *amounts) = fields[: len(group_by)], fields[len(group_by) :]
-            query = sa.select(*keys, sa.func.count(one), *map(total, amounts)).group_by(*keys)
-            return self._fetch(query.limit(MAX_GROUPS + 1))
-
-        return totals_in_batches(group_by, self._kinds(group_by), filters, columns.flavour.counts_per_query, fetch)
-
-    def _segment_query(self, request: SegmentRequest) -> sa.Select[Any]:
-        """Rows of (segment number, rows seen, rows usable, *key, *values), each segment's winners first.
-
-        One statement gives counts and sample, so they agree even while the table is being written to.
-        """
-        columns = self._columns
-        # LARGEST stands in for what is missing, since engines differ on where a null ranks.
-        numbers = [
-            columns.number(name) if request.complete else columns.finite(name, LARGEST) for name in request.columns
-        ]
-        rows = self._select(
-            *self._keys(request.group_by),
-            flag(columns, request.usable).label("ok"),
-            *(number.label(f"v{i}") for i, number in enumerate(numbers)),
-        ).subquery()
-        keys, values = list(rows.c)[: len(request.group_by)], list(rows.c)[len(request.group_by) + 1 :]
-        # Unusable rows rank last. Leading with the flag itself would do that too, but sorts more slowly.
-        ranking = [sa.case((rows.c.ok == constant(1), values[0]), else_=LARGEST), rows.c.ok.desc(), *values[1:]]
-        segment = [
-            fill(columns.flavour.partition, key) if columns.is_double(name) else key
-            for name, key in zip(request.group_by, keys, strict=True)
-        ] or None
-        ranked = sa.select(
-            *keys,
-            *values,
-            sa.func.row_number().over(partition_by=segment, order_by=ranking).label("place"),
-            sa.func.count().over(partition_by=segment).label("seen"),
-            sa.func.sum(rows.c.ok).over(partition_by=segment).label("usable"),
-        ).subquery()
-        keys, values = ([ranked.c[column.name] for column in part] for part in (keys, values))
-        place, usable = ranked.c.place, ranked.c.usable
-        draw = ticket(place, request.seed, constant)
-        number = sa.func.dense_rank().over(order_by=keys) if keys else constant(1)
-        # The first row of a segment always comes back, to carry the counts of one that has no usable row.
-        return (
-            sa.select(number, ranked.c.seen, usable, *keys, *values)
-            .where((place == constant(1)) | ((place <= usable) & _shortlisted(draw, usable, request.max_rows)))
-            .order_by(*keys, draw, place)
-        )
-
-    def _keys(self, names: Sequence[str]) -> list[Expression]:
-        return [self._columns.value(name).label(f"k{i}") for i, name in enumerate(names)]
-
-    def _kinds(self, names: Sequence[str]) -> list[ColumnKind]:
-        return list(map(self._columns.kind, names))
-
-    @functools.cached_property
-    def _columns(self) -> SqlColumns:
-        with self._run(self._select(sa.literal_column("*")).where(sa.false())) as result:
-            names, has_zone = list(result.keys()), flavour_of(result.dialect).time_types
-            for name, (_, code, *_) in zip(names, result.cursor.description, strict=True):
-                if str(code) in has_zone:
-                    self._examples[name] = datetime.datetime(
-                        1970, 1, 1, tzinfo=datetime.UTC if has_zone[str(code)] else None
-                    )
-            return SqlColumns(names, result.dialect, self._example)
-
-    def _example(self, name: str) -> Any:
-        if name not in self._examples:
-            names = [name]
-            if len(self._examples) >= _FEW_COLUMNS and not self._looked_at_all:
-                self._looked_at_all, known = True, self._columns.names
-                names += [other for other in known if other not in (name, *self._examples) and known.count(other) == 1]
-            try:
-                self._find_examples(names)
-            except SourceError:
-                if len(names) == 1:
-                    raise
-                self._find_examples([name])  # The fault may lie in a column that nobody asked for.
-        return self._examples[name]
-
-    def _find_examples(self, names: Sequence[str]) -> None:
-        """Settle the first of `names`, and those others that the same query shows."""
-        columns = list(map(self._columns.stored, names))
-        if self._columns.dialect.name == "sqlite":
-            # Any SQLite column may hold some text, which would be cast to zero. Text sorts above all numbers.
-            self._examples |= zip(names, self._fetch(self._select(*map(sa.func.max, columns)))[0], strict=True)
-            return
-        query = self._select(*columns).where(columns[0].is_not(None)).limit(_EXAMPLE_ROWS if names[1:] else 1)
-        rows = self._fetch(query)
-        self._examples[names[0]] = None
-        self._examples |= {name: row[i] for row in rows for i, name in enumerate(names) if row[i] is not None}
-
-    def _select(self, *columns: Any) -> sa.Select[Any]:
-        return sa.select(*columns).select_from(self._source)
-
-    def _fetch(self, query: sa.Select[Any]) -> Sequence[Any]:
+    def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
         with self._run(query) as result:
             return result.all()
 
+    def chunks(self, query: sa.SelectBase) -> Iterator[pd.DataFrame]:
+        size = _CELLS_PER_FETCH // len(query.selected_columns)
+        with self._run(query) as result:
+            if self._is_duckdb:
+                yield from _arrow_chunks(result.cursor, size)
+            else:
+                yield from (pd.DataFrame(map(tuple, rows), dtype=object) for rows in result.partitions(size))
+
+    def _read_schema(self) -> Schema:
+        with self._run(self.select(sa.literal_column("*")).where(sa.false())) as result:
+            dialect, names = result.dialect, list(result.keys())
+            codes = [str(code) for _, code, *_ in result.cursor.description]
+        # Dialects that fold names to upper case report them in lower case, and mark those that must be quoted.
+        stored = [sa.column(name if dialect.requires_name_normalize else sa.quoted_name(name, True)) for name in names]
+        return Schema(dialect, names, stored, [_declared(code, dialect) for code in codes])
+
+    @property
+    def _is_duckdb(self) -> bool:
+        return self._schema.dialect.name == "duckdb"
+
+    @functools.cached_property
+    def _rows_up_to_most_sorted(self) -> int:
+        if not self._is_duckdb:
+            return 0
+        first_rows = self.select(constant(1).label("one")).limit(MOST_ROWS_SORTED + 1).subquery()
+        return int(self.fetch(sa.select(sa.func.count()).select_from(first_rows))[0][0])
+
+    def _ranking(self, names: Sequence[str]) -> list[int]:
+        """Which columns rank the rows, in which order. Numbers sort fastest, and nested values not at all."""
+        kinds = self._kinds(names)
+        order = sorted(range(len(kinds)), key=lambda i: kinds[i] != "number")
+        return [i for i in order if kinds[i] != "other"][: self.columns.flavour.sort_keys]
+
+    def _draw(
+        self,
+        group_by: Sequence[str],
+        values: Sequence[Expression],
+        ranking: Sequence[int],
+        where: Filter,
+        seed: int,
+        table_rows: int,
+    ) -> sa.Subquery:
+        """The rows that meet `where`, each with a ticket."""
+        rows = self.select(*self._keys(group_by), *values, flag(self.columns, where).label("ok"), *self._position())
+        fields = rows.subquery().c
+        keys, values = list(fields)[: len(group_by)], [fields[value.name] for value in values]
+        draw = Draw(keys, values, fields.ok == constant(1))
+        if self._is_duckdb and table_rows > MOST_ROWS_SORTED:
+            return by_position(draw, fields.position, seed)
+        partition = [
+            fill(self.columns.flavour.partition, key) if self.columns.is_double(name) else key
+            for name, key in zip(group_by, keys, strict=True)
+        ]
+        return by_rank(draw, partition, [values[i] for i in ranking] or [fields.ok], seed)
+
+    def _batch_samples(
+        self, batching: Batching | None, names: Sequence[str], sizes: dict[int, int], seed: int
+    ) -> sa.Select[Any]:
+        """Rows of (batch, *values), in the order of the draw."""
+        values = self._sampled(names)
+        # Positions count all rows, or they would depend on which batches are asked for.
+        near = [] if self._is_duckdb else near_batches(self.columns, batching)
+        fields = batch_rows(self.columns, self.select(*values, *self._position()).where(*near), batching).c
+        values = [fields[value.name] for value in values]
+        draw = Draw([fields.batch], values, fields.batch.in_(list(map(constant, sizes))))
+        if self._is_duckdb:
+            drawn = by_position(draw, fields.position, seed)
+        else:
+            drawn = by_rank(draw, draw.keys, [values[i] for i in self._ranking(names)] or draw.keys, seed)
+        query = sa.select(drawn.c.batch, *(drawn.c[value.name] for value in values))
+        return query.where(is_shortlisted(drawn, sizes)).order_by(drawn.c.batch, drawn.c.ticket, drawn.c.place)
+
+    def _position(self) -> list[Expression]:
+        return [sa.func.row_number().over().label("position")] if self._is_duckdb else []
+
+    def _split(self, chunk: pd.DataFrame, group_by: Sequence[str]) -> dict[Key, NDArray[np.intp]]:
+        """The positions of each group's rows in an answer that starts with its keys."""
+        if not group_by:
+            return {(): np.arange(len(chunk))}
+        group, keys = group_rows(group_by, [chunk.iloc[:, i] for i in range(len(group_by))])
+        return {plain_key(key, self._kinds(group_by)): np.flatnonzero(group == i) for i, key in enumerate(keys)}
+
+    def _sample(self, names: Sequence[str], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        if not parts:
+            return self._sample_frame(names, pd.DataFrame(columns=range(len(names)), dtype=object))
+        return pd.concat(parts, ignore_index=True)
+
     @contextmanager
-    def _run(self, query: sa.Select[Any]) -> Iterator[sa.CursorResult[Any]]:
+    def _run(self, query: sa.SelectBase) -> Iterator[sa.CursorResult[Any]]:
         try:
-            with self._connect() as connection, connection.execute(query) as result:
+            with self.connect() as connection, connection.execute(query) as result:
                 yield result
         except sa.exc.SQLAlchemyError as error:
-            raise SourceError(f"The database could not answer: {describe(error)}") from None
+            raise _no_answer(error) from None
 
 
 def describe(error: Exception) -> str:
@@ -234,5 +214,20 @@ def describe(error: Exception) -> str:
     return str(cause).strip().partition("\n")[0] or type(cause).__name__
 
 
-def _shortlisted(draw: Expression, rows: Expression, size: int) -> Expression:
-    return draw <= constant(shortlist_size(size) * TICKETS).op("/", precedence=8)(sa.func.nullif(rows, constant(0)))
+def _no_answer(error: Exception) -> SourceError:
+    return SourceError(f"The database could not answer: {describe(error)}")
+
+
+def _declared(code: str, dialect: sa.Dialect) -> Storage | None:
+    known = flavour_of(dialect).type_codes
+    return next((storage for storage, pattern in known.items() if re.fullmatch(pattern, code, re.DOTALL)), None)
+
+
+def _arrow_chunks(cursor: Any, size: int) -> Iterator[pd.DataFrame]:
+    """DuckDB's answer without a Python object for each cell."""
+    import duckdb
+
+    try:
+        yield from (from_arrow(batch) for batch in pa.RecordBatchReader.from_stream(cursor.arrow(size)) if len(batch))
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        raise _no_answer(error) from None

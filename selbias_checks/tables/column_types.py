@@ -1,0 +1,293 @@
+"""Each column's type and role, decided once and by the same rules on every back end.
+
+A back end says how a column is stored and hands over a probe of its values. Where the probe reads as numbers or dates
+in text, the back end then looks for a stray value in the whole column, and one is enough to keep it text.
+"""
+
+import datetime
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum, auto
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from selbias_checks.errors import InputError, SourceError
+from selbias_checks.tables import numerals
+from selbias_checks.tables.dates import HAS_ZONE, as_dates
+from selbias_checks.tables.groups import label_text
+from selbias_checks.tables.roles import Role, role_of_labels, role_of_numbers, role_of_text
+
+ColumnKind = Literal["number", "boolean", "text", "date", "other"]
+"""How a column is read. `number` includes a column of nulls that has no type, and `text` is always `str`."""
+
+T = TypeVar("T")
+
+PROBE_ROWS = 5000
+"""Enough to tell a key with 10,000 values from an identifier."""
+FEWEST_PROBED = 200
+"""Where a probe of rows shows fewer values of a column, the column is probed again without its nulls."""
+SINGLE_ERROR = 2.0**-24
+"""The largest relative error of a number that is stored in four bytes."""
+TEXT = pd.StringDtype("pyarrow")
+
+_SINGLE_DIGITS = 6
+"""Four bytes hold any number of this many digits."""
+_FEW_COLUMNS = 8
+"""A caller who has asked for more types than this, one at a time, probably wants them all."""
+_ROW_NUMBERS = re.compile(r"__index_level_\d+__")
+
+
+class Storage(Enum):
+    """How the source holds a column."""
+
+    NULL = auto()
+    BOOLEAN = auto()
+    INTEGER = auto()
+    DECIMAL = auto()
+    FLOAT = auto()
+    SINGLE = auto()
+    """A float of four bytes."""
+    TEXT = auto()
+    CATEGORY = auto()
+    """Declared to hold labels, which may be numbers."""
+    OBJECT = auto()
+    """Single values that are known by their text, such as UUIDs and intervals."""
+    DATETIME = auto()
+    """A date, a period's start, or a time without a zone."""
+    ZONED = auto()
+    DURATION = auto()
+    """Read as a number of seconds."""
+    TIME_OF_DAY = auto()
+    """Read as a number of hours since midnight."""
+    BYTES = auto()
+    NESTED = auto()
+
+
+NUMBERS = (Storage.INTEGER, Storage.DECIMAL, Storage.FLOAT, Storage.SINGLE)
+PROBED = (*NUMBERS, Storage.TEXT, Storage.CATEGORY, Storage.OBJECT)
+"""For the others, the storage settles everything."""
+
+_USUAL: dict[Storage, tuple[ColumnKind, Role]] = {
+    **dict.fromkeys((*NUMBERS, Storage.NULL, Storage.DURATION, Storage.TIME_OF_DAY), ("number", Role.MEASUREMENT)),
+    **dict.fromkeys((Storage.TEXT, Storage.CATEGORY, Storage.OBJECT), ("text", Role.LABEL)),
+    **dict.fromkeys((Storage.DATETIME, Storage.ZONED), ("date", Role.TIME)),
+    **dict.fromkeys((Storage.BYTES, Storage.NESTED), ("other", Role.NESTED)),
+    Storage.BOOLEAN: ("boolean", Role.FLAG),
+}
+_STORAGES: dict[Any, Storage] = {
+    bool | np.bool_: Storage.BOOLEAN,
+    datetime.timedelta | np.timedelta64: Storage.DURATION,
+    Integral: Storage.INTEGER,
+    Decimal: Storage.DECIMAL,
+    Real: Storage.FLOAT,
+    str: Storage.TEXT,
+    datetime.date | np.datetime64 | pd.Period: Storage.DATETIME,
+    datetime.time: Storage.TIME_OF_DAY,
+    bytes | bytearray | memoryview: Storage.BYTES,
+    Iterable: Storage.NESTED,
+    object: Storage.OBJECT,
+}
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    storage: Storage
+    kind: ColumnKind
+    role: Role
+    zoned: bool = False
+    """Whether times have a zone, in their type or in their text. They are read in UTC."""
+    spelling: numerals.Spelling = ()
+    """Of numbers in text."""
+    only_digits: bool = False
+    """Whether the numbers in text are so plain that a padded or long one would show them to be codes."""
+    decimals: int | None = None
+    """The places to round to, where four bytes have turned 0.1 into 0.10000000149."""
+    stray: str | None = None
+    """A value that keeps a column of mostly numbers from being read as numbers."""
+
+    @classmethod
+    def of(cls, storage: Storage) -> "ColumnType":
+        """The type of a column whose values hold no surprise."""
+        return cls(storage, *_USUAL[storage], zoned=storage is Storage.ZONED)
+
+    @property
+    def is_parsed(self) -> bool:
+        """Whether it is stored as text, and read as numbers or dates."""
+        return self.storage is Storage.TEXT and self.kind != "text"
+
+
+def storage_of(values: Sequence[Any]) -> Storage:
+    """Of Python objects, none of them null. Text beside numbers is text, as it would be in a file."""
+    classes = set(map(type, values))
+    found = {next(storage for base, storage in _STORAGES.items() if issubclass(cls, base)) for cls in classes}
+    if found == {Storage.DATETIME} and getattr(values[0], "tzinfo", None):
+        return Storage.ZONED
+    if len(found) <= 1:
+        return next(iter(found), Storage.NULL)
+    if found & {Storage.NESTED, Storage.BYTES}:
+        return Storage.NESTED
+    if found <= set(NUMBERS):
+        return Storage.DECIMAL if Storage.DECIMAL in found else Storage.FLOAT
+    return Storage.TEXT
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Any single values as `str`, so that 1 and "1" are one label. Nulls stay."""
+    if pd.api.types.infer_dtype(values) == "string":
+        return values.astype(TEXT)
+    return values.astype(object).map(label_text, na_action="ignore").astype(TEXT)
+
+
+def decide(name: str, storage: Storage, probe: pd.Series, read_text: bool = True) -> ColumnType:
+    """A column's type, from some of its values, none of them null. If it `is_parsed`, strays are yet to be sought."""
+    if storage in NUMBERS:
+        probe = _as_numbers(name, probe)
+        decimals = _decimals(probe.to_numpy(np.float64), storage)
+        return ColumnType(storage, "number", role_of_numbers(name, probe), decimals=decimals)
+    if storage is Storage.CATEGORY and pd.api.types.is_numeric_dtype(probe.dtype):
+        return ColumnType(storage, "number", role_of_labels(probe))
+    if storage not in PROBED:
+        return ColumnType.of(storage)
+    text = as_text(probe)
+    if storage is Storage.TEXT and read_text and (parsed := _parsed(name, text)):
+        return parsed
+    return ColumnType(storage, "text", role_of_text(text))
+
+
+def kept_as_text(tried: ColumnType, probe: pd.Series, stray: str) -> ColumnType:
+    """The type of a column in which `stray` could not be read as the probe was."""
+    is_fault = tried.kind == "number" and not stray.strip().isdecimal()
+    return ColumnType(Storage.TEXT, "text", role_of_text(as_text(probe)), stray=stray if is_fault else None)
+
+
+def _parsed(name: str, text: pd.Series) -> ColumnType | None:
+    if not numerals.has_digits(text):
+        return None
+    text = numerals.without_missing(text).dropna()
+    if as_dates(text) is not None:
+        return ColumnType(Storage.TEXT, "date", Role.TIME, zoned=bool(text.str.contains(HAS_ZONE).any()))
+    if (spelling := numerals.spelling_of(text)) is None:
+        return None
+    role = role_of_numbers(name, numerals.read_numbers(text, spelling).dropna())
+    return ColumnType(Storage.TEXT, "number", role, spelling=spelling, only_digits=bool(text.str.isdecimal().all()))
+
+
+def _as_numbers(name: str, probe: pd.Series) -> pd.Series:
+    if probe.dtype != object:
+        return probe
+    try:
+        return probe[probe.astype(np.float64).notna()]
+    except (OverflowError, ValueError) as error:
+        raise unusable_number(name, error) from None
+
+
+def _decimals(values: Any, storage: Storage) -> int | None:
+    """The fewest places that give these numbers back, if four bytes have blurred them."""
+    values = values[np.abs(values) < 10.0**_SINGLE_DIGITS]
+    singles = values.astype(np.float32)
+    # A driver may tidy the values that it hands over, while the engine goes on comparing the blurred ones.
+    if storage is not Storage.SINGLE and (singles != values).any():
+        return None
+    for places in range(_SINGLE_DIGITS + 1):
+        rounded = singles.astype(np.float64).round(places)
+        if (rounded.astype(np.float32) == singles).all():
+            is_blurred = (rounded != singles).any()
+            return places if is_blurred and np.median(np.abs(rounded)) < 10.0 ** (_SINGLE_DIGITS - places) else None
+    return None
+
+
+def unusable_number(name: object, error: Exception) -> InputError:
+    return InputError(f"Column {name!r} holds a value that is not a usable number: {error}")
+
+
+def column_places(labels: Iterable[object]) -> dict[str, list[int]]:
+    """Each column's name, and where the source has columns of that name.
+
+    Spaces around a name are dropped unless they tell two apart. The row numbers that pandas stores are no column.
+
+    >>> column_places([" age ", "__index_level_0__", "b", "b ", 1, "1"])
+    {'age': [0], 'b': [2], 'b ': [3], '1': [4, 5]}
+    """
+    names = list(map(str, labels))
+    uses = Counter(name.strip() for name in set(names))
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        if not _ROW_NUMBERS.fullmatch(name):
+            places.setdefault(name.strip() if uses[name.strip()] == 1 else name, []).append(place)
+    return places
+
+
+class ColumnTypes(Mapping[str, ColumnType]):
+    """Types that are decided when first asked for, so that a column that no check uses is never read.
+
+    Args:
+        places: From `column_places`.
+        find: Puts the types of some columns into `known`.
+        together: Whether each call of `find` is costly. All types are then found in one, for a caller who has listed
+            the columns or has asked for many.
+    """
+
+    def __init__(self, places: Mapping[str, list[int]], find: Callable[[Sequence[str]], None], together: bool) -> None:
+        self.known: dict[str, ColumnType] = {}
+        self.names = list(places)
+        self._places, self._find, self._together = places, find, together
+        self._listed = False
+
+    def place(self, name: str) -> int:
+        """Where the source has this column."""
+        place, *copies = self._places[name]
+        if copies:
+            raise InputError(f"The table has more than one column named {name!r}. Rename or drop the copies.")
+        return place
+
+    def settle(self, names: Iterable[str]) -> None:
+        """Decide the types of these columns at one go."""
+        if unknown := [name for name in dict.fromkeys(names) if name not in self.known]:
+            self._find(unknown)
+
+    def __getitem__(self, name: str) -> ColumnType:
+        if name not in self.known:
+            self.place(name)
+            if self._together and (self._listed or len(self.known) >= _FEW_COLUMNS):
+                self._together = False
+                with suppress(SourceError):  # The fault may lie in a column that nobody asks for.
+                    self.settle(other for other in self.names if len(self._places[other]) == 1)
+            self.settle([name])
+        return self.known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        self._listed = True
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+@dataclass(frozen=True, eq=False)
+class ByColumn(Mapping[str, T]):
+    """One field of each column's type."""
+
+    types: Mapping[str, ColumnType]
+    field: Callable[[ColumnType], T]
+
+    def __getitem__(self, name: str) -> T:
+        return self.field(self.types[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.types
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.types)
+
+    def __len__(self) -> int:
+        return len(self.types)

@@ -1,0 +1,255 @@
+"""What tables in a database and in Spark share: typing and counting, as SELECT statements with small answers."""
+
+import dataclasses
+import functools
+import itertools
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from selbias_checks.errors import SourceError
+from selbias_checks.tables.base import Table
+from selbias_checks.tables.batches import BatchCounts, Batching, Counts, Extent, batch_columns, batch_count, in_order
+from selbias_checks.tables.column_types import (
+    FEWEST_PROBED,
+    PROBE_ROWS,
+    PROBED,
+    ColumnKind,
+    ColumnType,
+    ColumnTypes,
+    Storage,
+    column_places,
+    decide,
+    kept_as_text,
+    storage_of,
+)
+from selbias_checks.tables.filters import AllOf, Filter, IsNull
+from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
+from selbias_checks.tables.remote import plain_key, plain_value, sample_column
+from selbias_checks.tables.sql.batches import batch_rows, near_batches, value_counts
+from selbias_checks.tables.sql.columns import SqlColumns
+from selbias_checks.tables.sql.conditions import condition
+from selbias_checks.tables.sql.dialects import Expression, constant
+
+_GROUPING_SETS = 30
+"""In one statement. SQL Server takes 32 expressions, and each set makes every row of the answer wider."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a source tells of its columns without reading a row. Each list has an entry for every column."""
+
+    dialect: sa.Dialect
+    names: Sequence[str]
+    stored: Sequence[Expression]
+    declared: Sequence[Storage | None]
+    """None where only values will tell."""
+
+
+class QueryTable(Table):
+    """A table that is sampled and counted where it lies."""
+
+    rows: sa.FromClause
+
+    @abstractmethod
+    def _read_schema(self) -> Schema: ...
+
+    @abstractmethod
+    def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
+        """The rows of a small answer."""
+
+    @abstractmethod
+    def chunks(self, query: sa.SelectBase) -> Iterator[pd.DataFrame]:
+        """A longer answer, some rows at a time. Columns are known by position, and integers stay exact."""
+
+    def select(self, *columns: Any) -> sa.Select[Any]:
+        return sa.select(*columns).select_from(self.rows)
+
+    @functools.cached_property
+    def types(self) -> ColumnTypes:
+        return ColumnTypes(column_places(self._schema.names), self._find_types, together=True)
+
+    @functools.cached_property
+    def columns(self) -> SqlColumns:
+        return SqlColumns(lambda name: self._schema.stored[self.types.place(name)], self._schema.dialect, self.types)
+
+    def totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
+    ) -> dict[Key, list[float]]:
+        return self._totals(filters, group_by, weight, AllOf(), MAX_GROUPS)
+
+    def tally(self, columns: Sequence[str], where: Filter | None = None, limit: int = MAX_GROUPS) -> dict[Key, int]:
+        totals = self._totals([AllOf()], columns, None, where or AllOf(), limit)
+        return {key: int(count) for key, (count,) in totals.items()}
+
+    def extent(self, column: str) -> Extent:
+        time = self.select(self.columns.micros(column).label("micros")).subquery().c.micros
+        ((first, last, nulls),) = self.fetch(
+            sa.select(sa.func.min(time), sa.func.max(time), sa.func.count() - sa.func.count(time))
+        )
+        return Extent(plain_value(first, "date"), plain_value(last, "date"), int(nulls), self.types[column].zoned)
+
+    def count_by_batch(
+        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
+    ) -> BatchCounts:
+        self.types.settle([*values, *nulls, *batch_columns(batching)])
+        totals, distinct = self._batch_totals(batching, values, nulls)
+        few = [name for name, count in zip(values, distinct, strict=True) if count <= max_values]
+        found = {}
+        for start in range(0, len(few), _GROUPING_SETS):
+            found |= self._value_counts(batching, few[start : start + _GROUPING_SETS])
+        too_many = tuple(name for name in values if name not in found)
+        return BatchCounts(totals[0], dict(zip(nulls, totals[1:], strict=True)), found, too_many)
+
+    @functools.cached_property
+    def _schema(self) -> Schema:
+        return self._read_schema()
+
+    def _kinds(self, names: Sequence[str]) -> list[ColumnKind]:
+        self.types.settle(names)
+        return [self.types[name].kind for name in names]
+
+    def _keys(self, names: Sequence[str]) -> list[Expression]:
+        self.types.settle(names)
+        return [self.columns.value(name).label(f"k{i}") for i, name in enumerate(names)]
+
+    def _sampled(self, names: Sequence[str]) -> list[Expression]:
+        """As `_keys`, but nested values are taken as they are."""
+        columns, kinds = self.columns, self._kinds(names)
+        reads = [columns.stored if kind == "other" else columns.value for kind in kinds]
+        return [read(name).label(f"v{i}") for i, (read, name) in enumerate(zip(reads, names, strict=True))]
+
+    def _sample_frame(self, names: Sequence[str], cells: pd.DataFrame) -> pd.DataFrame:
+        """The last columns of an answer, under their names and typed as `sample_rows` promises."""
+        places = enumerate(zip(names, self._kinds(names), strict=True), cells.shape[1] - len(names))
+        return pd.DataFrame({name: sample_column(cells.iloc[:, i], kind) for i, (name, kind) in places})
+
+    def _totals(
+        self, filters: Sequence[Filter], group_by: Sequence[str], weight: str | None, where: Filter, limit: int
+    ) -> dict[Key, list[float]]:
+        columns, kinds, width = self.columns, self._kinds(group_by), len(group_by)
+        amount = constant(1) if weight is None else columns.finite(weight)
+        total: Any = sa.func.count if weight is None else sa.func.sum
+        step = columns.flavour.counts_per_query
+        found: dict[Key, list[float]] = {}
+        for start in range(0, len(filters) or 1, step):
+            cases = (sa.case((condition(columns, part), amount)) for part in filters[start : start + step])
+            parts = [case.label(f"p{i}") for i, case in enumerate([constant(1), *cases])]
+            fields = list(self.select(*self._keys(group_by), *parts).where(condition(columns, where)).subquery().c)
+            keys, (one, *amounts) = fields[:width], fields[width:]
+            rows = self.fetch(sa.select(*keys, sa.func.count(one), *map(total, amounts)).group_by(*keys).limit(limit + 1))
+            check_group_count(len(rows), group_by, limit)
+            for row in rows:
+                if row[width]:  # Without grouping, even an empty table gives a row.
+                    totals = found.setdefault(plain_key(row[:width], kinds), [0] * len(filters))
+                    for i, count in enumerate(row[width + 1 :], start):
+                        totals[i] += count if isinstance(count, int) else float(count or 0)
+        return found
+
+    def _by_batch(self, batching: Batching | None, fields: Sequence[Expression]) -> sa.Subquery:
+        return batch_rows(self.columns, self.select(*fields).where(*near_batches(self.columns, batching)), batching)
+
+    def _batch_totals(
+        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str]
+    ) -> tuple[Counts, list[int]]:
+        """Each batch's rows and then its nulls, a line for each; and how many distinct `values` all batches hold."""
+        cases = (sa.case((condition(self.columns, IsNull(name)), constant(1))) for name in nulls)
+        *marks, batch = self._by_batch(batching, [case.label(f"p{i}") for i, case in enumerate(cases)]).c
+        counts = [sa.func.count().label("n"), *(sa.func.count(mark).label(mark.name) for mark in marks)]
+        query = sa.select(batch, *counts).where(batch.is_not(None)).group_by(batch)
+        if values:
+            *keys, batch = self._by_batch(batching, self._keys(values)).c
+            counts = [sa.func.count(key.distinct()).label(key.name) for key in keys]
+            per_batch, overall = query.subquery(), sa.select(*counts).where(batch.is_not(None)).subquery()
+            query = sa.select(per_batch, overall).select_from(per_batch.join(overall, constant(1) == constant(1)))
+        totals, distinct = np.zeros((1 + len(nulls), batch_count(batching)), np.int64), [0] * len(values)
+        for batch, *found in self.fetch(query):
+            totals[:, int(batch)], distinct = found[: len(totals)], found[len(totals) :]
+        return totals, distinct
+
+    def _value_counts(self, batching: Batching | None, names: Sequence[str]) -> dict[str, tuple[list[Any], Counts]]:
+        rows = self._by_batch(batching, self._keys(names))
+        places: list[dict[Any, int]] = [{} for _ in names]
+        cells: list[list[Counts]] = [[] for _ in names]
+        for chunk in self.chunks(value_counts(rows, list(rows.c)[:-1], self.columns.flavour.grouping_sets)):
+            batch_and_count = chunk.iloc[:, :2].to_numpy(np.int64)
+            for i, kind in enumerate(self._kinds(names)):
+                codes, distinct = pd.factorize(chunk.iloc[:, 2 + i])
+                place = [places[i].setdefault(plain_value(value, kind), len(places[i])) for value in distinct.tolist()]
+                cells[i].append(np.column_stack([batch_and_count[codes >= 0], np.array(place, int)[codes[codes >= 0]]]))
+        found = {}
+        for name, values, parts in zip(names, places, cells, strict=True):
+            counts = np.zeros((batch_count(batching), len(values)), np.int64)
+            for batch, count, place in map(np.transpose, parts):
+                np.add.at(counts, (batch, place), count)
+            found[name] = in_order(list(values), counts)
+        return found
+
+    def _find_types(self, names: Sequence[str]) -> None:
+        declared = {name: self._schema.declared[self.types.place(name)] for name in names}
+        probes = self._probe([name for name, storage in declared.items() if storage in (None, *PROBED)])
+        flavour, found = self.columns.flavour, {}
+        for name, storage in declared.items():
+            probe = probes.setdefault(name, pd.Series([], dtype=object))
+            column = decide(name, storage or storage_of(probe.tolist()), probe, read_text=not self.typed)
+            if column.is_parsed and not (flavour.text_time if column.kind == "date" else flavour.text_number):
+                column = decide(name, column.storage, probe, read_text=False)
+            found[name] = column
+        parsed = {name: column for name, column in found.items() if column.is_parsed}
+        for name, stray in self._strays(parsed).items():
+            found[name] = kept_as_text(found[name], probes[name], stray)
+        self.types.known |= found
+
+    def _probe(self, names: Sequence[str]) -> dict[str, pd.Series]:
+        """The values in the first rows. A column that is nearly empty there is sought further on."""
+        probes: dict[str, list[Any]] = {}
+        extremes: dict[str, Any] = {}
+        while names:
+            stored = list(map(self.columns.stored, names))
+            query: Any = self.select(*stored).limit(PROBE_ROWS)
+            if again := bool(probes):
+                query = query.where(_any_present(stored))
+            if with_maxima := self.columns.flavour.mixes_types and not again:
+                query = sa.union_all(sa.select(query.subquery()), self.select(*map(sa.func.max, stored)))
+            rows = list(self.fetch(query))
+            if with_maxima:
+                extremes = dict(zip(names, rows.pop(), strict=True))
+            for name, values in zip(names, zip(*rows, strict=True) if rows else itertools.repeat(()), strict=False):
+                probes[name] = [value for value in values if value is not None]
+            # Some column always has the most, so the search ends however many are sparse.
+            enough = min(FEWEST_PROBED, max(len(probes[name]) for name in names)) if again else FEWEST_PROBED
+            names = [name for name in names if len(probes[name]) < enough and len(rows) == PROBE_ROWS]
+        for name, highest in extremes.items():
+            if isinstance(highest, str) and highest not in probes[name]:  # Text sorts above all numbers.
+                probes[name].append(highest)
+        return {name: _as_series(values) for name, values in probes.items()}
+
+    def _strays(self, parsed: dict[str, ColumnType]) -> dict[str, str]:
+        """For each of these columns that has one, a value that its type cannot read."""
+        if not parsed:
+            return {}
+        columns = dataclasses.replace(self.columns, types=parsed)
+        try:
+            (found,) = self.fetch(self.select(*(sa.func.max(columns.stray(name)) for name in parsed)))
+        except SourceError:
+            # Postgres has no lenient cast, so there a day that does not exist stops the query.
+            if all(column.kind != "date" for column in parsed.values()):
+                raise
+            if len(parsed) == 1:
+                return dict.fromkeys(parsed, "")
+            return {name: stray for pair in parsed.items() for name, stray in self._strays(dict([pair])).items()}
+        return {name: stray for name, stray in zip(parsed, found, strict=True) if stray is not None}
+
+
+def _any_present(columns: Sequence[Expression]) -> Expression:
+    # As a chain of ORs, a wide table would be too deep for SQLite.
+    return sa.case(*((column.is_not(None), constant(1)) for column in columns)) == constant(1)
+
+
+def _as_series(values: Sequence[Any]) -> pd.Series:
+    return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
