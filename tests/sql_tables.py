@@ -91,7 +91,7 @@ class SqlContract(TableContract, CollationContract):
         table, sent = load(pa.table(columns)), []
         sa.event.listen(engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
         assert list(table.kinds.values()) == ["number"] * 100 + ["text", "number"]
-        assert len(sent) < 15
+        assert len(sent) == 2
 
     def test_only_selects_of_the_needed_columns_are_sent(self, engine, load):
         table, sent = load(MESSY), []

@@ -1,15 +1,18 @@
 """What every `Table` must do. A back end's tests subclass `TableContract` and supply the fixture `load`."""
 
-from datetime import UTC, date, datetime
+import itertools
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from scipy import stats
 
 from selbias_checks.errors import InputError
 from selbias_checks.tables.base import SegmentRequest
+from selbias_checks.tables.batches import Extent, Periods, Values
 from selbias_checks.tables.filters import (
     AllOf,
     Compare,
@@ -24,6 +27,7 @@ from selbias_checks.tables.filters import (
     any_of,
 )
 from selbias_checks.tables.groups import MAX_GROUPS
+from selbias_checks.tables.roles import Role
 
 NAN, INF = float("nan"), float("inf")
 
@@ -50,6 +54,28 @@ DATED = pa.table(
 )
 
 ODD_NAMES = ["Mixed Case", "select", 'say "hi"', "a.b", "50%", "x:y", "back`tick", "größe", "x'; drop table t; --"]
+
+
+START = datetime(2024, 3, 1)
+
+
+def events(rows=600, seed=0):
+    """Rows over ten days, in no order."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "at": pd.Series(START + pd.to_timedelta(rng.integers(0, 240, rows), "h")).mask(rng.random(rows) < 0.02),
+            "team": rng.choice(["a", "A", "it's", None], rows),
+            "store_id": pd.array(rng.choice([7, 8, 2**60, 2**60 + 1, None], rows), "Int64"),
+            "level": rng.choice([0.5, 2.0, NAN], rows),
+            "flag": rng.random(rows) < 0.3,
+            "serial": np.arange(rows),
+        }
+    )
+
+
+def arrow(frame):
+    return pa.Table.from_pandas(frame, preserve_index=False)
 
 
 def by_key(table, columns, group_by=(), max_rows=100, seed=0, complete=True):
@@ -113,7 +139,7 @@ class TableContract:
             (OneOf("flag", (True,)), 5),
             (OneOf("flag", (0,)), 2),
             (OneOf("n", (True, 2.0, 2.5, -1)), 3),
-            (OneOf("n", ("5",)), 0),
+            (OneOf("n", ("5", "05", "five")), 1),
             (OneOf("team", (1,)), 0),
             (OneOf("price", (1.25,)), 7),
             (Compare(x, ">", 2), 2 + self.has_infinity),
@@ -137,7 +163,7 @@ class TableContract:
 
     @pytest.mark.parametrize("name", ["local", "zoned", "written", "offsets"])
     def test_times_read_alike_in_every_form(self, load, name):
-        stored = load(DATED)
+        table = load(DATED)
         expected = [
             (Compare(Moment(name), ">=", TIMES[0]), 2),
             (Compare(Moment(name), ">", TIMES[0]), 1),
@@ -146,8 +172,7 @@ class TableContract:
             (Compare(Hour(name), ">", 6), 1),
             (Not(Compare(Hour(name), ">=", 6)), 2),
         ]
-        assert_counts(stored, expected)
-        table = stored.parse_text([name])
+        assert_counts(table, expected)
         assert table.kinds[name] == "date"
         assert table.tally([name]) == {(time,): 1 for time in TIMES}
         assert_counts(table, [(OneOf(name, (TIMES[1],)), 1), (IsNull(name), 1)])
@@ -157,10 +182,10 @@ class TableContract:
     @pytest.mark.parametrize("stray", ["soon", "2024-13-01"])
     def test_text_is_dates_only_if_every_value_is_one(self, load, stray):
         table = load(pa.table({"due": ["2024-03-01"] * 2500 + [stray]}))
-        assert table.parse_text(["due"]).kinds["due"] == "text"
+        assert table.kinds["due"] == "text"
 
     def test_a_date_is_measured_in_days(self, load):
-        table = load(DATED).parse_text(["day", "local"])
+        table = load(DATED)
         days = (date(2024, 3, 10) - date(1970, 1, 1)).days
         expected = [[-1, -0.75], [days, days + 2.5 / 24], [days, days + 1 - 0.5 / 86400]]
         np.testing.assert_allclose(sorted(by_key(table, ["day", "local"])[()].values.tolist()), expected, rtol=1e-14)
@@ -175,14 +200,12 @@ class TableContract:
             "zip": [f"0{n}" for n in range(8)],
             "team": list("abcdefg1"),
         }
-        stored = load(pa.table(columns))
-        table = stored.parse_text(["income", "zip", "team"])
+        table = load(pa.table(columns))
         assert list(table.kinds.values()) == ["number", "text", "text", "text"]
-        assert stored.kinds["income"] == "text"
         assert sorted(by_key(table, ["income"])[()].values[:, 0]) == [-2000, 1.5, 3, 4]
         assert_counts(table, [(IsNull("income"), 4), (OneOf("income", (3,)), 1)])
         with pytest.raises(InputError, match=r"'typo' is mostly numbers.*'12O'"):
-            stored.parse_text(["typo"])
+            table.refuse_strays(table.kinds)
 
     def test_incomplete_rows_can_be_kept(self, load):
         table = load(pa.table({"x": [1.0, None, NAN, INF, 5.0], "y": [2.0, 3.0, None, 4.0, -INF]}))
@@ -212,10 +235,10 @@ class TableContract:
     def test_a_wide_table_is_sampled(self, load):
         values = np.arange(30.0)
         numbers = {f"x{i}": values + i for i in range(self.width)}
-        table = load(pa.table(numbers | {f"t{i}": [f"{value}!" for value in values] for i in range(40)}))
+        table = load(pa.table(numbers | {f"t{i}": [f"#{value}" for value in values] for i in range(40)}))
         rows = table.sample_rows(list(table.kinds), 10, 0)
         assert rows.shape == (10, self.width + 40)
-        assert rows["t39"].tolist() == [f"{value}!" for value in rows["x7"] - 7]
+        assert rows["t39"].tolist() == [f"#{value}" for value in rows["x7"] - 7]
         assert by_key(table, numbers, max_rows=10, complete=False)[()].values.shape == (10, self.width)
 
     def test_tally_takes_nan_for_null_and_has_one_zero(self, load):
@@ -256,6 +279,7 @@ class TableContract:
         table = load(pa.table({"x": np.ones(MAX_GROUPS + 1), "id": np.arange(MAX_GROUPS + 1)}))
         with pytest.raises(InputError, match="more than 1,000 groups"):
             by_key(table, ["x"], ["id"])
+        assert len(table.tally(["id"], limit=MAX_GROUPS + 1)) == MAX_GROUPS + 1
 
     def test_each_group_of_a_sorted_table_is_sampled_uniformly(self, load):
         x = np.arange(12_000.0)
@@ -281,6 +305,89 @@ class TableContract:
         first = by_key(table, ["x", "y"])[()].values
         assert np.array_equal(first, by_key(shuffled, ["x", "y"])[()].values)
         assert not np.array_equal(first, by_key(table, ["x", "y"], seed=1)[()].values)
+
+    def test_roles(self, load):
+        rng = np.random.default_rng(0)
+        n = np.arange(900)
+        columns = {
+            "age": (rng.normal(45, 12, 900).round(), Role.MEASUREMENT),
+            "distance": (rng.choice(rng.integers(80, 5000, 200), 900), Role.MEASUREMENT),
+            "written": (rng.lognormal(3, 1, 900).round(2).astype(str), Role.MEASUREMENT),
+            "country": (rng.choice(["US", "NA", "us"], 900), Role.LABEL),
+            "terms": (rng.choice(["no refunds " * 20, "all refunds " * 20], 900), Role.LABEL),
+            "member": (n % 3 == 0, Role.FLAG),
+            "paid": (n % 2, Role.FLAG),
+            "born": ([f"19{70 + i % 30}-01-01" if i % 20 else "" for i in n], Role.TIME),
+            "store_id": (n % 60, Role.KEY),
+            "holder": (np.tile(rng.integers(10**8, 10**9, 225), 4), Role.KEY),
+            "near": (2**62 + n % 50, Role.KEY),
+            "plate": ([f"N{i % 300}X" for i in n], Role.KEY),
+            "row": (rng.permutation(900), Role.IDENTIFIER),
+            "email": ([f"person{i}@example.org" for i in n], Role.IDENTIFIER),
+            "review": ([f"what buyer {i} thought" for i in n], Role.TEXT),
+        }
+        table = load(pa.table({name: values for name, (values, _) in columns.items()}))
+        assert dict(table.roles) == {name: role for name, (_, role) in columns.items()}
+
+    @pytest.mark.parametrize("name", ["local", "written", "offsets"])
+    def test_extent(self, load, name):
+        extent = load(DATED).extent(name)
+        assert extent == Extent(TIMES[2], TIMES[1], 1, zoned=name == "offsets")
+
+    @pytest.mark.parametrize("written", [False, True])
+    def test_counts_by_period_are_those_of_pandas(self, load, written):
+        frame = events()
+        edges = [START + timedelta(hours=hours) for hours in (5, 24, 47, *range(48, 100), 200, 239)]
+        stored = frame.assign(at=frame["at"].dt.strftime("%Y-%m-%dT%H:%M:%S")) if written else frame
+        names = ["team", "store_id", "level", "flag"]
+        found = load(arrow(stored)).count_by_batch(Periods("at", edges), [*names, "serial"], ["team", "level"], 4)
+        batches = [frame[(frame["at"] >= start) & (frame["at"] < end)] for start, end in itertools.pairwise(edges)]
+        assert found.rows.tolist() == list(map(len, batches))
+        assert found.too_many == ("serial",)
+        for name in ("team", "level"):
+            assert found.nulls[name].tolist() == [batch[name].isna().sum() for batch in batches]
+        for name in names:
+            values, counts = found.values[name]
+            assert values == sorted(frame[name].dropna().unique())
+            assert {type(value) for value in values} <= {str, int, float, bool}
+            assert counts.tolist() == [[(batch[name] == value).sum() for value in values] for batch in batches]
+
+    def test_counts_by_value_and_of_the_whole(self, load):
+        frame = events()
+        table, hour = load(arrow(frame)), frame["at"].dropna().iloc[0].to_pydatetime()
+        for name, values in {"team": ["it's", "nobody", "A"], "store_id": [2**60, 7], "at": [hour, START]}.items():
+            found = table.count_by_batch(Values(name, values), [name], [], 10)
+            assert found.rows.tolist() == [(frame[name] == value).sum() for value in values]
+            assert found.values[name][1].sum(axis=1).tolist() == found.rows.tolist()
+            assert set(found.values[name][0]) <= set(values)
+        assert table.count_by_batch(None, [], ["at"], 10).nulls["at"].tolist() == [frame["at"].isna().sum()]
+        nothing = table.count_by_batch(Periods("at", [datetime(1999, 1, 1), datetime(1999, 1, 2)]), ["team"], [], 10)
+        assert (nothing.rows.tolist(), nothing.values["team"][0]) == ([0], [])
+
+    def test_a_batch_is_sampled_alike_whatever_else_is_asked(self, load):
+        frame = events(3000)
+        table, names = load(arrow(frame)), ["serial", "team", "at", "store_id"]
+        edges = [START + timedelta(days) for days in (0, 3, 6, 9, 30, 31)]
+
+        def draw(edges, sizes, seed=0):
+            rows = table.count_by_batch(Periods("at", edges), [], [], 0).rows
+            return table.sample_by_batch(Periods("at", edges), names, sizes, rows, seed)
+
+        none, some, _, whole, empty = draw(edges, [0, 300, 10, 3000, 5])
+        assert [len(none), len(some), len(whole), len(empty)] == [0, 300, (frame["at"] >= edges[3]).sum(), 0]
+        assert some.serial.is_unique
+        assert some["at"].between(edges[1], edges[2], inclusive="left").all()
+        assert stats.kstest(some.serial[:150], "uniform", (0, 3000)).pvalue > 1e-4
+        assert some.store_id.dropna().tolist() == frame.store_id[some.serial].dropna().tolist()
+        assert draw(edges[1:3], [40])[0].serial.tolist() == some.serial[:40].tolist()
+        assert draw(edges[1:3], [40], seed=1)[0].serial.tolist() != some.serial[:40].tolist()
+
+    def test_a_copy_of_a_batch_has_the_same_sample(self, load):
+        x = np.repeat([0.0, 1.0, 2.0], [400, 600, 1000])
+        table = load(pa.table({"x": np.tile(x, 2), "load": np.repeat([1, 2], 2000)}))
+        first, second = table.sample_by_batch(Values("load", [1, 2]), ["x"], [500, 500], [2000, 2000], 0)
+        assert first.x.tolist() == second.x.tolist()
+        assert stats.chisquare(np.bincount(first.x.astype(int)), [100, 150, 250]).pvalue > 1e-4
 
 
 class CollationContract:

@@ -213,11 +213,6 @@ class Table(ABC):
         return column
 
 
-def check_unique(name: str, names: Sequence[str]) -> None:
-    if names.count(name) > 1:
-        raise InputError(f"The table has more than one column named {name!r}. Rename or drop the copies.")
-
-
 def wrong_kind(name: str, kind: ColumnKind, wanted: ColumnKind) -> InputError:
     return InputError(f"Column {name!r} holds {_HOLDS[kind]}, not {_HOLDS[wanted]}. Convert it or leave it out.")
 

@@ -61,7 +61,9 @@ class FrameColumns:
         self.mixed: set[str] = set()
         if isinstance(frame, pd.DataFrame):
             taken = set(map(str, frame.columns))
-            self._levels = [i for i, name in enumerate(frame.index.names) if name is not None and str(name) not in taken]
+            self._levels = [
+                i for i, name in enumerate(frame.index.names) if name is not None and str(name) not in taken
+            ]
             self._labels = [*frame.columns, *(frame.index.names[i] for i in self._levels)]
         else:
             self._labels = list(self._schema)
@@ -78,11 +80,25 @@ class FrameColumns:
         frame = self._frame
         if missing and self._lazy:
             # Each run of a lazy query may order its rows differently, so nothing is kept from an earlier one.
-            frame, missing = self._collect(needed), needed
+            frame, missing = self._collect(list(map(self.types.place, needed))), needed
             self._series, self._arrays, self.groupings = {}, {}, {}
         for name in missing:
             series, storage = _stored(self._read(frame, self.types.place(name)).rename(name))
             self._series[name] = self._typed(name, series, storage)
+
+    def take(self, rows: NDArray[np.integer]) -> "FrameColumns":
+        """These rows, in columns of the same types."""
+        is_pandas = isinstance(self._frame, pd.DataFrame)
+        other = FrameColumns(self._frame.iloc[rows] if is_pandas else self._whole()[rows].to_native(), self._read_text)
+        other.types.known |= self.types.known
+        return other
+
+    def arrow(self, name: str) -> pa.Array | pa.ChunkedArray:
+        """A column as it is stored."""
+        place = self.types.place(name)
+        if isinstance(self._frame, pd.DataFrame):
+            return pa.array(self._read(self._frame, place), from_pandas=True)
+        return self._whole().get_column(self._labels[place]).to_arrow()
 
     def measured_if_lazy(self) -> list[str]:
         """The columns of a lazy frame that are stored as numbers or dates."""
@@ -136,6 +152,13 @@ class FrameColumns:
             return self.dates(name)
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
+    def _whole(self) -> Any:
+        """The frame with its rows in one fixed order, for which a lazy one has to be collected."""
+        if self._lazy:
+            self._frame, self._lazy = self._collect(range(len(self._labels))), False
+            self._series, self._arrays, self.groupings = {}, {}, {}
+        return self._frame
+
     def _find_types(self, names: Sequence[str]) -> None:
         if not isinstance(self._frame, pd.DataFrame):
             # To convert a column of vectors only to learn that it is nested would take long.
@@ -178,8 +201,7 @@ class FrameColumns:
     def _dtype(self, name: str) -> nw.dtypes.DType:
         return self._schema[self._labels[self.types.place(name)]]
 
-    def _collect(self, names: Iterable[str]) -> Any:
-        places = list(map(self.types.place, names))
+    def _collect(self, places: Sequence[int]) -> Any:
         try:
             return self._frame.select(nw.nth(*places)).collect()
         except Exception as error:

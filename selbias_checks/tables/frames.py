@@ -1,13 +1,15 @@
 """Tables held in memory: pandas, Polars and Arrow."""
 
+import copy
 import functools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from selbias_checks.tables.base import Segment, SegmentRequest, Table, comparable, typed
@@ -124,6 +126,16 @@ class FrameTable(Table):
         rows = _ALL if mask.all() else mask
         group, keys = group_rows(columns, [self._columns.values(name)[rows] for name in columns], limit)
         return dict(zip(keys, np.bincount(group).tolist(), strict=True))
+
+    def take(self, positions: Positions) -> "FrameTable":
+        """A table of these rows. Types that are already decided stay so."""
+        table = copy.copy(self)
+        table._columns = self._columns.take(positions)
+        return table
+
+    def arrow(self, name: str) -> pa.Array | pa.ChunkedArray:
+        """A column as it is stored, with no copy if it is held in Arrow. Like `take`, it collects a lazy frame."""
+        return self._columns.arrow(name)
 
     def mask(self, where: Filter) -> NDArray[np.bool_]:
         """Whether each row meets `where`, in the frame's order."""

@@ -24,7 +24,9 @@ A date is a `datetime` without a zone, in UTC if it had one.
 """
 
 
-def group_rows(columns: Sequence[str], values: Sequence[Any], limit: int = MAX_GROUPS) -> tuple[NDArray[np.intp], list[Key]]:
+def group_rows(
+    columns: Sequence[str], values: Sequence[Any], limit: int = MAX_GROUPS
+) -> tuple[NDArray[np.intp], list[Key]]:
     """Each row's group, and the groups' keys in order of appearance. `values` holds an array for each column.
 
     >>> group_rows(["team"], [pd.Series(["a", None, "a", "null"])])
@@ -56,7 +58,9 @@ def factorize(name: str, values: Any) -> tuple[NDArray[np.intp], pd.Index]:
 
 
 def plain_values(distinct: pd.Index) -> list[Any]:
-    return list(distinct.to_numpy().astype("datetime64[us]").tolist() if distinct.dtype.kind == "M" else distinct.tolist())
+    return list(
+        distinct.to_numpy().astype("datetime64[us]").tolist() if distinct.dtype.kind == "M" else distinct.tolist()
+    )
 
 
 def segment_name(columns: Sequence[str], key: Key) -> str:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from selbias_checks.tables.base import typed
-from selbias_checks.tables.column_types import TEXT, ColumnKind
+from selbias_checks.tables.column_types import ColumnKind
 from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.groups import Key, plain_number
 
@@ -40,9 +39,3 @@ def sample_column(values: pd.Series, kind: ColumnKind) -> Any:
     if kind == "number" and pd.api.types.infer_dtype(values) == "integer" and values.dtype == object:
         values = pd.Series(pd.array(values.tolist()))  # Beside a null, they would become floats.
     return typed(values if kind == "other" else values.infer_objects(), kind)
-
-
-def from_arrow(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
-    """With columns known by position, and long integers exact beside nulls."""
-    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.string(): TEXT}
-    return pd.DataFrame({i: column.to_pandas(types_mapper=exact.get) for i, column in enumerate(rows.columns)})

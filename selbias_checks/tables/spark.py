@@ -1,6 +1,5 @@
 """Spark data frames. Sampling, counting and the fits of segments run on the executors."""
 
-import copy
 import math
 import pickle
 import sys
@@ -13,44 +12,74 @@ import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as f
 
 from selbias_checks.errors import InputError, SelbiasError, SourceError
-from selbias_checks.tables.base import ColumnKind, LazyKinds, Segment, SegmentRequest, T, Table
+from selbias_checks.tables.base import Segment, SegmentRequest, T
+from selbias_checks.tables.batches import Batching
+from selbias_checks.tables.column_types import TEXT, Storage
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
-from selbias_checks.tables.remote import (
-    plain_key,
-    sample_column,
-    totals_in_batches,
-)
+from selbias_checks.tables.remote import plain_key
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
-from selbias_checks.tables.spark_columns import spark_columns, to_column, to_sql
+from selbias_checks.tables.sql.quoting import SPARK, to_sql
+from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.dialects import Expression
 
-Counts = Mapping[int, tuple[Key, int, int]]
+SegmentSizes = Mapping[int, tuple[Key, int, int]]
 """For each segment: its key, rows seen and rows usable."""
 
-_COUNTS_PER_JOB = 500
+_STORAGES: dict[Any, Storage] = {
+    types.NullType: Storage.NULL,
+    types.BooleanType: Storage.BOOLEAN,
+    types.IntegralType: Storage.INTEGER,
+    types.DecimalType: Storage.DECIMAL,
+    types.FractionalType: Storage.FLOAT,
+    types.StringType | types.CharType | types.VarcharType: Storage.TEXT,
+    types.BinaryType: Storage.BYTES,
+    types.DateType | types.TimestampNTZType: Storage.DATETIME,
+    types.TimestampType: Storage.ZONED,
+    types.DayTimeIntervalType: Storage.DURATION,
+    object: Storage.NESTED,
+}
+_ROWS = "selbias_rows"
+"""What statements call the frame."""
+_MOST_FITTING_TASKS = 64
+"""Each task starts a Python worker that has to import the detectors."""
 
 
-class SparkTable(Table):
+class SparkTable(QueryTable):
+    rows = sa.table(_ROWS)
+
     def __init__(self, frame: DataFrame) -> None:
         if frame.isStreaming:
             raise InputError("A streaming data frame has no fixed rows. Check each batch inside foreachBatch.")
-        with _reading():
-            self._columns = spark_columns(frame.schema)
+        with reading():
+            self._fields = frame.schema.fields
             # Known by position, a column may have dots or backticks in its name, or a twin in another letter case.
-            self._frame = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
+            self.frame = frame.toDF(*(f"c{i}" for i in range(len(self._fields))))
 
     @property
-    def kinds(self) -> Mapping[str, ColumnKind]:
-        return LazyKinds(self._columns.names, self._columns.kind)
+    def dialect(self) -> str:
+        return "spark"
+
+    def over(self, frame: DataFrame) -> "SparkTable":
+        """A table of other rows that have the columns of `self.frame`, whose types are not decided again."""
+        table = SparkTable(frame)
+        table.source, table._schema, table.types = self.source, self._schema, self.types
+        return table
+
+    def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
+        with reading():
+            return self._answer(query).collect()
+
+    def chunks(self, query: sa.SelectBase) -> Iterator[pd.DataFrame]:
+        with reading():
+            return map(_from_arrow, self._answer(query).toArrow().to_batches())
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
-        with _reading():
+        with reading():
             counts, samples = self._samples(request)
             fetched = samples.toArrow()
         # Arrow keeps a wide sample as one block of doubles, where rows would make an object of each.
@@ -64,7 +93,7 @@ class SparkTable(Table):
         """A table with no grouping has one small sample, which is fitted on the driver."""
         if not request.group_by:
             return super().map_segments(request, fit)
-        with _reading():
+        with reading():
             counts, samples = self._samples(request)
 
             def fit_row(segment: int, values: list[list[float]]) -> bytes:
@@ -74,7 +103,7 @@ class SparkTable(Table):
                     return pickle.dumps(error)
 
             # Left alone, Spark merges samples this small into one task, and the fits would run one after another.
-            spread = samples.repartition(min(len(counts), 64) or 1)
+            spread = samples.repartition(min(len(counts), _MOST_FITTING_TASKS) or 1)
             rows = spread.select("segment", f.udf(fit_row, "binary", useArrow=False)("segment", "values")).collect()
         fitted = [pickle.loads(row[1]) for row in sorted(rows)]
         for outcome in fitted:
@@ -85,53 +114,48 @@ class SparkTable(Table):
     def sample_rows(
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
-        with _reading():
-            # One struct holds a row, since Spark's time to plan grows with the square of the number of named columns.
-            rows = self._rows(where or AllOf()).selectExpr(f"struct({', '.join(self._keys(columns))}) AS row")
-            if max_rows is not None:
-                fields = [f"row.k{i}" for i in range(len(columns))]
-                rows = _with_tickets(rows, fields, seed).orderBy("ticket", "hash").limit(max_rows).select("row")
-            fetched = rows.toArrow().flatten().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-        kinds = self.kinds
-        return pd.DataFrame({name: sample_column(fetched.iloc[:, i], kinds[name]) for i, name in enumerate(columns)})
-
-    def totals(
-        self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
-    ) -> dict[Key, list[float]]:
-        return self._totals(filters, group_by, weight, AllOf())
-
-    def tally(self, columns: Sequence[str], where: Filter | None = None) -> dict[Key, int]:
-        return {key: int(count) for key, (count,) in self._totals([AllOf()], columns, None, where or AllOf()).items()}
-
-    def _parse_text(self, names: Iterable[str]) -> "SparkTable":
-        def fetch(value: Expression, where: Expression, limit: int) -> list[Any]:
-            return [row[0] for row in self._frame.where(to_sql(where)).select(to_column(value)).take(limit)]
-
-        table = copy.copy(self)
-        with _reading():
-            table._columns = self._columns.parse_text(names, fetch)
-        return table
-
-    def _totals(
-        self, filters: Sequence[Filter], group_by: Sequence[str], weight: str | None, where: Filter
-    ) -> dict[Key, list[float]]:
-        columns = self._columns
-
-        def total(part: Filter) -> Column:
-            met = condition(columns, part)
-            return to_column(
-                sa.func.count_if(met) if weight is None else sa.func.sum(sa.case((met, columns.finite(weight))))
+        with reading():
+            rows = self.frame.where(to_sql(condition(self.columns, where or AllOf())))
+            rows = rows.selectExpr(
+                _as_row(f"{to_sql(value.element)} AS {value.name}" for value in self._sampled(columns))
             )
+            if max_rows is not None:
+                rows = _with_tickets(rows, self._hashed(columns), seed).orderBy("ticket", "hash").limit(max_rows)
+            return self._sample_frame(columns, _from_arrow(rows.select("row").toArrow().flatten()))
 
-        def fetch(batch: Sequence[Filter]) -> Sequence[Any]:
-            return self._grouped(self._rows(where), group_by, f.count("*"), *map(total, batch))
+    def sample_by_batch(
+        self, batching: Batching | None, columns: Sequence[str], sizes: Sequence[int], rows: Sequence[int], seed: int
+    ) -> list[pd.DataFrame]:
+        *values, batch = self._by_batch(batching, self._sampled(columns)).c
+        bars = [
+            shortlist_size(size) * TICKETS / count if size and count else -1.0
+            for size, count in zip(sizes, rows, strict=True)
+        ]
+        with reading():
+            kept = self._answer(sa.select(batch, *values)).selectExpr("batch", _as_row(value.name for value in values))
+            kept = kept.withColumn("bar", f.get(f.lit([*map(float, bars), -1.0]), f.col("batch"))).where("bar >= 0")
+            drawn = _with_tickets(kept, self._hashed(columns), seed, within=["batch"]).where("ticket <= bar")
+            cells = _from_arrow(drawn.select("batch", "ticket", "hash", "row").toArrow().flatten()).sort_values([1, 2])
+        samples = (cells[cells[0] == batch][:size].reset_index(drop=True) for batch, size in enumerate(sizes))
+        return [self._sample_frame(columns, sample) for sample in samples]
 
-        with _reading():
-            return totals_in_batches(group_by, [self.kinds[name] for name in group_by], filters, _COUNTS_PER_JOB, fetch)
+    def _read_schema(self) -> Schema:
+        names = [field.name for field in self._fields]
+        declared = [next(s for kind, s in _STORAGES.items() if isinstance(x.dataType, kind)) for x in self._fields]
+        return Schema(SPARK, names, list(map(sa.column, self.frame.columns)), declared)
 
-    def _samples(self, request: SegmentRequest) -> tuple[Counts, DataFrame]:
+    def _answer(self, query: sa.SelectBase) -> DataFrame:
+        text = to_sql(query).replace("{", "{{").replace("}", "}}").replace(f"FROM {_ROWS}", "FROM {rows}")
+        return self.frame.sparkSession.sql(text, rows=self.frame)
+
+    def _hashed(self, names: Sequence[str]) -> list[str]:
+        """The fields of `row` that tell it from others. Spark cannot hash a map."""
+        return [f"isnull(row.v{i})" if kind == "other" else f"row.v{i}" for i, kind in enumerate(self._kinds(names))]
+
+    def _samples(self, request: SegmentRequest) -> tuple[SegmentSizes, DataFrame]:
         """The counts, and a frame of (segment, sampled values), a row for each."""
-        columns, kinds = self._columns, [self.kinds[name] for name in request.group_by]
+        self.types.settle([*request.columns, *request.group_by])
+        columns, kinds = self.columns, self._kinds(request.group_by)
         # A hash names each segment, so that no key has to travel back from Python to Spark.
         segment = _hash(0, [to_sql(columns.value(name)) for name in request.group_by])
         # One array holds a row, with NaN for what is missing. NaN ranks above all numbers.
@@ -140,11 +164,11 @@ class SparkTable(Table):
         # The row if it is usable, or nothing. As a WHERE clause, hundreds of columns would take minutes to plan.
         usable = f"filter(array({values}), r -> NOT isnan({'array_max' if request.complete else 'array_min'}(r)))"
         aggregates = f.expr(f"min({segment})"), f.count("*"), f.expr(f"count_if(size({usable}) = 1)")
-        rows = self._grouped(self._frame, request.group_by, *aggregates)
+        rows = self._grouped(request.group_by, *aggregates)
         counts = {row[-3] or 0: (plain_key(row[:-3], kinds), row[-2], row[-1]) for row in rows}
         bars = {name: shortlist_size(request.max_rows) * TICKETS / max(size, 1) for name, (*_, size) in counts.items()}
         bar = f.map_from_arrays(f.lit(list(bars) or [0]).cast("array<long>"), f.lit(list(bars.values()) or [0.0]))
-        kept = self._frame.selectExpr(f"{segment} AS segment", f"explode({usable}) AS row")
+        kept = self.frame.selectExpr(f"{segment} AS segment", f"explode({usable}) AS row")
         drawn, entry = _with_tickets(kept, ["segment", "row"], request.seed), f.struct("ticket", "row")
         return counts, (
             drawn.where(f.col("ticket") <= f.try_element_at(bar, f.col("segment")))
@@ -152,26 +176,32 @@ class SparkTable(Table):
             .agg(f.slice(f.sort_array(f.collect_list(entry)), 1, request.max_rows)["row"].alias("values"))
         )
 
-    def _grouped(self, frame: DataFrame, columns: Sequence[str], *aggregates: Column) -> list[Any]:
-        rows = frame.groupBy(*map(f.expr, self._keys(columns))).agg(*aggregates).limit(MAX_GROUPS + 1).collect()
-        check_group_count(len(rows), columns)
+    def _grouped(self, names: Sequence[str], *aggregates: Column) -> list[Any]:
+        keys = (f.expr(f"{to_sql(key.element)} AS {key.name}") for key in self._keys(names))
+        rows = self.frame.groupBy(*keys).agg(*aggregates).limit(MAX_GROUPS + 1).collect()
+        check_group_count(len(rows), names)
         return rows
 
-    def _rows(self, where: Filter) -> DataFrame:
-        return self._frame.where(to_sql(condition(self._columns, where)))
 
-    def _keys(self, names: Sequence[str]) -> list[str]:
-        return [f"{to_sql(self._columns.value(name))} AS k{i}" for i, name in enumerate(names)]
+def _from_arrow(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    """With columns known by position, and long integers exact beside nulls."""
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.string(): TEXT}
+    return pd.DataFrame({i: column.to_pandas(types_mapper=exact.get) for i, column in enumerate(rows.columns)})
 
 
-def _with_tickets(rows: DataFrame, fields: Sequence[str], seed: int) -> DataFrame:
+def _as_row(fields: Iterable[str]) -> str:
+    """One struct holds a row, since Spark's time to plan grows with the square of the number of named columns."""
+    return f"struct({', '.join(fields)}) AS row"
+
+
+def _with_tickets(rows: DataFrame, fields: Sequence[str], seed: int, within: Sequence[str] = ()) -> DataFrame:
     """Add a hash, and a uniform ticket that ignores partitions and order but differs between copies of a row.
 
     Ranking all rows, as other tables do, would send them through one task. Numbering each row's copies does not.
     """
     # A hash stands for the row. Sorting and comparing by hundreds of columns takes minutes to plan.
     hashed = rows.selectExpr("*", f"{_hash(seed, fields)} AS hash")
-    copy_number = "row_number() OVER (PARTITION BY hash ORDER BY 0)"
+    copy_number = f"row_number() OVER (PARTITION BY {', '.join([*within, 'hash'])} ORDER BY 0)"
     return hashed.selectExpr("*", f"pmod(xxhash64(hash, {copy_number}), {TICKETS}) AS ticket")
 
 
@@ -180,17 +210,18 @@ def _hash(seed: int, columns: Sequence[str]) -> str:
     return f"xxhash64({', '.join([repr(str(seed)), *columns, *(f'isnull({column})' for column in columns)])})"
 
 
-def _segment(row: Sequence[Any], counts: Counts, request: SegmentRequest) -> Segment:
+def _segment(row: Sequence[Any], counts: SegmentSizes, request: SegmentRequest) -> Segment:
     return Segment(*counts[row[0]], np.array(row[1], np.float64).reshape(-1, len(request.columns)))
 
 
-def _unsampled(rows: Sequence[Any], counts: Counts, request: SegmentRequest) -> list[Segment]:
+def _unsampled(rows: Sequence[Any], counts: SegmentSizes, request: SegmentRequest) -> list[Segment]:
     """The segments that have no usable row, and so are not among the sampled `rows`."""
     return [_segment((name, []), counts, request) for name in sorted(counts.keys() - {row[0] for row in rows})]
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading() -> Iterator[None]:
+    """Turn Spark's errors into `SourceError`."""
     try:
         yield
     except Exception as error:

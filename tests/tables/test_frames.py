@@ -131,7 +131,7 @@ def test_a_repeated_name_is_refused_only_when_used():
     [
         (pa.table([[1], [2]], names=["a", "a"]), "more than one column"),
         ([[1, 2]], "must be a pandas, Polars, Arrow or Spark data frame; got list"),
-        (pd.DataFrame({"a": ["1"]}), "holds text"),
+        (pd.DataFrame({"a": ["one"]}), "holds text"),
         (pd.DataFrame({"a": [True, None]}), "true/false"),
         (pd.DataFrame({"a": pd.to_datetime(["2020"])}), "dates"),
         (pd.DataFrame({"a": pd.Series([10**400], dtype=object)}), "not a usable number"),

@@ -27,11 +27,10 @@ def test_a_number_and_its_text_in_one_column_are_one_segment():
 
 
 def test_a_word_among_stored_numbers_does_not_hide_them():
-    table = FrameTable(pd.DataFrame({"income": [1 / 3, 2, "n/a", 1e-7]})).parse_text(["income"])
+    table = FrameTable(pd.DataFrame({"income": [1 / 3, 2, "n/a", 1e-7]}))
     assert table.tally(["income"]) == {(1 / 3,): 1, (2,): 1, (None,): 1, (1e-7,): 1}
 
 
 def test_text_that_a_reader_has_left_stays_text():
-    table = FrameTable(pd.DataFrame({"version": ["1.1", "1.10"]}))
-    table.typed = True
-    assert table.parse_text(["version"]).tally(["version"]) == {("1.1",): 1, ("1.10",): 1}
+    table = FrameTable(pd.DataFrame({"version": ["1.1", "1.20"]}), typed=True)
+    assert table.tally(["version"]) == {("1.1",): 1, ("1.20",): 1}

@@ -4,7 +4,6 @@ import sqlalchemy as sa
 from sql_tables import SqlContract, write
 from table_contract import MESSY
 
-from selbias_checks.errors import InputError
 from selbias_checks.tables.filters import OneOf
 from selbias_checks.tables.sql.table import SqlTable
 
@@ -28,13 +27,11 @@ class TestSQLite(SqlContract):
     width = 1000
 
     def test_text_in_a_numeric_column_is_not_read_as_zero(self, engine):
-        name = write(engine, pa.table({"x": [1 / 3] * 200}))
+        name = write(engine, pa.table({"x": [1 / 3] * 6000}))
         with engine.begin() as connection:
             connection.exec_driver_sql(f"insert into {name} values ('n/a')")
         table = SqlTable(sa.table(name), engine.connect)
-        with pytest.raises(InputError, match="'x' holds text"):
-            table.resolve_number("x")
-        assert table.parse_text(["x"]).tally(["x"]) == {(1 / 3,): 200, (None,): 1}
+        assert table.tally(["x"]) == {(1 / 3,): 6000, (None,): 1}
 
     def test_many_filters_are_all_counted(self, load):
         filters = [OneOf("n", (n,)) for n in range(-450, 0)]

@@ -114,11 +114,11 @@ class QueryTable(Table):
         self.types.settle(names)
         return [self.types[name].kind for name in names]
 
-    def _keys(self, names: Sequence[str]) -> list[Expression]:
+    def _keys(self, names: Sequence[str]) -> list[sa.Label[Any]]:
         self.types.settle(names)
         return [self.columns.value(name).label(f"k{i}") for i, name in enumerate(names)]
 
-    def _sampled(self, names: Sequence[str]) -> list[Expression]:
+    def _sampled(self, names: Sequence[str]) -> list[sa.Label[Any]]:
         """As `_keys`, but nested values are taken as they are."""
         columns, kinds = self.columns, self._kinds(names)
         reads = [columns.stored if kind == "other" else columns.value for kind in kinds]
@@ -142,7 +142,9 @@ class QueryTable(Table):
             parts = [case.label(f"p{i}") for i, case in enumerate([constant(1), *cases])]
             fields = list(self.select(*self._keys(group_by), *parts).where(condition(columns, where)).subquery().c)
             keys, (one, *amounts) = fields[:width], fields[width:]
-            rows = self.fetch(sa.select(*keys, sa.func.count(one), *map(total, amounts)).group_by(*keys).limit(limit + 1))
+            rows = self.fetch(
+                sa.select(*keys, sa.func.count(one), *map(total, amounts)).group_by(*keys).limit(limit + 1)
+            )
             check_group_count(len(rows), group_by, limit)
             for row in rows:
                 if row[width]:  # Without grouping, even an empty table gives a row.

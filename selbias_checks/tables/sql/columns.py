@@ -52,7 +52,9 @@ class SqlColumns:
 
     def text(self, name: str) -> Expression:
         """The stored value as text that compares letter for letter."""
-        return fill(self.flavour.exact_text, self.stored(name))
+        stored = self.stored(name)
+        is_object = self.types[name].storage is Storage.OBJECT
+        return fill(self.flavour.exact_text, sa.cast(stored, sa.String) if is_object else stored)
 
     def is_double(self, name: str) -> bool:
         return self.kind(name) == "number" and self.types[name].storage not in (Storage.INTEGER, Storage.DECIMAL)

@@ -1,4 +1,4 @@
-"""Uniform samples in SQL. Each row gets a place in its group, each place a lottery ticket, and the lowest tickets win."""
+"""Uniform samples in SQL. Each row gets a place in its group and each place a ticket. The lowest tickets win."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
@@ -19,7 +18,7 @@ from selbias_checks.tables.batches import Batching
 from selbias_checks.tables.column_types import Storage
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import Key, group_rows
-from selbias_checks.tables.remote import from_arrow, plain_key
+from selbias_checks.tables.remote import plain_key
 from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.batches import batch_rows, near_batches
 from selbias_checks.tables.sql.columns import LARGEST
@@ -77,7 +76,8 @@ class SqlTable(QueryTable):
         usable, parts = {}, {key: [np.empty((0, width))] for key in seen}
         for chunk in self.chunks(query.order_by(drawn.c.ticket, drawn.c.place)):
             cells = chunk.iloc[:, -width:].to_numpy(np.float64, copy=True)
-            cells[cells == sys.float_info.max] = np.nan
+            if not request.complete:
+                cells[cells == sys.float_info.max] = np.nan
             for key, rows in self._split(chunk, request.group_by).items():
                 usable[key] = int(chunk.iloc[rows[0], len(keys)])
                 parts.setdefault(key, []).append(cells[rows])
@@ -115,10 +115,7 @@ class SqlTable(QueryTable):
     def chunks(self, query: sa.SelectBase) -> Iterator[pd.DataFrame]:
         size = _CELLS_PER_FETCH // len(query.selected_columns)
         with self._run(query) as result:
-            if self._is_duckdb:
-                yield from _arrow_chunks(result.cursor, size)
-            else:
-                yield from (pd.DataFrame(map(tuple, rows), dtype=object) for rows in result.partitions(size))
+            yield from (pd.DataFrame(map(tuple, rows), dtype=object) for rows in result.partitions(size))
 
     def _read_schema(self) -> Schema:
         with self._run(self.select(sa.literal_column("*")).where(sa.false())) as result:
@@ -205,7 +202,7 @@ class SqlTable(QueryTable):
             with self.connect() as connection, connection.execute(query) as result:
                 yield result
         except sa.exc.SQLAlchemyError as error:
-            raise _no_answer(error) from None
+            raise SourceError(f"The database could not answer: {describe(error)}") from None
 
 
 def describe(error: Exception) -> str:
@@ -214,20 +211,6 @@ def describe(error: Exception) -> str:
     return str(cause).strip().partition("\n")[0] or type(cause).__name__
 
 
-def _no_answer(error: Exception) -> SourceError:
-    return SourceError(f"The database could not answer: {describe(error)}")
-
-
 def _declared(code: str, dialect: sa.Dialect) -> Storage | None:
     known = flavour_of(dialect).type_codes
     return next((storage for storage, pattern in known.items() if re.fullmatch(pattern, code, re.DOTALL)), None)
-
-
-def _arrow_chunks(cursor: Any, size: int) -> Iterator[pd.DataFrame]:
-    """DuckDB's answer without a Python object for each cell."""
-    import duckdb
-
-    try:
-        yield from (from_arrow(batch) for batch in pa.RecordBatchReader.from_stream(cursor.arrow(size)) if len(batch))
-    except (duckdb.Error, pa.ArrowException, OSError) as error:
-        raise _no_answer(error) from None
