@@ -117,16 +117,16 @@ class SparkTable(QueryTable):
         with reading():
             rows = self.frame.where(to_sql(condition(self.columns, where or AllOf())))
             rows = rows.selectExpr(
-                _as_row(f"{to_sql(value.element)} AS {value.name}" for value in self._sampled(columns))
+                _as_row(f"{to_sql(value.element)} AS {value.name}" for value in self.sampled(columns))
             )
             if max_rows is not None:
                 rows = _with_tickets(rows, self._hashed(columns), seed).orderBy("ticket", "hash").limit(max_rows)
-            return self._sample_frame(columns, _from_arrow(rows.select("row").toArrow().flatten()))
+            return self.sample_frame(columns, _from_arrow(rows.select("row").toArrow().flatten()))
 
     def sample_by_batch(
         self, batching: Batching | None, columns: Sequence[str], sizes: Sequence[int], rows: Sequence[int], seed: int
     ) -> list[pd.DataFrame]:
-        *values, batch = self._by_batch(batching, self._sampled(columns)).c
+        *values, batch = self._by_batch(batching, self.sampled(columns)).c
         bars = [
             shortlist_size(size) * TICKETS / count if size and count else -1.0
             for size, count in zip(sizes, rows, strict=True)
@@ -137,7 +137,7 @@ class SparkTable(QueryTable):
             drawn = _with_tickets(kept, self._hashed(columns), seed, within=["batch"]).where("ticket <= bar")
             cells = _from_arrow(drawn.select("batch", "ticket", "hash", "row").toArrow().flatten()).sort_values([1, 2])
         samples = (cells[cells[0] == batch][:size].reset_index(drop=True) for batch, size in enumerate(sizes))
-        return [self._sample_frame(columns, sample) for sample in samples]
+        return [self.sample_frame(columns, sample) for sample in samples]
 
     def _read_schema(self) -> Schema:
         names = [field.name for field in self._fields]

@@ -78,6 +78,17 @@ class QueryTable(Table):
     def columns(self) -> SqlColumns:
         return SqlColumns(lambda name: self._schema.stored[self.types.place(name)], self._schema.dialect, self.types)
 
+    def sampled(self, names: Sequence[str]) -> list[sa.Label[Any]]:
+        """These columns as a sample holds them, for `sample_frame`."""
+        columns, kinds = self.columns, self._kinds(names)
+        reads = [columns.stored if kind == "other" else columns.value for kind in kinds]
+        return [read(name).label(f"v{i}") for i, (read, name) in enumerate(zip(reads, names, strict=True))]
+
+    def sample_frame(self, names: Sequence[str], cells: pd.DataFrame) -> pd.DataFrame:
+        """The last columns of an answer, under their names and typed as `sample_rows` promises."""
+        places = enumerate(zip(names, self._kinds(names), strict=True), cells.shape[1] - len(names))
+        return pd.DataFrame({name: sample_column(cells.iloc[:, i], kind) for i, (name, kind) in places})
+
     def totals(
         self, filters: Sequence[Filter], group_by: Sequence[str] = (), weight: str | None = None
     ) -> dict[Key, list[float]]:
@@ -117,17 +128,6 @@ class QueryTable(Table):
     def _keys(self, names: Sequence[str]) -> list[sa.Label[Any]]:
         self.types.settle(names)
         return [self.columns.value(name).label(f"k{i}") for i, name in enumerate(names)]
-
-    def _sampled(self, names: Sequence[str]) -> list[sa.Label[Any]]:
-        """As `_keys`, but nested values are taken as they are."""
-        columns, kinds = self.columns, self._kinds(names)
-        reads = [columns.stored if kind == "other" else columns.value for kind in kinds]
-        return [read(name).label(f"v{i}") for i, (read, name) in enumerate(zip(reads, names, strict=True))]
-
-    def _sample_frame(self, names: Sequence[str], cells: pd.DataFrame) -> pd.DataFrame:
-        """The last columns of an answer, under their names and typed as `sample_rows` promises."""
-        places = enumerate(zip(names, self._kinds(names), strict=True), cells.shape[1] - len(names))
-        return pd.DataFrame({name: sample_column(cells.iloc[:, i], kind) for i, (name, kind) in places})
 
     def _totals(
         self, filters: Sequence[Filter], group_by: Sequence[str], weight: str | None, where: Filter, limit: int

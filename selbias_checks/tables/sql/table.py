@@ -57,12 +57,6 @@ class SqlTable(QueryTable):
             return None
         return self._schema.dialect.identifier_preparer.format_table(self.rows)
 
-    def over(self, rows: sa.FromClause) -> "SqlTable":
-        """A table of other rows that have the same columns, whose types are not decided again."""
-        table = SqlTable(rows, self.connect, self.typed)
-        table.source, table._schema, table.types = self.source, self._schema, self.types
-        return table
-
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         columns, width = self.columns, len(request.columns)
         self.types.settle([*request.columns, *request.group_by])
@@ -89,14 +83,14 @@ class SqlTable(QueryTable):
     def sample_rows(
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
-        values, where = self._sampled(columns), where or AllOf()
+        values, where = self.sampled(columns), where or AllOf()
         if max_rows is None:
             query = self.select(*values).where(condition(self.columns, where))
         else:
             drawn = self._draw((), values, self._ranking(columns), where, seed, self._rows_up_to_most_sorted)
             query = sa.select(*(drawn.c[value.name] for value in values)).where(is_shortlisted(drawn, max_rows))
             query = query.order_by(drawn.c.ticket, drawn.c.place).limit(max_rows)
-        return self._sample(columns, [self._sample_frame(columns, chunk) for chunk in self.chunks(query)])
+        return self._sample(columns, [self.sample_frame(columns, chunk) for chunk in self.chunks(query)])
 
     def sample_by_batch(
         self, batching: Batching | None, columns: Sequence[str], sizes: Sequence[int], rows: Sequence[int], seed: int
@@ -105,7 +99,7 @@ class SqlTable(QueryTable):
         parts: list[list[pd.DataFrame]] = [[] for _ in sizes]
         for chunk in self.chunks(self._batch_samples(batching, columns, wanted, seed)) if wanted else ():
             for batch, cells in chunk.groupby(chunk.iloc[:, 0].to_numpy(np.int64)):
-                parts[int(batch)].append(self._sample_frame(columns, cells))
+                parts[int(batch)].append(self.sample_frame(columns, cells))
         return [self._sample(columns, found)[:size] for found, size in zip(parts, sizes, strict=True)]
 
     def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
@@ -168,7 +162,7 @@ class SqlTable(QueryTable):
         self, batching: Batching | None, names: Sequence[str], sizes: dict[int, int], seed: int
     ) -> sa.Select[Any]:
         """Rows of (batch, *values), in the order of the draw."""
-        values = self._sampled(names)
+        values = self.sampled(names)
         # Positions count all rows, or they would depend on which batches are asked for.
         near = [] if self._is_duckdb else near_batches(self.columns, batching)
         fields = batch_rows(self.columns, self.select(*values, *self._position()).where(*near), batching).c
@@ -193,7 +187,7 @@ class SqlTable(QueryTable):
 
     def _sample(self, names: Sequence[str], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
         if not parts:
-            return self._sample_frame(names, pd.DataFrame(columns=range(len(names)), dtype=object))
+            return self.sample_frame(names, pd.DataFrame(columns=range(len(names)), dtype=object))
         return pd.concat(parts, ignore_index=True)
 
     @contextmanager
