@@ -86,10 +86,17 @@ class FrameColumns:
             series, storage = _stored(self._read(frame, self.types.place(name)).rename(name))
             self._series[name] = self._typed(name, series, storage)
 
+    def collected(self) -> Any:
+        """The frame with its rows in one fixed order, for which a lazy one has to be collected."""
+        if self._lazy:
+            self._frame, self._lazy = self._collect(range(len(self._labels))), False
+            self._series, self._arrays, self.groupings = {}, {}, {}
+        return self._frame
+
     def take(self, rows: NDArray[np.integer]) -> "FrameColumns":
         """These rows, in columns of the same types."""
         is_pandas = isinstance(self._frame, pd.DataFrame)
-        other = FrameColumns(self._frame.iloc[rows] if is_pandas else self._whole()[rows].to_native(), self._read_text)
+        other = FrameColumns(self._frame.iloc[rows] if is_pandas else self.collected()[rows].to_native(), self._read_text)
         other.types.known |= self.types.known
         return other
 
@@ -98,7 +105,7 @@ class FrameColumns:
         place = self.types.place(name)
         if isinstance(self._frame, pd.DataFrame):
             return pa.array(self._read(self._frame, place), from_pandas=True)
-        return self._whole().get_column(self._labels[place]).to_arrow()
+        return self.collected().get_column(self._labels[place]).to_arrow()
 
     def measured_if_lazy(self) -> list[str]:
         """The columns of a lazy frame that are stored as numbers or dates."""
@@ -151,13 +158,6 @@ class FrameColumns:
         if kind == "date":
             return self.dates(name)
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
-
-    def _whole(self) -> Any:
-        """The frame with its rows in one fixed order, for which a lazy one has to be collected."""
-        if self._lazy:
-            self._frame, self._lazy = self._collect(range(len(self._labels))), False
-            self._series, self._arrays, self.groupings = {}, {}, {}
-        return self._frame
 
     def _find_types(self, names: Sequence[str]) -> None:
         if not isinstance(self._frame, pd.DataFrame):

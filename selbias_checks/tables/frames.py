@@ -127,6 +127,11 @@ class FrameTable(Table):
         group, keys = group_rows(columns, [self._columns.values(name)[rows] for name in columns], limit)
         return dict(zip(keys, np.bincount(group).tolist(), strict=True))
 
+    def collected(self) -> "FrameTable":
+        """This table, after running a lazy frame for the last time, so that its rows keep their positions."""
+        self._columns.collected()
+        return self
+
     def take(self, positions: Positions) -> "FrameTable":
         """A table of these rows. Types that are already decided stay so."""
         table = copy.copy(self)

@@ -70,13 +70,18 @@ class SparkTable(QueryTable):
         table.source, table._schema, table.types = self.source, self._schema, self.types
         return table
 
+    def answer(self, query: sa.SelectBase) -> DataFrame:
+        """The frame that a statement about `rows` gives."""
+        text = to_sql(query).replace("{", "{{").replace("}", "}}").replace(f"FROM {_ROWS}", "FROM {rows}")
+        return self.frame.sparkSession.sql(text, rows=self.frame)
+
     def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
         with reading():
-            return self._answer(query).collect()
+            return self.answer(query).collect()
 
     def chunks(self, query: sa.SelectBase) -> Iterator[pd.DataFrame]:
         with reading():
-            return map(_from_arrow, self._answer(query).toArrow().to_batches())
+            return map(_from_arrow, self.answer(query).toArrow().to_batches())
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         with reading():
@@ -132,7 +137,7 @@ class SparkTable(QueryTable):
             for size, count in zip(sizes, rows, strict=True)
         ]
         with reading():
-            kept = self._answer(sa.select(batch, *values)).selectExpr("batch", _as_row(value.name for value in values))
+            kept = self.answer(sa.select(batch, *values)).selectExpr("batch", _as_row(value.name for value in values))
             kept = kept.withColumn("bar", f.get(f.lit([*map(float, bars), -1.0]), f.col("batch"))).where("bar >= 0")
             drawn = _with_tickets(kept, self._hashed(columns), seed, within=["batch"]).where("ticket <= bar")
             cells = _from_arrow(drawn.select("batch", "ticket", "hash", "row").toArrow().flatten()).sort_values([1, 2])
@@ -143,10 +148,6 @@ class SparkTable(QueryTable):
         names = [field.name for field in self._fields]
         declared = [next(s for kind, s in _STORAGES.items() if isinstance(x.dataType, kind)) for x in self._fields]
         return Schema(SPARK, names, list(map(sa.column, self.frame.columns)), declared)
-
-    def _answer(self, query: sa.SelectBase) -> DataFrame:
-        text = to_sql(query).replace("{", "{{").replace("}", "}}").replace(f"FROM {_ROWS}", "FROM {rows}")
-        return self.frame.sparkSession.sql(text, rows=self.frame)
 
     def _hashed(self, names: Sequence[str]) -> list[str]:
         """The fields of `row` that tell it from others. Spark cannot hash a map."""
