@@ -29,6 +29,8 @@ _STEPS_NEEDED = 1000
 
 T = TypeVar("T")
 
+_FLAGS = {text: flag for flag in (False, True) for text in (str(flag), str(flag).lower(), str(flag).upper())}
+
 _HOLDS: dict[ColumnKind, str] = {
     "number": "numbers",
     "boolean": "true/false flags",
@@ -249,12 +251,19 @@ def comparable(values: Iterable[Any], kind: ColumnKind) -> list[Any]:
         return [time for time in read_dates(pd.Series(list(values), dtype=object)).tolist() if time is not None]
     plain = [value.item() if isinstance(value, np.generic) else value for value in values if not pd.isna(value)]
     if kind == "boolean":
-        return [bool(value) for value in plain if value in (0, 1)]
+        return [bool(value) for value in (_FLAGS.get(value, value) for value in plain) if value in (0, 1)]
     if kind == "number":
         numbers = [number for number in map(_as_number, plain) if isinstance(number, int | float)]
         # Beside one float, all would be compared as floats, which merges large integers.
         return [int(v) if abs(v) < 2**63 and v % 1 == 0 else v for v in numbers]
-    return list(map(label_text, plain)) if kind == "text" else plain
+    return [text for value in plain for text in _as_texts(value)] if kind == "text" else plain
+
+
+def _as_texts(value: Any) -> list[str]:
+    text = label_text(value)
+    if isinstance(value, bool):
+        return [text, text.lower(), text.upper()]
+    return [text, f"{text}.0"] if not isinstance(value, str) and text.lstrip("-").isdecimal() else [text]
 
 
 def _as_number(value: Any) -> Any:

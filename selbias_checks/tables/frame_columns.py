@@ -96,7 +96,9 @@ class FrameColumns:
     def take(self, rows: NDArray[np.integer]) -> "FrameColumns":
         """These rows, in columns of the same types."""
         is_pandas = isinstance(self._frame, pd.DataFrame)
-        other = FrameColumns(self._frame.iloc[rows] if is_pandas else self.collected()[rows].to_native(), self._read_text)
+        other = FrameColumns(
+            self._frame.iloc[rows] if is_pandas else self.collected()[rows].to_native(), self._read_text
+        )
         other.types.known |= self.types.known
         return other
 

@@ -23,9 +23,9 @@ from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
 from selbias_checks.tables.remote import plain_key
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
-from selbias_checks.tables.sql.quoting import SPARK, to_sql
 from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.conditions import condition
+from selbias_checks.tables.sql.quoting import SPARK, to_sql
 
 SegmentSizes = Mapping[int, tuple[Key, int, int]]
 """For each segment: its key, rows seen and rows usable."""
@@ -72,7 +72,7 @@ class SparkTable(QueryTable):
 
     def answer(self, query: sa.SelectBase) -> DataFrame:
         """The frame that a statement about `rows` gives."""
-        text = to_sql(query).replace("{", "{{").replace("}", "}}").replace(f"FROM {_ROWS}", "FROM {rows}")
+        text = _sql(query).replace("{", "{{").replace("}", "}}").replace(f"FROM {_ROWS}", "FROM {rows}")
         return self.frame.sparkSession.sql(text, rows=self.frame)
 
     def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
@@ -120,10 +120,8 @@ class SparkTable(QueryTable):
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
         with reading():
-            rows = self.frame.where(to_sql(condition(self.columns, where or AllOf())))
-            rows = rows.selectExpr(
-                _as_row(f"{to_sql(value.element)} AS {value.name}" for value in self.sampled(columns))
-            )
+            rows = self.frame.where(_sql(condition(self.columns, where or AllOf())))
+            rows = rows.selectExpr(_as_row(f"{_sql(value.element)} AS {value.name}" for value in self.sampled(columns)))
             if max_rows is not None:
                 rows = _with_tickets(rows, self._hashed(columns), seed).orderBy("ticket", "hash").limit(max_rows)
             return self.sample_frame(columns, _from_arrow(rows.select("row").toArrow().flatten()))
@@ -158,10 +156,10 @@ class SparkTable(QueryTable):
         self.types.settle([*request.columns, *request.group_by])
         columns, kinds = self.columns, self._kinds(request.group_by)
         # A hash names each segment, so that no key has to travel back from Python to Spark.
-        segment = _hash(0, [to_sql(columns.value(name)) for name in request.group_by])
+        segment = _hash(0, [_sql(columns.value(name)) for name in request.group_by])
         # One array holds a row, with NaN for what is missing. NaN ranks above all numbers.
         nan = sa.literal(math.nan)
-        values = f"array({', '.join(to_sql(columns.finite(name, nan)) for name in request.columns)})"
+        values = f"array({', '.join(_sql(columns.finite(name, nan)) for name in request.columns)})"
         # The row if it is usable, or nothing. As a WHERE clause, hundreds of columns would take minutes to plan.
         usable = f"filter(array({values}), r -> NOT isnan({'array_max' if request.complete else 'array_min'}(r)))"
         aggregates = f.expr(f"min({segment})"), f.count("*"), f.expr(f"count_if(size({usable}) = 1)")
@@ -178,10 +176,15 @@ class SparkTable(QueryTable):
         )
 
     def _grouped(self, names: Sequence[str], *aggregates: Column) -> list[Any]:
-        keys = (f.expr(f"{to_sql(key.element)} AS {key.name}") for key in self._keys(names))
+        keys = (f.expr(f"{_sql(key.element)} AS {key.name}") for key in self._keys(names))
         rows = self.frame.groupBy(*keys).agg(*aggregates).limit(MAX_GROUPS + 1).collect()
         check_group_count(len(rows), names)
         return rows
+
+
+def _sql(expression: sa.ClauseElement) -> str:
+    """Built from `Column` objects, an expression would take a round trip to Java for every operator."""
+    return to_sql(expression, SPARK)
 
 
 def _from_arrow(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
