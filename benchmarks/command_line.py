@@ -1,4 +1,4 @@
-"""What the command line costs: the time to a verdict from a cold start, and peak memory as a file grows fivefold."""
+"""What the command line costs: the time to a verdict from a cold start, and time and memory on large files."""
 
 import os
 import statistics
@@ -24,6 +24,14 @@ duckdb.sql(f'''select round(60 + 10 * {normal}, 2) as income, round(30 + 5 * {no
 duckdb.sql(f"copy loans to '{path}'")
 """
 
+# What a user would write instead of the command.
+_SCRIPT = """
+import sys, pandas, selbias_checks as sb
+path, *baseline = sys.argv[1:]
+table = pandas.read_csv(path) if path.endswith(".csv") else pandas.read_parquet(path)
+print(sb.detect_new_selection_bias(table, sb.Baseline.load(*baseline)) if baseline else sb.detect_selection_bias(table))
+"""
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -37,7 +45,7 @@ def report(scale: float = 1.0) -> str:
         folder = Path(name)
         earlier = [_write(folder / f"batch{seed}.csv", SMALL_ROWS, seed) for seed in (1, 2, 3)]
         _run(*SELBIAS, "baseline", *earlier, "--out", baseline := str(folder / "baseline"))
-        return "\n".join([*_cold_start(folder, baseline, scale), "", *_memory(folder, baseline, scale), ""])
+        return "\n".join([*_cold_start(folder, baseline, scale), "", *_large_files(folder, baseline, scale), ""])
 
 
 def _cold_start(folder: Path, baseline: str, scale: float) -> list[str]:
@@ -65,24 +73,25 @@ def _cold_start(folder: Path, baseline: str, scale: float) -> list[str]:
     return lines
 
 
-def _memory(folder: Path, baseline: str, scale: float) -> list[str]:
+def _large_files(folder: Path, baseline: str, scale: float) -> list[str]:
     sizes = [round(rows * scale) for rows in (2_000_000, 10_000_000)]
     lines = [
         "## Large files",
         "",
         "The same columns. Memory is the peak resident size of the process, libraries and DuckDB included.",
+        "The script reads the larger file whole with pandas, and calls the check's function.",
         "",
-        f"| Format | Command | {sizes[0]:,} rows | {sizes[1]:,} rows | Change in memory |",
-        "|---|---|---|---|---|",
+        f"| Format | Command | {sizes[0]:,} rows | {sizes[1]:,} rows | The script | Times the script |",
+        "|---|---|---|---|---|---|",
     ]
     for suffix, format in {"csv": "CSV", "parquet": "Parquet"}.items():
         paths = [_write(folder / f"{rows}.{suffix}", rows) for rows in sizes]
         lengths = " and ".join(f"{os.path.getsize(path) / 1e6:,.0f}" for path in paths)
         for command, more in {"check": [], "compare": ["--baseline", baseline]}.items():
             small, large = (_run(*SELBIAS, command, path, *more) for path in paths)
-            cells = " | ".join(f"{cost.megabytes:.0f} MB, {cost.seconds:.0f} s" for cost in (small, large))
-            change = large.megabytes / small.megabytes - 1
-            lines.append(f"| {format}, {lengths} MB | `{command}` | {cells} | {change:+.0%} |")
+            script = _run("-c", _SCRIPT, paths[-1], *more[1:])
+            cells = " | ".join(f"{cost.megabytes:.0f} MB, {cost.seconds:.0f} s" for cost in (small, large, script))
+            lines.append(f"| {format}, {lengths} MB | `{command}` | {cells} | {large.seconds / script.seconds:.1f} |")
     return lines
 
 

@@ -71,12 +71,14 @@ def test_there_is_memory_for_the_largest_block_of_a_file(tmp_path, large, monkey
     monkeypatch.setattr(scratch, "_MOST_THREADS", 1)
     documents = pa.table({"text": [f"{n} " + "word " * 4000 for n in range(1000)]})
     pyarrow.parquet.write_table(documents, path := tmp_path / "t.parquet", use_dictionary=False, compression="none")
-    assert as_table(path).database.sql("SELECT min(strlen(text)) FROM file").fetchall() == [(20_002,)]
+    table = as_table(path)
+    assert table.database.sql("SELECT min(strlen(text)) FROM file").fetchall() == [(20_002,)]
 
 
 def test_a_json_column_is_text(tmp_path):
     path = tmp_path / "t.parquet"
-    duckdb.connect().sql("""SELECT unnest(['{"a": 1}', '5', '6', NULL])::JSON AS extra""").write_parquet(str(path))
+    with duckdb.connect() as database:
+        database.sql("""SELECT unnest(['{"a": 1}', '5', '6', NULL])::JSON AS extra""").write_parquet(str(path))
     assert as_table(path).sample_rows(["extra"], None, 0)["extra"].tolist() == ['{"a": 1}', "5", "6", pd.NA]
 
 
