@@ -1,5 +1,6 @@
 """What Python's checks take beside frames: paths, URLs and Hugging Face datasets, whether held in memory or not."""
 
+import datetime
 import gc
 import json
 import tempfile
@@ -73,6 +74,17 @@ def test_there_is_memory_for_the_largest_block_of_a_file(tmp_path, large, monkey
     pyarrow.parquet.write_table(documents, path := tmp_path / "t.parquet", use_dictionary=False, compression="none")
     table = as_table(path)
     assert table.database.sql("SELECT min(strlen(text)) FROM file").fetchall() == [(20_002,)]
+
+
+@pytest.mark.parametrize(("suffix", "most_bytes"), [("parquet", 0), ("parquet", 1e6), ("csv", 1e6)])
+def test_times_are_read_as_in_the_frame_that_was_saved(tmp_path, monkeypatch, suffix, most_bytes):
+    monkeypatch.setattr(opening, "MOST_BYTES_HELD", most_bytes)
+    frame = pd.DataFrame({"wait": pd.to_timedelta([-1.5, 900.25, None], "h"), "at": [None, None, datetime.time(9, 5)]})
+    if suffix == "parquet":
+        frame = frame.assign(**{f: pd.period_range("2024-02-03", periods=3, freq=f) for f in ("h", "W", "M", "Q-MAR")})
+    getattr(frame, f"to_{suffix}")(path := tmp_path / f"t.{suffix}", index=False)
+    saved, given = (as_table(source).sample_rows(list(frame), None, 0) for source in (path, frame))
+    pd.testing.assert_frame_equal(saved, given, check_dtype=False)
 
 
 def test_a_json_column_is_text(tmp_path):

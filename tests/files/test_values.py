@@ -65,10 +65,8 @@ def test_what_programs_write_for_a_null_is_one_in_a_csv_file(read):
 
 
 def test_types_that_a_file_declares_are_kept(read):
-    frame = pd.DataFrame({"grade": pd.Categorical(["1", "2"]), "wait": pd.to_timedelta([1, 2], "s"), "a": 1, "A": 2})
-    found = read(frame.to_parquet(), "t.parquet")
-    assert found.drop(columns="wait").to_dict("list") == frame.drop(columns="wait").to_dict("list")
-    assert not pd.api.types.is_numeric_dtype(found["wait"])
+    frame = pd.DataFrame({"grade": pd.Categorical(["1", "2"]), "a": 1, "A": 2})
+    assert read(frame.to_parquet(), "t.parquet").to_dict("list") == frame.to_dict("list")
 
 
 @pytest.mark.parametrize(

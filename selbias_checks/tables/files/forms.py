@@ -23,6 +23,8 @@ _SPACE = "[\\s\\v\\x00\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\
 _SPECIAL_WORDS = (*MISSING, "none", "inf", "infinity", "true", "false")
 _NOT_JUST_WORDS = rf"^(?i:{'|'.join(map(re.escape, _SPECIAL_WORDS))})$|^[A-Za-z]+ \d|[^!-~]$"
 """What, though it starts with a letter, may be missing, a flag, a number or a date, or may end in a space."""
+_CLOCK = "(?:[01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:[.][0-9]+)?"
+"""With seconds, since 12:30 may as well be minutes, a score or a ratio."""
 _DIGIT_FIRST = "^[^A-Za-z]{0,8}[0-9\N{FULLWIDTH DIGIT ZERO}-\N{FULLWIDTH DIGIT NINE}]"
 
 
@@ -45,6 +47,8 @@ class Form(IntFlag):
     DASH = auto()
     """One of `MISSING_NUMBER`."""
     ISO_DATE = auto()
+    TIME_OF_DAY = auto()
+    DURATION = auto()
     NUMBER_LIKE = auto()
     DATE_LIKE = auto()
     WORDS = auto()
@@ -55,7 +59,15 @@ class Form(IntFlag):
 WHOLE_NUMBERS = Form.WHOLE | Form.CODE | Form.LONG
 WITH_MARK = {".": Form.POINT | Form.POINT_OR_THOUSANDS, ",": Form.COMMA | Form.COMMA_OR_THOUSANDS}
 NUMBERS = WHOLE_NUMBERS | Form.EXPONENT | WITH_MARK["."] | WITH_MARK[","]
-TEXT = Form.ISO_DATE | Form.NUMBER_LIKE | Form.DATE_LIKE | Form.WORDS | Form.TRUE_OR_FALSE
+TEXT = (
+    Form.ISO_DATE
+    | Form.TIME_OF_DAY
+    | Form.DURATION
+    | Form.NUMBER_LIKE
+    | Form.DATE_LIKE
+    | Form.WORDS
+    | Form.TRUE_OR_FALSE
+)
 MISSING_WORDS = Form.NULL_WORD | Form.NA
 ABSENT = MISSING_WORDS | Form.DASH | Form.UNTIDY
 
@@ -144,6 +156,8 @@ def _form(text: str, null_values: Sequence[str]) -> str:
             WHEN {matches("[-+]?(?:[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))")} THEN {Form.EXPONENT:d}
             WHEN {matches(date_spellings.ISO)} AND {date_spellings.iso_timestamp(text)} NOT NULL
                 THEN {Form.ISO_DATE:d}
+            WHEN {matches(_CLOCK)} THEN {Form.TIME_OF_DAY:d}
+            WHEN {matches(f"-?[0-9]{{1,6}} days? [+]?{_CLOCK}")} THEN {Form.DURATION:d}
             WHEN {matches(date_spellings.SHAPE)} THEN {Form.DATE_LIKE | Form.NUMBER_LIKE:d}
             WHEN regexp_matches({text}, {literal(_DIGIT_FIRST)}) THEN {Form.NUMBER_LIKE:d}
             WHEN {matches("")} THEN {Form.UNTIDY:d}

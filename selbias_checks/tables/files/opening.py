@@ -59,7 +59,9 @@ def read_dataset(dataset: Any) -> Table:
         with _reporting("the dataset", FileOptions()):
             rows = dataset_rows(dataset, Reading(FileOptions(), Needs(), work, lambda remark: None))
             work.limit_memory(len(rows.names), rows.block_bytes)
-            return _table(rows, [(name, f"c{i}") for i, name in enumerate(rows.names)], work, MOST_BYTES_HELD)
+            return _table(
+                rows, [(name, f"c{i}") for i, name in enumerate(rows.names)], work, MOST_BYTES_HELD, typed=False
+            )
 
     return _lasting(read)
 
@@ -91,14 +93,14 @@ def _file_table(locations: Sequence[Location], reading: Reading, most_bytes: int
             header = FrameTable(pd.DataFrame(columns=rows.names))
             for name in [*reading.needs.named, *reading.options.text_columns]:
                 header.resolve(name)  # Or say which column may be meant.
-            table = _table(rows, read_values(rows, reading), reading.work, most_bytes)
+            table = _table(rows, read_values(rows, reading), reading.work, most_bytes, typed=True)
     except SelbiasError as error:
         raise type(error)(as_stored(str(error))) from None
-    table.typed, table.source = True, source
+    table.source = source
     return table
 
 
-def _table(rows: Rows, columns: Sequence[tuple[str, str]], work: Scratch, most_bytes: float) -> Table:
+def _table(rows: Rows, columns: Sequence[tuple[str, str]], work: Scratch, most_bytes: float, typed: bool) -> Table:
     """The named expressions as a frame if they fit in `most_bytes`, and otherwise as a view."""
     names = [name for name, _ in columns]
     query = f"SELECT {', '.join(f'{value} AS v{i}' for i, (_, value) in enumerate(columns))} FROM ({rows.query})"
@@ -106,15 +108,20 @@ def _table(rows: Rows, columns: Sequence[tuple[str, str]], work: Scratch, most_b
         most_bytes = float("inf")  # DuckDB cannot tell apart names that differ only in letter case.
     ((count,),) = work.fetch(f"SELECT count(*) FROM ({rows.query})")
     if count * len(names) * _VALUE_BYTES <= most_bytes and (held := _fetch(query, work, most_bytes)) is not None:
-        return FrameTable(_as_frame(held, names))
+        return FrameTable(_as_frame(held, names), typed)
     from selbias_checks.tables.files.table import FileTable  # It loads SQLAlchemy.
 
-    return FileTable(work.database, query, names)
+    return FileTable(work.database, query, names, typed)
 
 
 def _fetch(query: str, work: Scratch, most_bytes: float) -> pa.Table | None:
     with work.in_order():
         rows: Any = work.database.sql(query)
+        # Arrow would get a duration as months, days and nanoseconds, of which pandas makes objects.
+        durations = [name for name, kind in zip(rows.columns, rows.types, strict=True) if kind.id == "interval"]
+        rows = rows.project(
+            ", ".join(f"epoch_us({name}) AS {name}" if name in durations else name for name in rows.columns)
+        )
         # Its name changed with DuckDB's releases.
         open_reader = rows.to_arrow_reader if hasattr(type(rows), "to_arrow_reader") else rows.record_batch
         batches, size = [], 0
@@ -124,7 +131,8 @@ def _fetch(query: str, work: Scratch, most_bytes: float) -> pa.Table | None:
                 size += batch.nbytes
                 if size > most_bytes:
                     return None
-            return pa.Table.from_batches(batches, reader.schema)
+            fields = [each.with_type(pa.duration("us")) if each.name in durations else each for each in reader.schema]
+            return pa.Table.from_batches(batches, reader.schema).cast(pa.schema(fields))
 
 
 def _as_frame(table: pa.Table, names: Sequence[str]) -> pd.DataFrame:

@@ -44,6 +44,7 @@ from selbias_checks.tables.numerals import (
 _LOOKALIKE = f"[{''.join(LOOKALIKES)}]"
 _NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
 """How the names of numeric types end."""
+_SPANS = {Form.TIME_OF_DAY: "TIME", Form.DURATION: "INTERVAL"}
 _TOP_ROWS = 10
 """A stray value among so many rows may belong to the header."""
 _SHOWN_LENGTH = 40
@@ -122,6 +123,8 @@ class _Reader:
         """The reading of a column in which each value is a number or a date as a program writes it, or is missing."""
         if forms & ~ABSENT == Form.ISO_DATE and column.use in (Use.ANY, Use.MEASURE, Use.DATES):
             return date_spellings.iso_timestamp(self._tidy(column.sql) if self.options.null_values else column.sql)
+        if forms & ~ABSENT in _SPANS and column.use in (Use.ANY, Use.MEASURE):
+            return f"try_cast(replace({self._tidy(column.sql)}, '+', '') AS {_SPANS[forms & ~ABSENT]})"
         if forms & TEXT or _stays_text(column, forms, self.rows.has_nulls):
             return None
         if column.use is Use.LABEL and forms & NUMBERS & ~Form.WHOLE:
