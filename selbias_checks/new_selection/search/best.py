@@ -13,8 +13,7 @@ from selbias_checks.new_selection.search.features import Feature, Mask
 from selbias_checks.new_selection.search.lines import MAX_TERMS, TERM_DISCOUNT, best_lines
 from selbias_checks.new_selection.search.pairs import best_pairs
 from selbias_checks.regions.base import Region
-from selbias_checks.regions.conjunction import all_of
-from selbias_checks.tables.filters import Quotient
+from selbias_checks.tables.filters import Quotient, all_of
 
 MAX_PARTS = 3
 _SHORTLIST = 4
@@ -34,11 +33,16 @@ class Candidate:
         return tuple(dict.fromkeys(name for part in self.parts for name in part.feature.quantity.columns))
 
     @property
+    def is_simple(self) -> bool:
+        """Whether it is one condition on one value."""
+        return sum(part.feature.terms for part in self.parts) == 1
+
+    @property
     def repeats(self) -> float:
         return max(1.0 if isinstance(part, Missing) else part.feature.repeats for part in self.parts)
 
     def region(self) -> Region:
-        return all_of(*(part.region() for part in sorted(self.parts, key=lambda part: isinstance(part, Span))))
+        return Region(all_of(*(part.filter() for part in sorted(self.parts, key=lambda part: isinstance(part, Span)))))
 
     def around(self, n: int, contrast: Contrast) -> Contrast:
         """The rows that meet every condition but the nth."""
@@ -74,13 +78,13 @@ class Search:
         """The best few conditions on one column, best first."""
         found = filter(None, (best_condition(feature, self.contrast) for feature in (*self.features, *self.apart)))
         best = sorted(found, key=lambda scored: -scored[0])[:_SHORTLIST]
-        return self._ranked([Candidate((sharpened(condition, self.contrast),)) for _, condition in best])
+        return self.ranked([Candidate((sharpened(condition, self.contrast),)) for _, condition in best])
 
     def shortlist(self, singles: list[Candidate], rng: np.random.Generator) -> list[Candidate]:
         """The best few regions of any shape, best first."""
         pairs = [self.refitted(Candidate(pair)) for pair in best_pairs(self.features, self.contrast, _SHORTLIST)]
-        found = self._ranked([*singles, *pairs, *self._lines(self.contrast, rng)])
-        return self._ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
+        found = self.ranked([*singles, *pairs, *self._lines(self.contrast, rng)])
+        return self.ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
 
     def refitted(self, candidate: Candidate) -> Candidate:
         """Each condition in turn becomes the best on its feature, given the others."""
@@ -111,7 +115,7 @@ class Search:
             candidate = simpler
         return candidate
 
-    def _ranked(self, candidates: list[Candidate]) -> list[Candidate]:
+    def ranked(self, candidates: list[Candidate]) -> list[Candidate]:
         return sorted(candidates, key=lambda candidate: -self.value(candidate))
 
     def _feature_cost(self, feature: Feature) -> float:
@@ -119,7 +123,7 @@ class Search:
 
         n rows can be split by a sum of d terms in fewer than 2 n^d ways, and the limit has paid for one factor n.
         """
-        terms = len(feature.quantity.columns)
+        terms = feature.terms
         if terms == 1:
             return math.log(2 * self.width)
         choice = math.log(2 * MAX_TERMS) + float(log_choose(self.width, terms))
@@ -134,4 +138,4 @@ def _terms(part: Condition) -> float:
         isinstance(part, Span) and part.ends == 2 and part.low < part.high
     ):
         return 1.5
-    return len(part.feature.quantity.columns)
+    return part.feature.terms

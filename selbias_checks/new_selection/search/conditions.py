@@ -6,27 +6,40 @@ A condition's `cost` is the logarithm of the number of conditions like it, which
 import datetime
 import functools
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from selbias_checks.new_selection.search.columns import RARE, Floats, Scale
+from selbias_checks.new_selection.search.columns import RARE, Floats, Label, Scale
 from selbias_checks.new_selection.search.contrast import Contrast, Counts, log_choose
 from selbias_checks.new_selection.search.features import Feature, Mask
 from selbias_checks.regions.base import Region
-from selbias_checks.regions.interval import Interval, Limit
-from selbias_checks.regions.labels import Labels, Null
+from selbias_checks.tables import filters as f
 
 MAX_LISTED = 12
 """Labels in one rule. A longer list is reported as several regions."""
+
+MAX_EMPTIED = 1000
+"""Values in the one rule for a key that has lost many. SQL Server takes 2,100 parameters in a statement."""
 
 _SHAPES = 4
 """A limit, a band, a set of labels, and nulls."""
 
 
 @dataclass(frozen=True, eq=False)
-class Span:
+class _OnFeature(ABC):
     feature: Feature
+
+    @abstractmethod
+    def filter(self) -> f.Filter: ...
+
+    def region(self) -> Region:
+        return Region(self.filter())
+
+
+@dataclass(frozen=True, eq=False)
+class Span(_OnFeature):
     low: float = -math.inf
     high: float = math.inf
     strict_low: bool = False
@@ -46,23 +59,22 @@ class Span:
     def cost(self) -> float:
         return float(_span_cost(self.feature, self.ends))
 
-    def region(self) -> Region:
+    def filter(self) -> f.Filter:
         feature, inside = self.feature, np.unique(self.feature.values[self.mask]).tolist()
         is_point = self.low == self.high or (feature.coded and len(feature.distinct) == 2)
         if is_point and len(inside) == 1 and feature.is_column and feature.kind == Scale.NUMBER:
-            return Labels(feature.quantity.columns[0], tuple(inside))
+            return f.OneOf(feature.subject, tuple(inside))
         low, high = self._limit(self.low), self._limit(self.high)
-        return Interval(self.feature.quantity, low, high, self.strict_low, self.strict_high)
+        return f.interval(self.feature.quantity, low, high, self.strict_low, self.strict_high)
 
-    def _limit(self, value: float) -> Limit | None:
+    def _limit(self, value: float) -> f.Limit | None:
         if math.isinf(value):
             return None
         return as_time(value) if self.feature.kind == Scale.DATE else float(value)
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
-    feature: Feature
+class Levels(_OnFeature):
     values: tuple[float, ...]
 
     @functools.cached_property
@@ -71,9 +83,9 @@ class Levels:
 
     @property
     def cost(self) -> float:
-        return float(_levels_cost(self.feature, np.array(len(self.values))))
+        return float(list_cost(len(self.feature.distinct), len(self.values)))
 
-    def region(self) -> Region:
+    def filter(self) -> f.Filter:
         """By the labels that it lacks, if those are far fewer or it holds the rare labels, which have no names."""
         feature = self.feature
         others = [value for value in feature.distinct.tolist() if value not in self.values]
@@ -81,17 +93,16 @@ class Levels:
         if feature.kind == Scale.LABEL and RARE in feature.distinct:
             negated = RARE in self.values
         listed = sorted(others if negated else self.values)
-        column = feature.quantity.columns[0]
         if not listed:
-            return Null(column, negated=True)
+            return f.Not(f.IsNull(feature.subject))
+        labels: list[Label] = list(map(bool if feature.kind == Scale.FLAG else float, listed))
         if feature.kind == Scale.LABEL:
-            return Labels(column, tuple(feature.labels[int(value)] for value in listed), negated)
-        return Labels(column, tuple(map(bool if feature.kind == Scale.FLAG else float, listed)), negated)
+            labels = [feature.labels[int(value)] for value in listed]
+        return f.NoneOf(feature.subject, tuple(labels)) if negated else f.OneOf(feature.subject, tuple(labels))
 
 
 @dataclass(frozen=True, eq=False)
-class Missing:
-    feature: Feature
+class Missing(_OnFeature):
     negated: bool = False
 
     @functools.cached_property
@@ -102,11 +113,25 @@ class Missing:
     def cost(self) -> float:
         return math.log(2 * _SHAPES)
 
-    def region(self) -> Region:
-        return Null(self.feature.quantity.columns[0], self.negated)
+    def filter(self) -> f.Filter:
+        null = f.IsNull(self.feature.subject)
+        return f.Not(null) if self.negated else null
 
 
-Condition = Span | Levels | Missing
+@dataclass(frozen=True, eq=False)
+class Words(_OnFeature):
+    """Texts with any of the words, or if `negated` with none. The most telling word comes first."""
+
+    words: tuple[str, ...]
+    negated: bool
+    mask: Mask
+    cost: float
+
+    def filter(self) -> f.Filter:
+        return f.HasWords(self.feature.subject, self.words, self.negated)
+
+
+Condition = Span | Levels | Missing | Words
 Scored = tuple[float, Condition]
 """Evidence less cost, and the condition."""
 
@@ -127,6 +152,21 @@ def best_condition(feature: Feature, contrast: Contrast) -> Scored | None:
         options += [_best_levels(feature, counts[:, :-1], contrast)] if feature.coded else []
         options += [_best_span(feature, counts[:, :-1], contrast)] if feature.ordered else []
     return max(filter(None, options), key=lambda option: option[0], default=None)
+
+
+def emptied_values(feature: Feature, contrast: Contrast) -> Levels | None:
+    """The best list, however long, of labels or whole numbers that the table lacks altogether."""
+    is_whole = feature.kind == Scale.NUMBER and feature.is_column and not (feature.distinct % 1).any()
+    if (feature.kind != Scale.LABEL and not is_whole) or isinstance(feature.subject, f.Count):
+        return None
+    counts = contrast.histogram(feature.ranks, len(feature.distinct) + 1)[:, :-1]
+    rows = counts.sum(axis=0) * (counts[-1] == 0) * (feature.distinct != RARE)
+    order = np.argsort(-rows, kind="stable")[: min(np.count_nonzero(rows > 1), MAX_EMPTIED)]
+    if not len(order):
+        return None
+    sizes = np.arange(1, len(order) + 1)
+    value = contrast.evidence(np.cumsum(counts[:, order], axis=1)) - list_cost(len(feature.distinct), sizes)
+    return Levels(feature, tuple(feature.distinct[order[: np.argmax(value) + 1]].tolist()))
 
 
 def span_of_bins(feature: Feature, first: int, last: int) -> Span:
@@ -153,7 +193,7 @@ def sharpened(condition: Condition, contrast: Contrast) -> Condition:
 
 
 def _best_span(feature: Feature, counts: Counts, contrast: Contrast) -> Scored | None:
-    first, last, ends = _spans(counts.shape[1], len(feature.quantity.columns) == 1)
+    first, last, ends = _spans(counts.shape[1], feature.terms == 1)
     before = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
     evidence = contrast.evidence(before[:, last + 1] - before[:, first])
     value = np.where(evidence > 0, evidence / feature.repeats - _span_cost(feature, ends), -np.inf)
@@ -187,7 +227,7 @@ def _best_levels(feature: Feature, counts: Counts, contrast: Contrast) -> Scored
     found = []
     for order, short in ways:
         evidence = contrast.evidence(np.cumsum(counts[:, order[:-1]], axis=1)) * short
-        value = np.where(evidence > 0, evidence - _levels_cost(feature, sizes), -np.inf)
+        value = np.where(evidence > 0, evidence - list_cost(len(order), sizes), -np.inf)
         if evidence[best := np.argmax(value)]:
             found.append((float(value[best]), Levels(feature, tuple(feature.distinct[order[: best + 1]].tolist()))))
     return max(found, key=lambda scored: scored[0], default=None)
@@ -197,7 +237,7 @@ def _span_cost(feature: Feature, ends: Counts | int) -> Floats:
     return np.asarray(math.log(2 * _SHAPES) + ends * math.log(max(len(feature.distinct), 1)))
 
 
-def _levels_cost(feature: Feature, size: Counts) -> Floats:
+def list_cost(choices: int, size: Counts | int) -> Floats:
     """Sets of k labels, and those that lack k, each get the share 1 / (2k (k + 1)), which sums to 1."""
-    k = np.maximum(np.minimum(size, len(feature.distinct) - size), 1)
-    return np.asarray(log_choose(len(feature.distinct), k) + np.log(2 * _SHAPES * k * (k + 1)))
+    k = np.maximum(np.minimum(size, choices - size), 1)
+    return np.asarray(log_choose(choices, k) + np.log(2 * _SHAPES * k * (k + 1)))

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selbias_checks.new_selection.search.columns import LARGEST, MAX_CODES, Floats, Label, Scale
-from selbias_checks.tables.filters import Quantity
+from selbias_checks.regions.writing import write_quantity
+from selbias_checks.tables.filters import Count, Quantity, Sum, Value
 
 Codes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -35,11 +36,31 @@ class Feature:
     def coded(self) -> bool:
         """Whether a set of its values can be a region. Each value then has a bin of its own."""
         is_code = self.kind == Scale.NUMBER and self.is_column and len(self.distinct) <= MAX_CODES
+        is_code = is_code and not isinstance(self.subject, Count)
         return self.kind in (Scale.LABEL, Scale.FLAG) or (is_code and bool((abs(self.distinct) < LARGEST).all()))
 
     @property
     def is_column(self) -> bool:
-        return len(getattr(self.quantity, "coefficients", ())) == 1 or self.kind == Scale.DATE
+        """Whether it is one column, field or count as it is."""
+        return (isinstance(self.quantity, Sum) and self.terms == 1) or self.kind == Scale.DATE
+
+    @property
+    def terms(self) -> int:
+        return len(self.quantity.operands)
+
+    @property
+    def subject(self) -> Value:
+        """The first value that it reads."""
+        return self.quantity.operands[0]
+
+    @property
+    def sources(self) -> tuple[Value, ...]:
+        """The columns and fields that it reads. For a count, that is its text."""
+        return tuple(value.text if isinstance(value, Count) else value for value in self.quantity.operands)
+
+    @property
+    def name(self) -> str:
+        return self.subject if self.is_column and isinstance(self.subject, str) else write_quantity(self.quantity)
 
     @functools.cached_property
     def _ranked(self) -> tuple[Floats, Codes]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from selbias_checks.new_selection.search.columns import LARGEST, Floats, Scale
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Feature
-from selbias_checks.tables.filters import Quotient, Sum
+from selbias_checks.tables.filters import Quotient, Sum, Value
 
 MAX_TERMS = 5
 TERM_DISCOUNT = 0.96
@@ -41,7 +41,7 @@ _TRIALS = 24
 """Each of the best first guesses is moved by shrinking random steps, the best of so many trials each time."""
 
 
-def sum_feature(coefficients: Mapping[str, float], columns: Mapping[str, Feature]) -> Feature:
+def sum_feature(coefficients: Mapping[Value, float], columns: Mapping[Value, Feature]) -> Feature:
     with np.errstate(all="ignore"):
         values = np.sum([c * columns[name].values for name, c in coefficients.items()], axis=0).clip(-LARGEST, LARGEST)
     return Feature(Sum(coefficients), Scale.NUMBER, values, repeats=max(columns[name].repeats for name in coefficients))
@@ -99,7 +99,7 @@ def _best_ratios(measured: Sequence[Feature], tails: _Tails) -> Iterator[Feature
         evidence = np.maximum(tails.evidence(ratios, fine=True), tails.evidence(-ratios, fine=True))
         evidence /= [max(amounts[i].repeats, amounts[j].repeats) for i, j in pairs]
         for a, b in (map(amounts.__getitem__, pairs[n]) for n in np.argsort(-evidence)[:2]):
-            quotient = Quotient(a.quantity.columns[0], b.quantity.columns[0])
+            quotient = Quotient(a.subject, b.subject)
             yield Feature(quotient, Scale.NUMBER, _divide(a.values, b.values), repeats=max(a.repeats, b.repeats))
 
 
@@ -128,7 +128,7 @@ def _best_sums(measured: Sequence[Feature], tails: _Tails, rng: np.random.Genera
     for guess in guesses[np.argsort(-scores, kind="stable")]:
         if len(starts) < _STARTS:
             starts.setdefault((guess != 0).tobytes(), guess)
-    columns = {feature.quantity.columns[0]: feature for feature in measured}
+    columns = {feature.subject: feature for feature in measured}
     for weights in starts.values():
         for step in _STEPS:
             trials = _trials(weights / np.linalg.norm(weights), step, rng)

@@ -6,12 +6,11 @@ import numpy as np
 
 from selbias_checks.new_selection.search.best import Candidate
 from selbias_checks.new_selection.search.columns import LARGEST, RARE, Floats, Scale
-from selbias_checks.new_selection.search.conditions import Condition, Missing, Span
+from selbias_checks.new_selection.search.conditions import Condition, Missing, Span, Words
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Codes
 from selbias_checks.new_selection.search.plotted import Profile
-from selbias_checks.regions.interval import write_quantity
-from selbias_checks.regions.tokens import literal
+from selbias_checks.regions.writing import literal
 
 _BINS = 30
 _LABELS = 14
@@ -29,6 +28,8 @@ def _of_part(part: Condition, contrast: Contrast, among: str) -> Profile:
     labels: list[str] = []
     if isinstance(part, Missing):
         codes, labels = np.isnan(feature.values).astype(np.intp), ["not null", "null"]
+    elif isinstance(part, Words):
+        codes, labels = (part.mask != part.negated).astype(np.intp), ["no such word", "such a word"]
     elif isinstance(part, Span) and (len(feature.distinct) > _LABELS or feature.kind == Scale.DATE):
         edges = _edges(part, feature.values[contrast.rows])
         codes = np.clip(np.searchsorted(edges, feature.values) - 1, 0, len(edges) - 2)
@@ -38,15 +39,12 @@ def _of_part(part: Condition, contrast: Contrast, among: str) -> Profile:
     length = len(labels) or len(edges) - 1
     counts = contrast.histogram(codes, length + 1)[:, :-1]
     inside = contrast.within(part.mask).histogram(codes, length + 1)[:, :-1].sum(axis=0)
-    empty_inside = Span(feature, part.low, part.high) if isinstance(part, Span) and len(edges) else None
-    centres = (edges[1:] + edges[:-1]) / 2
-    marked = (
-        (centres >= empty_inside.low) & (centres <= empty_inside.high)
-        if empty_inside
-        else 2 * inside > counts.sum(axis=0)
-    )
+    marked = 2 * inside > counts.sum(axis=0)
+    if isinstance(part, Span) and len(edges):
+        centres = (edges[1:] + edges[:-1]) / 2
+        marked = (centres >= part.low) & (centres <= part.high)
     return Profile(
-        title=feature.quantity.columns[0] if feature.is_column else write_quantity(feature.quantity),
+        title=feature.name,
         among=among,
         labels=tuple(labels),
         edges=tuple(edges.tolist()),

@@ -1,7 +1,6 @@
 """The shortest numbers for a region's rule that fit about as well as the exact ones."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from selbias_checks.new_selection.search.columns import Scale
 from selbias_checks.new_selection.search.conditions import Span, sharpened
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.lines import sum_feature
+from selbias_checks.regions.rounding import round_numbers, round_times, with_digits
 from selbias_checks.tables.filters import Sum
 
 _LIMIT_TOLERANCE = 3.0
@@ -18,8 +18,6 @@ _LIMIT_TOLERANCE = 3.0
 
 _COEFFICIENT_TOLERANCE = 0.02
 """The share of the evidence that rounder coefficients may give up."""
-
-_TIME_UNITS = (86_400, 3600, 60, 1)
 
 
 def rounded(candidate: Candidate, search: Search) -> Candidate:
@@ -45,14 +43,14 @@ def _rounded_sum(span: Span, search: Search, contrast: Contrast) -> Span:
     quantity = span.feature.quantity
     if not isinstance(quantity, Sum) or span.feature.is_column:
         return span
-    columns = {feature.quantity.columns[0]: feature for feature in search.features if feature.is_column}
+    columns = {feature.subject: feature for feature in search.features if feature.is_column}
     enough = (1 - _COEFFICIENT_TOLERANCE) * contrast.evidence_of(span.mask)
     # Terms follow the table's order, so that a rule reads the same whichever way the search came to it.
     terms = {name: quantity.coefficients[name] for name in columns if name in quantity.coefficients}
     # The column with the smallest coefficient gets 1, so that the others are not long fractions.
     lead = math.copysign(min(map(abs, terms.values())), next(iter(terms.values())))
     for digits in range(1, 7):
-        coefficients = {name: float(f"{c / lead:.{digits}g}") for name, c in terms.items()}
+        coefficients = {name: with_digits(c / lead, digits) for name, c in terms.items()}
         low, high = sorted((span.low / lead, span.high / lead))
         trial = sharpened(Span(sum_feature(coefficients, columns), low, high), contrast)
         if isinstance(trial, Span) and contrast.evidence_of(trial.mask) >= enough:
@@ -65,7 +63,7 @@ def _rounded_end(span: Span, end: str, contrast: Contrast) -> Span:
     if math.isinf(limit) or span.low == span.high:
         return span
     enough = max(contrast.evidence_of(span.mask) - _LIMIT_TOLERANCE, np.finfo(float).tiny)
-    for limits in _round_numbers(limit, span.feature.kind):
+    for limits in (round_times if span.feature.kind == Scale.DATE else round_numbers)(limit):
         trials = [replace(span, **{end: x, f"strict_{end}": strict}) for strict in (False, True) for x in limits]  # type: ignore[arg-type]
         # A band reads best as `between`. A limit reads best as the opposite of the usual filter, `x >= limit`.
         trials = trials if span.ends == 2 else trials[::-1]
@@ -73,15 +71,3 @@ def _rounded_end(span: Span, end: str, contrast: Contrast) -> Span:
         if contrast.evidence_of(best.mask) >= enough:
             return best
     return span
-
-
-def _round_numbers(value: float, kind: Scale) -> Iterator[tuple[float, ...]]:
-    """The two neighbours of `value` on ever finer grids."""
-    if kind == Scale.DATE:
-        yield from ((value // unit * unit, (value // unit + 1) * unit) for unit in _TIME_UNITS)
-        return
-    top = math.floor(math.log10(abs(value))) + 1 if value else 0
-    for power in range(top, max(top - 16, -307), -1):
-        for step in (10, 5):
-            below = math.floor(value / (step * 10.0 ** (power - 1)))
-            yield tuple(filter(math.isfinite, (float(f"{n * step}e{power - 1}") for n in (below, below + 1))))

@@ -1,0 +1,80 @@
+"""The search for a list of words, such that the texts with any of them are missing, or those with none."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from selbias_checks.new_selection.search.conditions import Words, list_cost
+from selbias_checks.new_selection.search.contrast import Contrast
+from selbias_checks.new_selection.search.features import Feature
+from selbias_checks.tables.derived import WORD_CHARACTERS
+
+MAX_WORDS = 150
+"""In one rule. A topic of news takes about 50, and every engine must still run the rule as one pattern."""
+
+_MIN_TEXTS = 3
+"""A word in fewer texts can never pay for its place in a list."""
+
+_MAX_LETTERS = 30
+"""A longer word is a hash or a secret, or a whole sentence in a script without spaces."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    feature: Feature
+    """Whether each row has a text."""
+    texts: pa.Array
+
+    def best(self, contrast: Contrast, negated: bool) -> Words | None:
+        """Add the word that adds most evidence, for as long as that is more than it adds to the list's cost."""
+        words, by_row = self._words
+        by_word, group = by_row.tocsc(), np.full(by_row.shape[0], -1)
+        group[contrast.rows] = contrast.group
+        open_rows = (group == np.arange(len(contrast.sizes))[:, None]) & ~np.isnan(self.feature.values)
+        open_counts = np.array([rows.astype(np.int32) @ by_row for rows in open_rows])
+        inside = open_rows.sum(axis=1) * negated
+        chosen: list[int] = []
+        value = -math.inf
+        while len(chosen) < min(MAX_WORDS, len(words)):
+            trials = inside[:, None] + (-open_counts if negated else open_counts)
+            evidence = contrast.evidence(trials)
+            word = int(np.argmax(evidence))
+            longer = evidence[word] - list_cost(len(words), len(chosen) + 1)
+            if longer <= value or not evidence[word] or word in chosen:
+                break
+            chosen.append(word)
+            value, inside = longer, trials[:, word]
+            rows = by_word.indices[by_word.indptr[word] : by_word.indptr[word + 1]]
+            open_counts -= open_rows[:, rows].astype(np.int32) @ by_row[rows]
+            open_rows[:, rows] = False
+        if not chosen:
+            return None
+        mask = ((by_word[:, chosen].sum(axis=1) > 0) != negated) & ~np.isnan(self.feature.values)
+        return Words(
+            self.feature, tuple(words[n] for n in chosen), negated, mask, float(list_cost(len(words), len(chosen)))
+        )
+
+    @functools.cached_property
+    def _words(self) -> tuple[list[str], sparse.csr_array]:
+        """The words in lower case, and a matrix with 1 where a text (row) has a word (column)."""
+        pieces = pc.utf8_split_whitespace(self.texts)
+        # Splitting by a pattern is slow, so it is done once for each distinct piece.
+        distinct = pc.dictionary_encode(pieces.flatten())
+        split = pc.split_pattern_regex(pc.utf8_lower(distinct.dictionary), f"[^{WORD_CHARACTERS}]+")
+        words = pc.dictionary_encode(split.flatten())
+        matrix = (_members(pieces, distinct) @ _members(split, words)).astype(bool).astype(np.int32)
+        letters = pc.utf8_length(words.dictionary).to_numpy()
+        usable = np.flatnonzero((matrix.sum(axis=0) >= _MIN_TEXTS) & (letters > 0) & (letters <= _MAX_LETTERS))
+        return words.dictionary.take(usable).to_pylist(), matrix[:, usable]
+
+
+def _members(lists: pa.Array, items: pa.DictionaryArray) -> sparse.csr_array:
+    """How often each list (row) holds each distinct item (column)."""
+    starts = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy()))
+    entries = (np.ones(len(items), np.int32), items.indices.to_numpy(), starts)
+    return sparse.csr_array(entries, shape=(len(lists), len(items.dictionary)))
