@@ -1,6 +1,6 @@
 """Gradual selection from an upstream table: a test over all columns at once, and each row's chance of being kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +14,21 @@ from selbias_checks.new_selection.search.conditions import Levels, Missing
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Feature
 
+TOO_FEW_LEFT = 0.03
+"""With less than this left of a region, weights would rest on a handful of rows."""
+
 _MIN_ROWS = 30
-"""Of a label or of nulls, for the normal approximation of the test to hold."""
+"""Of a label or of nulls, to get a term of their own."""
+
+_MIN_EXPECTED = 10
+"""Of those, in the smaller of the two groups, for the normal approximation of the test to hold."""
+
+_HIGHEST_LEVEL = -1e-6
+"""Just under a chance of 1, at which a lost row would be impossible."""
 
 _MAX_TERMS = 1000
+"""Labels and nulls. The test takes time with the square of this."""
+
 _CLIP = 0.005
 """Numbers are clipped at this share of each tail, so that one outlier cannot get an extreme weight."""
 
@@ -32,9 +43,12 @@ Term = Slope | Offset
 
 def shift_p_value(features: Sequence[Feature], contrast: Contrast) -> float:
     """The score test of a logistic regression that tells the table's rows from the upstream ones."""
-    _, design, _, _ = _design(list(_terms(features, contrast)))
     current = contrast.group == contrast.group.max()
-    if not len(design) or current.all():
+    if (smaller := min(current.sum(), (~current).sum())) < _MIN_ROWS:
+        return 1.0
+    fewest = max(_MIN_ROWS, _MIN_EXPECTED * len(current) / smaller)
+    _, design, _, _ = _design(list(_terms(features, contrast, fewest)))
+    if not len(design):
         return 1.0
     spread, axes = np.linalg.eigh(design @ design.T / len(current))
     kept = spread > 1e-8
@@ -43,53 +57,85 @@ def shift_p_value(features: Sequence[Feature], contrast: Contrast) -> float:
 
 
 def fit_retention(features: Sequence[Feature], regions: Sequence[Candidate], contrast: Contrast) -> Retention | None:
-    """A row is in the table, not upstream, with odds `scale * logistic(terms)`. None if the fit fails."""
+    """Without a key: a row is in the table, not upstream, with odds `exp(level) * logistic(terms)`."""
+    current = contrast.group == contrast.group.max()
+
+    def deviance(level: float, log_logistic: Floats) -> tuple[float, Floats]:
+        log_odds = level + log_logistic
+        return np.logaddexp(0, log_odds).sum() - log_odds[current].sum(), expit(log_odds) - current
+
+    fit = _fit(features, regions, contrast, deviance, None)
+    return fit and fit[1]
+
+
+def fit_marks(
+    features: Sequence[Feature], regions: Sequence[Candidate], contrast: Contrast, weights: tuple[float, float]
+) -> Retention | None:
+    """With a key: a row is kept with chance `exp(level) * logistic(terms)`. `weights` undo the two sampling rates."""
+    kept, weight = contrast.group == 1, np.array(weights)[contrast.group]
+    weight /= weight.mean()
+
+    def deviance(level: float, log_logistic: Floats) -> tuple[float, Floats]:
+        log_kept = level + log_logistic
+        lost = -np.expm1(log_kept)
+        return -weight @ np.where(kept, log_kept, np.log(lost)), weight * np.where(kept, -1, (1 - lost) / lost)
+
+    fit = _fit(features, regions, contrast, deviance, _HIGHEST_LEVEL)
+    return fit and replace(fit[1], ceiling=float(np.exp(fit[0])))
+
+
+def _fit(
+    features: Sequence[Feature],
+    regions: Sequence[Candidate],
+    contrast: Contrast,
+    deviance: Callable[[float, Floats], tuple[float, Floats]],
+    highest_level: float | None,
+) -> tuple[float, Retention] | None:
+    """The level and the terms; None if the fit fails. `deviance` gives its value, and each row's slope in the level."""
     from scipy.optimize import minimize
 
     found = [(Offset(region=r.region(), coefficient=0), r.mask[contrast.rows].astype(float)) for r in regions]
-    terms, design, centres, spreads = _design([*found, *_terms(features, contrast)])
+    terms, design, centres, spreads = _design([*found, *_terms(features, contrast, _MIN_ROWS)])
     current = contrast.group == contrast.group.max()
     used = np.flatnonzero(abs(_z_scores(design, current)) >= _MIN_Z)
     design = np.vstack([np.ones(len(current)), design[used]])
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        coefficients = parameters[1:]
-        log_odds = parameters[0] + log_expit(index := coefficients @ design)
-        error = expit(log_odds) - current
-        value = (
-            np.logaddexp(0, log_odds).sum()
-            - log_odds[current].sum()
-            + coefficients @ coefficients / _PRIOR_SPREAD**2 / 2
-        )
+        level, coefficients = parameters[0], parameters[1:]
+        value, error = deviance(level, log_expit(index := coefficients @ design))
+        value += coefficients @ coefficients / _PRIOR_SPREAD**2 / 2
         slope = design @ (error * expit(-index)) + coefficients / _PRIOR_SPREAD**2
         return float(value) / len(current), np.append(error.sum(), slope) / len(current)
 
-    fit = minimize(loss, np.zeros(len(design) + 1), jac=True, method="L-BFGS-B")
+    bounds = [(None, highest_level), *[(None, None)] * len(design)]
+    fit = minimize(loss, np.zeros(len(design) + 1), jac=True, method="L-BFGS-B", bounds=bounds)
     if not fit.success or not len(used):
         return None
     coefficients = fit.x[2:] / spreads[used]
     fitted = [replace(terms[n], coefficient=float(c)) for n, c in zip(used, coefficients, strict=True)]
-    return Retention(
+    return fit.x[0], Retention(
         intercept=float(fit.x[1] - coefficients @ centres[used]),
         slopes=tuple(term for term in fitted if isinstance(term, Slope)),
         offsets=tuple(term for term in fitted if isinstance(term, Offset)),
     )
 
 
-def _terms(features: Sequence[Feature], contrast: Contrast) -> Iterator[tuple[Term, Floats]]:
+def _terms(features: Sequence[Feature], contrast: Contrast, fewest: float) -> Iterator[tuple[Term, Floats]]:
     """Each with its values on the rows in play. Labels come last, so that they give way first in a wide table."""
     columns = [feature for feature in features if feature.is_column]
     for feature in columns:
         values = feature.values[contrast.rows]
         if feature.kind == Scale.NUMBER and len(finite := values[np.isfinite(values)]):
             low, fill, high = np.quantile(finite, [_CLIP, 0.5, 1 - _CLIP]).tolist()
-            slope = Slope(column=feature.quantity.columns[0], coefficient=0, low=low, high=high, fill=fill)
+            (source,), column = feature.sources, feature.quantity.columns[0]
+            path, unit = getattr(source, "path", ()), getattr(feature.subject, "unit", None)
+            slope = Slope(column=column, path=path, unit=unit, coefficient=0, low=low, high=high, fill=fill)
             yield slope, slope.clipped(values)
     parts: list[Missing | Levels] = [*map(Missing, columns)]
     labelled = [feature for feature in columns if feature.kind in (Scale.LABEL, Scale.FLAG)]
     parts += [Levels(feature, (value,)) for feature in labelled for value in feature.distinct.tolist() if value != RARE]
     for part in parts[:_MAX_TERMS]:
-        if _MIN_ROWS <= (inside := part.mask[contrast.rows]).sum() <= len(inside) - _MIN_ROWS:
+        if fewest <= (inside := part.mask[contrast.rows]).sum() <= len(inside) - fewest:
             yield Offset(region=part.region(), coefficient=0), inside.astype(float)
 
 

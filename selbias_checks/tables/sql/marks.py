@@ -1,0 +1,170 @@
+"""The anti-join in a database, in files through DuckDB, or in Spark. Only keys are sorted, hashed or shuffled."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from selbias_checks.errors import InputError
+from selbias_checks.tables.column_types import Storage
+from selbias_checks.tables.filters import Filter
+from selbias_checks.tables.marks import KeyPart, Keys, Marks, Matches, Patterns
+from selbias_checks.tables.sampling import TICKETS, ticket
+from selbias_checks.tables.sql.base import QueryTable
+from selbias_checks.tables.sql.conditions import condition, flag
+from selbias_checks.tables.sql.dialects import Expression, constant, fill
+
+_ZERO, _ONE = constant(0), constant(1)
+
+
+def query_marks(
+    upstream: Any, key: Sequence[KeyPart], table: Any, table_key: Sequence[KeyPart], fetch: Callable[[], pa.Table]
+) -> "SqlMarks":
+    """`fetch` brings the table's keys into memory, which only files need."""
+    if hasattr(upstream, "database"):
+        return SqlMarks(upstream, key, _copied(fetch(), upstream.database))
+    if upstream.dialect == table.dialect == "spark":
+        return _spark_marks(upstream, key, table, table_key)
+    if upstream.dialect == table.dialect and _share_database(upstream, table):
+        return SqlMarks(upstream, key, _select_keys(table, table_key))
+    raise InputError(
+        "The upstream table is in a database or in Spark, so the table must be there too: nothing is written to "
+        "join them. Load the table's key column there, or read the upstream table into a frame or files."
+    )
+
+
+def fetch_keys(table: Any, key: Sequence[KeyPart]) -> pa.Table:
+    query, names = _select_keys(table, key), [part.name for part in key]
+    if hasattr(table, "database"):
+        text = query.compile(dialect=table.columns.dialect, compile_kwargs={"literal_binds": True})
+        keys = pa.table(table.database.sql(str(text).replace("%%", "%")).arrow())
+    else:
+        chunks = [
+            pa.table([pa.array(chunk[c], from_pandas=True) for c in chunk], names) for chunk in table.chunks(query)
+        ]
+        keys = pa.concat_tables(chunks or [pa.table(dict.fromkeys(names, pa.nulls(0)))], promote_options="permissive")
+    columns = (c.cast(pa.large_string()) if part.by_text else c for part, c in zip(key, keys.columns, strict=True))
+    return pa.table(list(columns), names)
+
+
+class SqlMarks(Marks):
+    def __init__(self, upstream: QueryTable, key: Sequence[KeyPart], table_keys: sa.Select[Any]) -> None:
+        """`table_keys` can be read where the upstream table is."""
+        self._upstream, self._key, self._table_keys = upstream, key, table_keys
+
+    def matches(self) -> Matches:
+        *key, up, down = self._copies().c
+        totals = {
+            "upstream": up,
+            "table": down,
+            "lost": sa.case((down == _ZERO, up)),
+            "added": sa.case((up == _ZERO, down)),
+            "repeated": sa.case(((up > _ZERO) & (down > _ZERO), down - _ONE)),
+            "null_upstream": sa.case((sa.or_(*(part.is_(None) for part in key)), up)),
+            "repeated_upstream": sa.case((up > _ZERO, up - _ONE)),
+        }
+        (row,) = self._upstream.fetch(sa.select(*map(sa.func.sum, totals.values())))
+        return Matches(**{name: int(total or 0) for name, total in zip(totals, row, strict=True)})
+
+    def unmatched(self, limit: int) -> tuple[Keys, Keys]:
+        *key, up, down = self._copies().c
+        query = sa.select(*key).where(*(part.is_not(None) for part in key)).order_by(*key).limit(limit)
+        lost, added = (list(map(tuple, self._upstream.fetch(query.where(side == _ZERO)))) for side in (down, up))
+        return lost, added
+
+    def sample(
+        self, columns: Sequence[str], rates: tuple[float, float], seed: int, where: Filter | None
+    ) -> tuple[pd.DataFrame, NDArray[np.bool_]]:
+        upstream, keys = self._upstream, _select_keys(self._upstream, self._key)
+        if where is not None:
+            keys = keys.where(condition(upstream.columns, where))
+        *key, kept = self._marked(keys).c
+        draw = ticket(sa.literal_column("place", sa.BigInteger), seed, constant)
+        place = sa.func.row_number().over(partition_by=kept, order_by=key)
+        if upstream.dialect == "spark":  # Ranking would send all keys through two tasks.
+            draw, place = sa.literal_column("place"), sa.func.pmod(sa.func.xxhash64(seed, *key), TICKETS)
+        *key, kept, _ = sa.select(*key, kept, place.label("place")).subquery().c
+        lost_bar, kept_bar = (constant(int(rate * TICKETS)) for rate in rates)
+        drawn = sa.select(*key, kept).where(draw < sa.case((kept == _ONE, kept_bar), else_=lost_bar))
+        *key, kept = (winners := drawn.subquery("selbias_drawn")).c
+        rows = upstream.rows.join(winners, _equal(_key_values(upstream, self._key), key))
+        query = sa.select(kept, *upstream.sampled(columns)).select_from(rows)
+        if upstream.dialect == "spark":
+            query = query.prefix_with("/*+ BROADCAST(selbias_drawn) */")
+        chunks = list(upstream.chunks(query)) or [pd.DataFrame(columns=range(1 + len(columns)))]
+        frame = pd.concat([upstream.sample_frame(columns, chunk) for chunk in chunks], ignore_index=True)
+        order = frame.sort_values([part.name for part in self._key]).index
+        marks = np.concatenate([chunk.iloc[:, 0].to_numpy(int) for chunk in chunks])
+        return frame.iloc[order].reset_index(drop=True), marks[order] == 1
+
+    def patterns(self, filters: Sequence[Filter]) -> Patterns:
+        flags = (flag(self._upstream.columns, where).label(f"selbias_p{n}") for n, where in enumerate(filters))
+        marks = list(self._marked(_select_keys(self._upstream, self._key).add_columns(*flags)).c)[len(self._key) :]
+        return Patterns.of(self._upstream.fetch(sa.select(*marks, sa.func.count()).group_by(*marks)))
+
+    def _marked(self, query: sa.Select[Any]) -> sa.Subquery:
+        """The rows of a query that begins with the upstream key, and last, 1 for each that the table has."""
+        rows, found = query.subquery(), self._table_keys.distinct().subquery()
+        kept = sa.case((found.c[0].is_(None), _ZERO), else_=_ONE).label("selbias_kept")
+        joined = rows.outerjoin(found, _equal(list(rows.c)[: len(self._key)], list(found.c)))
+        return sa.select(*rows.c, kept).select_from(joined).subquery()
+
+    def _copies(self) -> sa.Subquery:
+        """Each key, with its rows upstream and its rows in the table."""
+        both = sa.union_all(
+            _select_keys(self._upstream, self._key).add_columns(_ONE.label("up"), _ZERO.label("down")),
+            self._table_keys.add_columns(_ZERO.label("up"), _ONE.label("down")),
+        )
+        *key, up, down = both.subquery().c
+        return sa.select(*key, sa.func.sum(up).label("up"), sa.func.sum(down).label("down")).group_by(*key).subquery()
+
+
+def _key_values(table: QueryTable, key: Sequence[KeyPart]) -> list[Expression]:
+    columns, values = table.columns, []
+    for name, by_text in key:
+        if not by_text:
+            values.append(columns.value(name))
+        elif table.types[name].storage in (Storage.TEXT, Storage.OBJECT):
+            values.append(columns.text(name))
+        else:
+            values.append(fill(columns.flavour.exact_text, sa.cast(columns.stored(name), sa.String)))
+    return values
+
+
+def _select_keys(table: QueryTable, key: Sequence[KeyPart]) -> sa.Select[Any]:
+    """Under names that cannot be mistaken for the user's columns, which are written without their table."""
+    return table.select(*(value.label(f"selbias_k{n}") for n, value in enumerate(_key_values(table, key))))
+
+
+def _equal(left: Sequence[Expression], right: Sequence[Expression]) -> Expression:
+    return sa.and_(*(one == other for one, other in zip(left, right, strict=True)))
+
+
+def _copied(keys: pa.Table, database: Any) -> sa.Select[Any]:
+    """Keys from memory, in the DuckDB that reads the upstream files. Dates are matched in microseconds."""
+    name, labels = f"keys_{uuid.uuid4().hex}", [f"selbias_k{n}" for n in range(keys.num_columns)]
+    columns = [column.cast(pa.int64()) if pa.types.is_temporal(column.type) else column for column in keys.columns]
+    database.from_arrow(pa.table(columns, labels)).create(name)
+    return sa.select(sa.table(name, *map(sa.column, labels)))
+
+
+def _share_database(one: Any, other: Any) -> bool:
+    if one.connect == other.connect:
+        return True
+    with one.connect() as first, other.connect() as second:
+        return first.engine.url == second.engine.url and first.engine.url.database not in (None, "", ":memory:")
+
+
+def _spark_marks(upstream: Any, key: Sequence[KeyPart], table: Any, table_key: Sequence[KeyPart]) -> SqlMarks:
+    """A statement reads one frame, so the two are stacked. Spark plans each side's filter away."""
+    keys = table.answer(_select_keys(table, table_key).add_columns(_ONE.label("selbias_side")))
+    both = upstream.over(upstream.frame.unionByName(keys, allowMissingColumns=True))
+    side, stacked = sa.column("selbias_side"), both.rows
+    both.rows = both.select(*map(sa.column, upstream.frame.columns)).where(side.is_(None)).subquery()
+    labels = map(sa.column, keys.columns[:-1])
+    return SqlMarks(both, key, sa.select(*labels).select_from(stacked).where(side.is_not(None)))
