@@ -1,6 +1,7 @@
 """Put test rows into a database, and what every SQL dialect must do with them."""
 
 import datetime
+import re
 import uuid
 
 import numpy as np
@@ -9,9 +10,10 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
-from table_contract import MESSY, CollationContract, TableContract, by_key
+from table_contract import MESSY, START, CollationContract, TableContract, arrow, by_key, events
 
 from selbias_checks.errors import SourceError
+from selbias_checks.tables.batches import Periods
 from selbias_checks.tables.database import open_table
 from selbias_checks.tables.frames import FrameTable
 from selbias_checks.tables.sql.table import SqlTable
@@ -59,6 +61,13 @@ def _storable(value, engine):
     return value.astimezone(datetime.UTC) if getattr(value, "tzinfo", None) else value
 
 
+def statements(engine):
+    """A list to which every later statement is added."""
+    sent = []
+    sa.event.listen(engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
+    return sent
+
+
 def url_of(engine):
     return engine.url.render_as_string(hide_password=False)
 
@@ -88,18 +97,26 @@ class SqlContract(TableContract, CollationContract):
             "late": [None] * 99 + ["a"],
             "none": pa.nulls(100, "str"),
         }
-        table, sent = load(pa.table(columns)), []
-        sa.event.listen(engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
-        assert list(table.kinds.values()) == ["number"] * 100 + ["text", "number"]
-        assert len(sent) == 2
+        table, sent = load(pa.table(columns | {"a": ["1"] * 100, "b": ["2024-03-01"] * 100})), statements(engine)
+        assert list(table.kinds.values()) == ["number"] * 100 + ["text", "number", "number", "date"]
+        assert len(table.roles.values()) == 104
+        assert len(sent) == 3
 
     def test_only_selects_of_the_needed_columns_are_sent(self, engine, load):
-        table, sent = load(MESSY), []
-        sa.event.listen(engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
+        table, sent = load(MESSY), statements(engine)
         by_key(table, [table.resolve_number("x")], [table.resolve("team")])
         assert all(statement.startswith("SELECT") for statement in sent)
         assert not [statement for statement in sent if "price" in statement]
         assert len([statement for statement in sent if statement.startswith("SELECT *")]) == 1
+
+    def test_batches_are_counted_in_three_statements_and_many_values_stay_in_the_database(self, engine, load):
+        table = load(arrow(events()))
+        table.types.settle(table.kinds)
+        sent = statements(engine)
+        table.count_by_batch(Periods("at", [START, START.replace(day=3)]), ["team", "serial"], ["level"], 4)
+        assert len(sent) == 3
+        assert "serial" not in sent[-1]
+        assert engine.name == "sqlite" or all(re.search(r"at\W >= \(DATE '2024-02-28'", text) for text in sent)
 
     def test_a_column_of_nulls_is_numeric_whatever_its_type(self, load):
         table = load(pa.table({"flag": pa.nulls(3, pa.bool_())}))

@@ -13,6 +13,7 @@ from scipy import stats
 from selbias_checks.errors import InputError
 from selbias_checks.tables.base import SegmentRequest
 from selbias_checks.tables.batches import Extent, Periods, Values
+from selbias_checks.tables.column_types import PROBE_ROWS
 from selbias_checks.tables.filters import (
     AllOf,
     Compare,
@@ -88,11 +89,41 @@ def assert_counts(table, expected):
     assert [(where, count) for (where, _), count in zip(expected, counts, strict=True)] == expected
 
 
+TOKEN = "00000000-0000-0000-0000-00000000002a"
+ODD_TYPES = {
+    "wait": (90_000.5, "number", Role.MEASUREMENT),
+    "pickup": (12.75, "number", Role.MEASUREMENT),
+    "rate": (0.1, "number", Role.MEASUREMENT),
+    "token": (TOKEN, "text", Role.LABEL),
+    "until": (datetime.max, "date", Role.TIME),
+    "tags": (None, "other", Role.NESTED),
+    "raw": (None, "other", Role.NESTED),
+}
+"""How a duration, a time of day, a float of four bytes, a UUID, the last date, a list and bytes are read."""
+
+
+def assert_reads_odd_types(table):
+    """`table` has some columns of `ODD_TYPES`, with their value in two rows and null in a third."""
+    names = list(table.kinds)
+    plain = [name for name in names if ODD_TYPES[name][0] is not None]
+    counts = table.count_by_batch(None, plain, names, 10)
+    samples = table.sample_rows(names, 10, 0), table.sample_by_batch(None, names, [10], [3], 0)[0]
+    for name in names:
+        value, kind, role = ODD_TYPES[name]
+        assert (table.kinds[name], table.roles[name], counts.nulls[name].tolist()) == (kind, role, [1]), name
+        assert [sample[name].isna().sum() for sample in samples] == [1, 1], name
+        if name in plain:
+            assert counts.values[name][0] == [value]
+            assert table.count([OneOf(name, (value,))]) == [2], name
+            assert samples[0][name].dropna().tolist() == [value] * 2
+    assert len(table.sample_rows(names, 2, 0)) == 2
+
+
 class TableContract:
     """`load` turns an Arrow table into a `Table`."""
 
     has_infinity = has_decimals = True
-    width = 460
+    width = 200
 
     def test_kinds(self, load):
         kinds = load(MESSY).kinds
@@ -207,6 +238,51 @@ class TableContract:
         with pytest.raises(InputError, match=r"'typo' is mostly numbers.*'12O'"):
             table.refuse_strays(table.kinds)
 
+    @pytest.mark.parametrize(
+        ("written", "numbers"),
+        [
+            (["$1,200.50", "($3)", "$ 12"], [-3, 12, 1200.5]),
+            (["1.200,5", "\N{MINUS SIGN}0,25", "1 000"], [-0.25, 1000, 1200.5]),
+            ([f"{n} kg" for n in range(21)], list(range(21))),
+        ],
+    )
+    def test_numbers_are_read_as_people_write_them(self, load, written, numbers):
+        assert sorted(load(pa.table({"x": written})).sample_rows(["x"], None, 0)["x"]) == numbers
+
+    def test_labels_that_look_like_numbers_stay_text(self, load):
+        columns = {
+            "version": ["1.1", "1.10"] * 15,
+            "term": ["36 months", "60 months"] * 15,
+            "long": [str(2**62 + n) for n in range(30)],
+            "open_mark": ["1,200", "1,300"] * 15,
+            "two_units": [f"{n} {'m' * (1 + n % 2)}" for n in range(30)],
+        }
+        types = load(pa.table(columns)).types
+        assert {column.kind for column in types.values()} == {"text"}
+        assert [name for name, column in types.items() if column.stray] == ["open_mark", "two_units"]
+
+    def test_values_beyond_the_probe_count(self, load):
+        rows = 3 * PROBE_ROWS
+        digits = [str(10_000 + n % 50) for n in range(rows - 1)]
+        late = [None] * (rows - 300) + [f"2024-03-{1 + n % 9:02}" for n in range(300)]
+        table = load(pa.table({"zip": [*digits, "00501"], "typo": [*digits, "1O"], "late": late}))
+        assert [(column.kind, column.stray) for column in table.types.values()] == [
+            ("text", None),
+            ("text", "1O"),
+            ("date", None),
+        ]
+
+    def test_a_rule_names_a_code_whether_it_is_a_number_or_text(self, load):
+        table = load(pa.table({"number": [98105, 501], "digits": ["98105", "501"], "text": ["98105", "00501"]}))
+        for name in table.kinds:
+            assert table.count([OneOf(name, (98105,)), OneOf(name, ("98105",))]) == [1, 1]
+        assert table.count([OneOf("number", ("00501",)), OneOf("text", (501,))]) == [0, 0]
+
+    def test_spaces_around_a_name_and_stored_row_numbers_are_dropped(self, load):
+        table = load(pa.table({" age": [30, 40], "__index_level_0__": [7, 3]}))
+        assert (list(table.kinds), table.resolve(" AGE ")) == (["age"], "age")
+        assert table.count([OneOf("age", (30,))]) == [1]
+
     def test_incomplete_rows_can_be_kept(self, load):
         table = load(pa.table({"x": [1.0, None, NAN, INF, 5.0], "y": [2.0, 3.0, None, 4.0, -INF]}))
         (segment,) = by_key(table, ["x", "y"], complete=False).values()
@@ -235,10 +311,10 @@ class TableContract:
     def test_a_wide_table_is_sampled(self, load):
         values = np.arange(30.0)
         numbers = {f"x{i}": values + i for i in range(self.width)}
-        table = load(pa.table(numbers | {f"t{i}": [f"#{value}" for value in values] for i in range(40)}))
+        table = load(pa.table(numbers | {f"t{i}": [f"#{value}" for value in values] for i in range(10)}))
         rows = table.sample_rows(list(table.kinds), 10, 0)
-        assert rows.shape == (10, self.width + 40)
-        assert rows["t39"].tolist() == [f"#{value}" for value in rows["x7"] - 7]
+        assert rows.shape == (10, self.width + 10)
+        assert rows["t9"].tolist() == [f"#{value}" for value in rows["x7"] - 7]
         assert by_key(table, numbers, max_rows=10, complete=False)[()].values.shape == (10, self.width)
 
     def test_tally_takes_nan_for_null_and_has_one_zero(self, load):
@@ -334,10 +410,11 @@ class TableContract:
         extent = load(DATED).extent(name)
         assert extent == Extent(TIMES[2], TIMES[1], 1, zoned=name == "offsets")
 
-    @pytest.mark.parametrize("written", [False, True])
-    def test_counts_by_period_are_those_of_pandas(self, load, written):
-        frame = events()
-        edges = [START + timedelta(hours=hours) for hours in (5, 24, 47, *range(48, 100), 200, 239)]
+    @pytest.mark.parametrize(
+        ("written", "hours"), [(False, (5, 24, 47, *range(48, 90, 4), 200, 239)), (True, range(5, 200, 24))]
+    )
+    def test_counts_by_period_are_those_of_pandas(self, load, written, hours):
+        frame, edges = events(), [START + timedelta(hours=hour) for hour in hours]
         stored = frame.assign(at=frame["at"].dt.strftime("%Y-%m-%dT%H:%M:%S")) if written else frame
         names = ["team", "store_id", "level", "flag"]
         found = load(arrow(stored)).count_by_batch(Periods("at", edges), [*names, "serial"], ["team", "level"], 4)

@@ -65,11 +65,7 @@ class Region:
         from selbias_checks.tables.frames import FrameTable
 
         table = FrameTable(frame)
-        measured = [leaf for leaf in f.leaves(self.filter()) if isinstance(leaf, f.Compare)]
-        values = [v for leaf in measured if isinstance(leaf.quantity, f.Sum | f.Quotient) for v in leaf.operands]
-        parsed = table.parse_text(v for v in (_resolved_value(v, table) for v in values) if isinstance(v, str))
-        assert isinstance(parsed, FrameTable)
-        return parsed.mask(resolved(self.filter(), parsed))
+        return table.mask(resolved(self.filter(), table))
 
 
 def resolved(where: f.Filter, table: "Table") -> f.Filter:

@@ -20,7 +20,7 @@ import pandas as pd
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables import numerals
-from selbias_checks.tables.dates import HAS_ZONE, as_dates
+from selbias_checks.tables.dates import YEAR_FIRST
 from selbias_checks.tables.groups import label_text
 from selbias_checks.tables.roles import Role, role_of_labels, role_of_numbers, role_of_text
 
@@ -41,6 +41,7 @@ _SINGLE_DIGITS = 6
 """Four bytes hold any number of this many digits."""
 _FEW_COLUMNS = 8
 """A caller who has asked for more types than this, one at a time, probably wants them all."""
+_DATE, _HAS_ZONE = re.compile(rf"{YEAR_FIRST}([T ]\d.*)?$"), re.compile(r":.*[-+Z]")
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__")
 
 
@@ -168,11 +169,12 @@ def kept_as_text(tried: ColumnType, probe: pd.Series, stray: str) -> ColumnType:
 
 
 def _parsed(name: str, text: pd.Series) -> ColumnType | None:
-    if not numerals.has_digits(text):
+    if not numerals.starts_with_digits(text):
         return None
     text = numerals.without_missing(text).dropna()
-    if as_dates(text) is not None:
-        return ColumnType(Storage.TEXT, "date", Role.TIME, zoned=bool(text.str.contains(HAS_ZONE).any()))
+    # Whether each one is a real date will show in the search for strays.
+    if all(map(_DATE.match, distinct := text.unique().tolist())):
+        return ColumnType(Storage.TEXT, "date", Role.TIME, zoned=any(map(_HAS_ZONE.search, distinct)))
     if (spelling := numerals.spelling_of(text)) is None:
         return None
     role = role_of_numbers(name, numerals.read_numbers(text, spelling).dropna())

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 YEAR_FIRST = r"\s*\d{4}[-/]\d\d[-/]\d\d"
 """How text must start to be read as a date. In other spellings the day and the month can be mistaken."""
-HAS_ZONE = r":.*[-+Z]"
 
 _NO_DATE = np.datetime64("NaT", "us")
 

@@ -18,6 +18,7 @@ from selbias_checks.tables import numerals
 from selbias_checks.tables.base import MICROS_A_DAY, as_floats, wrong_kind
 from selbias_checks.tables.column_types import (
     FEWEST_PROBED,
+    NUMBERS,
     PROBE_ROWS,
     PROBED,
     SINGLE_ERROR,
@@ -58,7 +59,6 @@ class FrameColumns:
         self._arrays: dict[tuple[str, ColumnKind], NDArray[Any]] = {}
         self.groupings: dict[tuple[str, ...], Any] = {}
         """For the table's own use. It is emptied whenever rows may have changed places."""
-        self.mixed: set[str] = set()
         if isinstance(frame, pd.DataFrame):
             taken = set(map(str, frame.columns))
             self._levels = [
@@ -276,8 +276,10 @@ def _stored_categories(series: pd.Series) -> tuple[pd.Series, Storage]:
         merged, names = pd.factorize(labels)
         values = pd.Categorical.from_codes(np.append(merged, -1)[codes], names)
     else:
-        if storage in PROBED or storage is Storage.BOOLEAN:
-            labels = labels.convert_dtypes(convert_floating=False) if (codes < 0).any() else labels
+        if storage in (Storage.INTEGER, Storage.BOOLEAN):
+            labels = labels.convert_dtypes()  # Into a type that has nulls.
+        elif storage in NUMBERS:
+            labels = labels.astype(np.float64)
         values = labels.array.take(codes, allow_fill=True)
     return pd.Series(values, series.index, name=series.name), Storage.CATEGORY if storage in PROBED else storage
 

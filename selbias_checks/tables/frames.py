@@ -19,7 +19,10 @@ from selbias_checks.tables.filters import AllOf, Filter, IsNull, OneOf
 from selbias_checks.tables.frame_columns import FrameColumns
 from selbias_checks.tables.groups import MAX_GROUPS, Key, factorize, group_rows, label_codes, plain_values
 from selbias_checks.tables.masks import Rows, mask_of
-from selbias_checks.tables.sampling import Positions, SortKey, sample_positions
+from selbias_checks.tables.sampling import Positions, SortKey, sample_in_order, sample_positions
+
+MOST_ROWS_RANKED = 200_000
+"""To rank a larger batch by its values would take longer than all the rest of a check."""
 
 _ALL = slice(None)
 
@@ -68,8 +71,13 @@ class FrameTable(Table):
         self._columns.load([*columns, *batch_columns(batching)])
         keys = self._sort_keys(columns)
         batches = _members(self._batch_of_rows(batching) + 1, batch_count(batching) + 1)[1:]
-        drawn = (sample_positions(keys, size, seed, among) for size, among in zip(sizes, batches, strict=True))
-        return [self._take(columns, chosen) for chosen in drawn]
+        samples = []
+        for size, among in zip(sizes, batches, strict=True):
+            if size and len(among) <= MOST_ROWS_RANKED:
+                samples.append(self._take(columns, sample_positions(keys, size, seed, among)))
+            else:
+                samples.append(self._take(columns, sample_in_order(among, size, seed)))
+        return samples
 
     def count_by_batch(
         self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
@@ -82,7 +90,9 @@ class FrameTable(Table):
             codes, distinct = factorize(name, self._columns.values(name)[rows])
             if len(distinct) <= max_values:
                 width = len(distinct) + 1
-                counts = np.bincount(batch * width + codes + 1, minlength=size * width).reshape(size, width)
+                counts = np.bincount(codes + (1 if size == 1 else batch * width + 1), minlength=size * width).reshape(
+                    size, width
+                )
                 found[name] = in_order(plain_values(distinct), counts[:, 1:])
         missing = {name: mask_of(IsNull(name), self._columns, rows) for name in nulls}
         return BatchCounts(

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from selbias_checks.tables import filters as f
-from selbias_checks.tables.base import comparable, read_dates
+from selbias_checks.tables.base import comparable
+from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.derived import as_numbers, as_texts, derive, field_labels, has_words
 from selbias_checks.tables.frame_columns import FrameColumns
-from selbias_checks.tables.groups import label_text, nested_values
+from selbias_checks.tables.groups import nested_values
 
 Rows = slice | NDArray[np.integer]
 """All rows, or some positions."""
@@ -118,11 +119,7 @@ def _true(flags: Any) -> Mask:
 
 def _one_of(name: str, wanted: tuple[Any, ...], columns: FrameColumns, rows: Rows) -> NDArray[np.bool_]:
     values, kind = columns.values(name)[rows], columns.kinds[name]
-    # The labels of a categorical, or of a column of objects, may be of any type.
-    any_type = (kind == "text" and not pd.api.types.is_string_dtype(values.dtype)) or values.dtype == object
-    matching = comparable(wanted, "other" if any_type and kind != "number" else kind)
-    if name in columns.mixed:
-        matching = list(map(label_text, comparable(wanted, "other")))
+    matching = comparable(wanted, kind)
     if kind == "number" and pd.api.types.is_integer_dtype(values.dtype):
         matching = [int(value) for value in matching if value % 1 == 0]
     try:

@@ -4,6 +4,7 @@ The patterns are RE2's, which both Arrow and DuckDB run.
 """
 
 import re
+from collections import Counter
 
 import pandas as pd
 import pyarrow as pa
@@ -25,6 +26,7 @@ Spelling = tuple[tuple[str, str], ...]
 PLAIN = r"[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
 CODE = rf"0\d+|\d{{{CODE_DIGITS},}}"
 _GROUPING = "' "
+_DIGIT_FIRST = re.compile(r"\W*\d")
 
 DIGITS = r"[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf)"
 PART_NAMES = ["open", "sign", "currency", "inner_sign", "digits", "last_sign", "unit", "close"]
@@ -51,9 +53,14 @@ SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 """The digits of a number, under each decimal mark."""
 
 
-def has_digits(text: pd.Series) -> bool:
-    """A quick way to pass over most labels."""
-    return bool(pc.any(pc.match_substring_regex(pa.array(text), r"\pN")).as_py())
+def starts_with_digits(text: pd.Series) -> bool:
+    """Whether half of the values, or of the distinct ones, start as numbers and dates do. It rules out most labels."""
+    counts = Counter(text.tolist())
+    hits = [rows for value, rows in counts.items() if _DIGIT_FIRST.match(value)]
+    if not hits:
+        return False
+    present = [rows for value, rows in counts.items() if value.strip().lower() not in MISSING_AMONG_NUMBERS]
+    return 2 * len(hits) >= len(present) or 2 * sum(hits) >= sum(present)
 
 
 def without_missing(text: pd.Series) -> pd.Series:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from selbias_checks.tables.base import typed
 from selbias_checks.tables.column_types import ColumnKind
@@ -39,3 +40,8 @@ def sample_column(values: pd.Series, kind: ColumnKind) -> Any:
     if kind == "number" and pd.api.types.infer_dtype(values) == "integer" and values.dtype == object:
         values = pd.Series(pd.array(values.tolist()))  # Beside a null, they would become floats.
     return typed(values if kind == "other" else values.infer_objects(), kind)
+
+
+def split_sample(rows: pd.DataFrame, batch: NDArray[np.integer], sizes: Sequence[int]) -> list[pd.DataFrame]:
+    """The first rows of each batch."""
+    return [rows.iloc[np.flatnonzero(batch == i)[:size]].reset_index(drop=True) for i, size in enumerate(sizes)]

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from selbias_checks.tables.groups import EXACT_FLOATS
+
 
 class Role(StrEnum):
     MEASUREMENT = "measurement"
@@ -74,13 +76,14 @@ def name_words(name: str) -> list[str]:
 def role_of_numbers(name: str, probe: pd.Series) -> Role:
     """`probe` has no nulls, and holds long whole numbers exactly."""
     numbers = probe.to_numpy(np.float64)
-    levels = np.unique(numbers[np.isfinite(numbers)])
-    if levels.tolist() == [0, 1]:
+    floats = np.unique(numbers)
+    levels = floats[np.isfinite(floats)]
+    if np.array_equal(levels, [0, 1]):
         return Role.FLAG
     if not len(levels) or (levels != np.round(levels)).any():
         return Role.MEASUREMENT
-    distinct = probe.nunique()
-    too_close_to_measure = distinct > len(np.unique(numbers))
+    distinct = probe.nunique() if np.abs(levels).max() > EXACT_FLOATS else len(floats)
+    too_close_to_measure = distinct > len(floats)
     if too_close_to_measure or _CODE_NAME.fullmatch(" ".join(name_words(name))) or _are_codes(levels, len(probe)):
         return _role_of_codes(distinct, len(probe))
     return Role.MEASUREMENT
@@ -99,8 +102,9 @@ def role_of_text(probe: pd.Series) -> Role:
     if (role := role_of_labels(probe)) is Role.LABEL:
         return role
     texts = probe.unique().tolist()
-    is_long = np.mean([len(text.encode()) for text in texts]) > _PARAGRAPH_BYTES
-    has_words = np.mean([text.count(" ") + 1 for text in texts]) >= _PHRASE_WORDS
+    joined = "".join(texts)
+    is_long = len(joined.encode()) / len(texts) > _PARAGRAPH_BYTES
+    has_words = joined.count(" ") / len(texts) + 1 >= _PHRASE_WORDS
     # A product's description has words too, but recurs.
     if is_long or (has_words and len(texts) > _RARELY_REPEATED * len(probe)):
         return Role.TEXT

@@ -67,6 +67,11 @@ def sample_positions(columns: Sequence[SortKey], size: int, seed: int, among: Po
     return _rows_at(_winning_ranks(len(rows), size, seed) - 1, rows, columns) if len(rows) else rows
 
 
+def sample_in_order(among: Positions, size: int, seed: int) -> Positions:
+    """As `sample_positions`, with rows ranked as they stand. It is far quicker, and depends on their order."""
+    return among[_winning_ranks(len(among), size, seed) - 1] if len(among) else among
+
+
 def _winning_ranks(count: int, size: int, seed: int) -> NDArray[np.int64]:
     """Ranks count from 1, as in SQL."""
     bar = shortlist_size(size) * TICKETS // count

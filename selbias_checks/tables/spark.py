@@ -21,7 +21,7 @@ from selbias_checks.tables.batches import Batching
 from selbias_checks.tables.column_types import TEXT, Storage
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
-from selbias_checks.tables.remote import plain_key
+from selbias_checks.tables.remote import plain_key, split_sample
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
 from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.conditions import condition
@@ -139,8 +139,7 @@ class SparkTable(QueryTable):
             kept = kept.withColumn("bar", f.get(f.lit([*map(float, bars), -1.0]), f.col("batch"))).where("bar >= 0")
             drawn = _with_tickets(kept, self._hashed(columns), seed, within=["batch"]).where("ticket <= bar")
             cells = _from_arrow(drawn.select("batch", "ticket", "hash", "row").toArrow().flatten()).sort_values([1, 2])
-        samples = (cells[cells[0] == batch][:size].reset_index(drop=True) for batch, size in enumerate(sizes))
-        return [self.sample_frame(columns, sample) for sample in samples]
+        return split_sample(self.sample_frame(columns, cells), cells[0].to_numpy(np.int64), sizes)
 
     def _read_schema(self) -> Schema:
         names = [field.name for field in self._fields]

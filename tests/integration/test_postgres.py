@@ -1,7 +1,7 @@
 import pytest
 import sqlalchemy as sa
 from sql_tables import SqlContract, url_of, write
-from table_contract import MESSY, by_key
+from table_contract import MESSY, TOKEN, assert_reads_odd_types, by_key
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables.database import open_table
@@ -33,7 +33,7 @@ def test_types_that_only_postgres_has(postgres):
                 ('Infinity', 0.1, 'calm', null, null, null)
         """)
     with open_table(url_of(postgres), table="public.t") as table:
-        assert list(table.kinds.values()) == ["number", "number", "text", "date", "other", "other"]
+        assert list(table.kinds.values()) == ["number", "number", "text", "date", "text", "other"]
         assert by_key(table, ["amount"])[()].values.tolist() == [[1.5]]
         for name in ("amount", "share", "mood", "day", "id"):
             tally = table.tally([name])
@@ -44,6 +44,15 @@ def test_types_that_only_postgres_has(postgres):
             table.tally(["tags"])
 
 
+def test_odd_types(postgres):
+    query = f"""select interval '25:00:00.5' as wait, time '12:45' as pickup, 0.1::real as rate,
+        '{TOKEN}'::uuid as token, timestamp '9999-12-31 23:59:59.999999' as until,
+        '[1]'::json as tags, 'a'::bytea as raw
+        from generate_series(1, 2) union all select null, null, null, null, null, null, null"""
+    with open_table(url_of(postgres), query=query) as table:
+        assert_reads_odd_types(table)
+
+
 def test_values_that_python_cannot_hold_stop_no_check(postgres):
     numbers = ", ".join(f"1 as n{i}" for i in range(12))
     query = f"""select {numbers}, timestamptz 'infinity' as valid_to, array[date 'infinity'] as ends, due
@@ -51,7 +60,7 @@ def test_values_that_python_cannot_hold_stop_no_check(postgres):
     with open_table(url_of(postgres), query=query) as table:
         assert {table.kinds[f"n{i}"] for i in range(12)} == {"number"}
         assert table.tally(["valid_to"]) == {(None,): 2501}
-        assert table.parse_text(["due"]).kinds["due"] == "text"
+        assert table.kinds["due"] == "text"
 
 
 def test_a_lost_connection_is_an_error(postgres):

@@ -9,11 +9,12 @@ from engine_checks import WHOLE_CHECKS
 from environments import ROOT
 from gx_gates import assert_failure_rate_gate
 from pipeline_tables import COLUMNS, applicants, cut
-from table_contract import MESSY, CollationContract, TableContract
+from table_contract import MESSY, CollationContract, TableContract, assert_reads_odd_types
 
 import selbias_checks as sb
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables.base import SegmentRequest
+from selbias_checks.tables.filters import AllOf
 from selbias_checks.tables.sources import as_table
 
 # PySpark leaves its sockets to the garbage collector.
@@ -40,6 +41,25 @@ class TestSpark(TableContract, CollationContract):
     @pytest.fixture
     def load(self, to_spark):
         return lambda rows: as_table(to_spark(rows).repartition(3))
+
+
+def test_odd_types(spark):
+    values = {
+        "wait": "interval '25:00:00.5' hour to second",
+        "rate": "0.1f",
+        "until": "timestamp_ntz '9999-12-31 23:59:59.999999'",
+        "tags": "map('a', 1)",
+        "raw": "x'ff'",
+    }
+    assert_reads_odd_types(
+        as_table(spark.range(3).selectExpr(*(f"if(id > 0, {v}, null) {k}" for k, v in values.items())))
+    )
+
+
+def test_the_callers_cache_is_left_alone(spark):
+    frame = spark.range(3).toDF("c0").cache()
+    assert as_table(frame).count([AllOf()]) == [3]
+    assert frame.storageLevel.useMemory
 
 
 def test_segments_are_fitted_on_the_executors(to_spark):

@@ -1,7 +1,9 @@
 import subprocess
 import sys
 import tracemalloc
+from datetime import datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from pipeline_tables import COLUMNS, DECISION_LOG, applicants, cut
-from table_contract import MESSY, TableContract, by_key
+from table_contract import MESSY, TOKEN, TableContract, assert_reads_odd_types, by_key
 
 import selbias_checks as sb
 from selbias_checks.tables.filters import AllOf, Compare, IsFinite, IsNull, OneOf, Sum
@@ -26,9 +28,80 @@ FROM_ARROW = {
 
 
 class TestContract(TableContract):
+    width = 40
+
     @pytest.fixture(params=FROM_ARROW)
     def load(self, request):
         return lambda rows: as_table(FROM_ARROW[request.param](rows))
+
+    def test_odd_types(self, load):
+        values = {
+            "wait": timedelta(hours=25, seconds=0.5),
+            "pickup": time(12, 45),
+            "rate": np.float32(0.1),
+            "tags": [1, 2],
+            "raw": b"\xff",
+        }
+        assert_reads_odd_types(load(pa.table({name: [value, value, None] for name, value in values.items()})))
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_python_objects_are_read_as_a_database_reads_them(dtype):
+    values = {"token": UUID(TOKEN), "until": datetime.max, "pickup": time(12, 45), "wait": timedelta(seconds=90_000.5)}
+    columns = {name: pd.Series([value, value, None], dtype=object).astype(dtype) for name, value in values.items()}
+    assert_reads_odd_types(FrameTable(pd.DataFrame(columns)))
+
+
+@pytest.mark.parametrize("value", [{"a": 1}, np.zeros(3), (1, 2), {1}, [[1], "a"]])
+def test_any_nested_value_is_sampled_and_its_nulls_count(value):
+    assert_reads_odd_types(FrameTable(pd.DataFrame({"tags": pd.Series([value, value, None], dtype=object)})))
+
+
+def test_a_rule_can_name_what_only_pandas_has():
+    age = pd.Series([25, 35, 45, 55])
+    frame = pd.DataFrame(
+        {
+            "Unnamed: 0": range(4),
+            "band": pd.cut(age, [20, 40, 60]),
+            "month": pd.period_range("2024-01", periods=4, freq="M"),
+            "code": age.astype("category"),
+            "country": ["NA", "DE", "DE", "de"],
+        }
+    ).set_index("country")
+    assert dict(FrameTable(frame).kinds) == {"band": "text", "month": "date", "code": "number", "country": "text"}
+    rules = {"band = '(40, 60]'": [2, 3], "month < '2024-02-01'": [0], "code > 50": [3], "country = 'DE'": [1, 2]}
+    assert {rule: sb.parse_region(rule).contains(frame).nonzero()[0].tolist() for rule in rules} == rules
+
+
+def test_an_unnamed_first_column_that_is_no_row_number_is_data():
+    assert list(FrameTable(pd.DataFrame({"Unnamed: 0": ["Ohio", "Utah"]})).kinds) == ["Unnamed: 0"]
+
+
+def test_a_categorical_of_numbers_holds_labels():
+    table = FrameTable(pd.DataFrame({"tier": pd.Categorical([2**60, 2**60 + 1, None] * 5)}))
+    assert (table.roles["tier"], table.tally(["tier"])[(2**60 + 1,)]) == ("label", 5)
+
+
+def test_the_extent_names_a_columns_own_zone():
+    times = pd.date_range("2024-03-01", periods=3, tz="Asia/Tokyo")
+    for frame in (pd.DataFrame({"at": times}), pl.DataFrame({"at": times}), pd.DataFrame({"at": times.astype(object)})):
+        extent = FrameTable(frame).extent("at")
+        assert (extent.first, extent.zoned, extent.zone) == (datetime(2024, 2, 29, 15), True, "Asia/Tokyo")
+
+
+def test_a_large_batch_is_sampled_without_ranking_it(monkeypatch):
+    monkeypatch.setattr("selbias_checks.tables.frames.MOST_ROWS_RANKED", 5)
+    rows = pd.DataFrame({"x": range(100)})
+    first, second = (FrameTable(t).sample_by_batch(None, ["x"], [9], [100], 0)[0].x for t in (rows, rows[::-1]))
+    assert first.tolist() == (99 - second).tolist()
+    TableContract().test_a_batch_is_sampled_alike_whatever_else_is_asked(FrameTable)
+    TableContract().test_a_copy_of_a_batch_has_the_same_sample(FrameTable)
+
+
+def test_roles_come_from_all_over_a_frame():
+    assert (
+        FrameTable(pd.DataFrame({"visits": np.repeat([0, 1, 2], [3000, 3000, 3000])})).roles["visits"] == "measurement"
+    )
 
 
 @pytest.fixture

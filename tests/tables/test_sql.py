@@ -1,9 +1,12 @@
+import re
+
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
-from sql_tables import SqlContract, write
-from table_contract import MESSY
+from sql_tables import SqlContract, statements, write
+from table_contract import MESSY, TOKEN, assert_reads_odd_types
 
+from selbias_checks.tables.database import query_source
 from selbias_checks.tables.filters import OneOf
 from selbias_checks.tables.sql.table import SqlTable
 
@@ -18,6 +21,23 @@ def engine(request, tmp_path):
 class TestDuckDB(SqlContract):
     dialect = "duckdb"
     caseless = "NOCASE"
+
+    def test_odd_types(self, engine):
+        query = f"""select interval '25:00:00.5' as wait, time '12:45' as pickup, 0.1::float as rate,
+            '{TOKEN}'::uuid as token, timestamp '9999-12-31 23:59:59.999999' as until, [1, 2] as tags, 'a'::blob as raw
+            from range(2) union all select null, null, null, null, null, null, null"""
+        assert_reads_odd_types(SqlTable(query_source(query), engine.connect))
+
+    def test_a_large_table_is_sampled_without_a_sort(self, engine, load, monkeypatch):
+        monkeypatch.setattr("selbias_checks.tables.sql.table.MOST_ROWS_SORTED", 5)
+        sent = statements(engine)
+        self.test_each_group_of_a_sorted_table_is_sampled_uniformly(load)
+        self.test_copies_of_a_row_are_drawn_independently(load)
+        self.test_every_group_is_reported_even_with_no_usable_row(load)
+        self.test_map_segments_applies_the_fit_to_every_group(load)
+        self.test_a_sample_can_be_confined_to_a_filter(load)
+        assert load(MESSY).sample_rows(["n"], 2, 0, OneOf("n", (99,))).empty
+        assert not [statement for statement in sent if re.search(r"OVER \((?!\))", statement)]
 
 
 class TestSQLite(SqlContract):

@@ -31,7 +31,7 @@ from selbias_checks.tables.column_types import (
 from selbias_checks.tables.filters import AllOf, Filter, IsNull
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
 from selbias_checks.tables.remote import plain_key, plain_value, sample_column
-from selbias_checks.tables.sql.batches import batch_rows, near_batches, value_counts
+from selbias_checks.tables.sql.batches import batch_rows, in_batches, value_counts
 from selbias_checks.tables.sql.columns import SqlColumns
 from selbias_checks.tables.sql.conditions import condition
 from selbias_checks.tables.sql.dialects import Expression, constant
@@ -109,7 +109,8 @@ class QueryTable(Table):
         self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
     ) -> BatchCounts:
         self.types.settle([*values, *nulls, *batch_columns(batching)])
-        totals, distinct = self._batch_totals(batching, values, nulls)
+        totals = self._batch_totals(batching, nulls)
+        distinct = self._distinct_counts(batching, values) if values else []
         few = [name for name, count in zip(values, distinct, strict=True) if count <= max_values]
         found = {}
         for start in range(0, len(few), _GROUPING_SETS):
@@ -154,25 +155,22 @@ class QueryTable(Table):
         return found
 
     def _by_batch(self, batching: Batching | None, fields: Sequence[Expression]) -> sa.Subquery:
-        return batch_rows(self.columns, self.select(*fields).where(*near_batches(self.columns, batching)), batching)
+        return batch_rows(self.columns, self.select(*fields).where(in_batches(self.columns, batching)), batching)
 
-    def _batch_totals(
-        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str]
-    ) -> tuple[Counts, list[int]]:
-        """Each batch's rows and then its nulls, a line for each; and how many distinct `values` all batches hold."""
+    def _batch_totals(self, batching: Batching | None, nulls: Sequence[str]) -> Counts:
+        """A line with each batch's rows, and one with its nulls for each column."""
         cases = (sa.case((condition(self.columns, IsNull(name)), constant(1))) for name in nulls)
         *marks, batch = self._by_batch(batching, [case.label(f"p{i}") for i, case in enumerate(cases)]).c
-        counts = [sa.func.count().label("n"), *(sa.func.count(mark).label(mark.name) for mark in marks)]
-        query = sa.select(batch, *counts).where(batch.is_not(None)).group_by(batch)
-        if values:
-            *keys, batch = self._by_batch(batching, self._keys(values)).c
-            counts = [sa.func.count(key.distinct()).label(key.name) for key in keys]
-            per_batch, overall = query.subquery(), sa.select(*counts).where(batch.is_not(None)).subquery()
-            query = sa.select(per_batch, overall).select_from(per_batch.join(overall, constant(1) == constant(1)))
-        totals, distinct = np.zeros((1 + len(nulls), batch_count(batching)), np.int64), [0] * len(values)
-        for batch, *found in self.fetch(query):
-            totals[:, int(batch)], distinct = found[: len(totals)], found[len(totals) :]
-        return totals, distinct
+        totals = np.zeros((1 + len(nulls), batch_count(batching)), np.int64)
+        for number, *counts in self.fetch(
+            sa.select(batch, sa.func.count(), *map(sa.func.count, marks)).group_by(batch)
+        ):
+            totals[:, int(number)] = counts
+        return totals
+
+    def _distinct_counts(self, batching: Batching | None, names: Sequence[str]) -> Sequence[int]:
+        rows = self.select(*self._keys(names)).where(in_batches(self.columns, batching)).subquery()
+        return self.fetch(sa.select(*(sa.func.count(key.distinct()) for key in rows.c)))[0]
 
     def _value_counts(self, batching: Batching | None, names: Sequence[str]) -> dict[str, tuple[list[Any], Counts]]:
         rows = self._by_batch(batching, self._keys(names))

@@ -110,7 +110,7 @@ _FLAVOURS = {
         exact_text="CAST({} AS TEXT) COLLATE BINARY",
         nan_to_null="{}",
         # Beside a cast, text becomes a number only if all of it is one.
-        text_number="CASE WHEN CAST({} AS REAL) = {} THEN CAST({} AS REAL) END",
+        text_number="CASE WHEN CAST({} AS NUMERIC) = {} THEN CAST({} AS REAL) END",
         micros="STRFTIME('%s', {}) * 1000000 + SUBSTR(STRFTIME('%f', {}), 4) * 1000",
         text_time="{}",
         # Its functions read only zones such as Z and +02:00.

@@ -1,13 +1,17 @@
 """Uniform samples in SQL. Each row gets a place in its group and each place a ticket. The lowest tickets win."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from selbias_checks.tables.sampling import TICKETS, shortlist_size, ticket
 from selbias_checks.tables.sql.dialects import Expression, constant, divide
+
+_SUMMARY = {"code": "UBIGINT", "start": "BIGINT", "usable": "BIGINT", "bar": "BIGINT"}
+"""What `by_position` needs to know of each group, in DuckDB's types."""
 
 
 @dataclass(frozen=True)
@@ -19,48 +23,52 @@ class Draw:
     values: Sequence[Expression]
     usable: Expression
     """Whether a row takes part."""
+    sizes: int | Mapping[int, int]
+    """Of every group's sample, or of some, by their one key."""
+    seed: int
 
 
-def by_rank(draw: Draw, partition: Sequence[Expression], ranking: Sequence[Expression], seed: int) -> sa.Subquery:
-    """Rows of (*keys, *values, ticket, place, size of the group), with places by sorting.
+def by_rank(draw: Draw, partition: Sequence[Expression], ranking: Sequence[Expression]) -> sa.Select[Any]:
+    """Rows of (*keys, size of the group, *values), by ticket. Each group has its winners, and a few rows more.
 
-    The sample depends on the values alone, and is the one that a frame would give.
+    Places come from sorting, so the sample depends on the values alone, and is the one that a frame would give.
     """
-    ranked = (
-        sa.select(
-            *draw.keys,
-            *draw.values,
-            sa.func.row_number().over(partition_by=partition or None, order_by=ranking).label("place"),
-            sa.func.count().over(partition_by=partition or None).label("usable"),
-        )
-        .where(draw.usable)
-        .subquery()
-    )
-    *fields, place, size = ranked.c
-    return sa.select(*fields, ticket(place, seed, constant).label("ticket"), place, size).subquery()
+    place = sa.func.row_number().over(partition_by=partition or None, order_by=ranking).label("place")
+    size = sa.func.count().over(partition_by=partition or None).label("usable")
+    ranked = sa.select(*draw.keys, size, *draw.values, place).where(draw.usable)
+    if not isinstance(draw.sizes, int):
+        ranked = ranked.where(draw.keys[0].in_(list(map(constant, draw.sizes))))
+    *fields, place = ranked.subquery().c
+    drawn, bar = ticket(place, draw.seed, constant), _bar(draw, fields[0], fields[len(draw.keys)])
+    return sa.select(*fields).where(drawn <= bar).order_by(drawn, place)
 
 
-def by_position(draw: Draw, position: Expression, seed: int) -> sa.Subquery:
+def by_position(draw: Draw, position: Expression, fetch: Callable[[Any], Sequence[Any]]) -> sa.Select[Any]:
     """As `by_rank`, for DuckDB, which numbers rows in their stored order as it reads them and so needs no sort.
 
     A place counts from the group's first row, so a group that is stored in one piece gets the same sample anywhere.
     """
-    summary = sa.func.min(position).label("start"), sa.func.count().label("usable")
-    groups = sa.select(*draw.keys, *summary).where(draw.usable).group_by(*draw.keys).subquery()
-    same = [key.is_not_distinct_from(groups.c[key.name]) for key in draw.keys]
-    place = position - groups.c.start
+    size, key = sa.func.count(), next(iter(draw.keys), position)
+    code = sa.func.hash(*draw.keys, constant(0))
+    summary = code, sa.func.min(position), size, sa.func.coalesce(_bar(draw, sa.func.min(key), size), constant(-1))
+    # As a subquery, this would have DuckDB hold a copy of the whole table, to spare itself the second scan.
+    found = fetch(sa.select(*summary).where(draw.usable).group_by(code))
+    lists = (f"{[int(row[i]) for row in found]}::{kind}[]" for i, kind in enumerate(_SUMMARY.values()))
+    fields = (
+        sa.literal_column(f"unnest({numbers})").label(name) for numbers, name in zip(lists, _SUMMARY, strict=True)
+    )
+    groups = sa.select(*fields).subquery()
     # The polynomial of `ticket` would take longer than reading the rows.
-    offset = int(np.random.default_rng(seed).integers(2**62))
-    drawn = sa.func.hash(place + constant(offset)) % constant(TICKETS)
-    fields = *draw.keys, *draw.values, drawn.label("ticket"), place.label("place"), groups.c.usable
-    return sa.select(*fields).join_from(position.table, groups, sa.and_(sa.true(), *same)).where(draw.usable).subquery()
+    offset = constant(int(np.random.default_rng(draw.seed).integers(2**62)))
+    drawn = sa.cast(sa.func.hash(position - groups.c.start + offset).op("&")(constant(TICKETS)), sa.BigInteger)
+    rows = sa.select(*draw.keys, groups.c.usable, *draw.values).join_from(position.table, groups, code == groups.c.code)
+    return rows.where(draw.usable, drawn <= groups.c.bar).order_by(drawn, position)
 
 
-def is_shortlisted(drawn: sa.Subquery, sizes: Mapping[int, int] | int) -> Expression:
-    """Whether a row is among the few that all but surely include the winners. Sizes may be given by `batch`."""
-    if isinstance(sizes, int):
-        bar = constant(shortlist_size(sizes) * TICKETS)
+def _bar(draw: Draw, key: Expression, group_rows: Expression) -> Expression:
+    """A ticket that a group's winners are all but sure to stay under; null for a group that is not wanted."""
+    if isinstance(draw.sizes, int):
+        total = constant(shortlist_size(draw.sizes) * TICKETS)
     else:
-        bars = {constant(batch): constant(shortlist_size(size) * TICKETS) for batch, size in sizes.items()}
-        bar = sa.case(bars, value=drawn.c.batch)
-    return drawn.c.ticket <= divide(bar, drawn.c.usable)
+        total = sa.case({constant(i): constant(shortlist_size(n) * TICKETS) for i, n in draw.sizes.items()}, value=key)
+    return divide(total, sa.func.nullif(group_rows, constant(0)))

@@ -18,13 +18,13 @@ from selbias_checks.tables.batches import Batching
 from selbias_checks.tables.column_types import Storage
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import Key, group_rows
-from selbias_checks.tables.remote import plain_key
+from selbias_checks.tables.remote import plain_key, split_sample
 from selbias_checks.tables.sql.base import QueryTable, Schema
-from selbias_checks.tables.sql.batches import batch_rows, near_batches
+from selbias_checks.tables.sql.batches import batch_rows, in_batches
 from selbias_checks.tables.sql.columns import LARGEST
-from selbias_checks.tables.sql.conditions import condition, flag
+from selbias_checks.tables.sql.conditions import condition
 from selbias_checks.tables.sql.dialects import Expression, constant, fill, flavour_of
-from selbias_checks.tables.sql.sampling import Draw, by_position, by_rank, is_shortlisted
+from selbias_checks.tables.sql.sampling import Draw, by_position, by_rank
 
 MOST_ROWS_SORTED = 1_000_000
 """DuckDB sorts this many rows in about a second. Past it, the sample need no longer be the one a frame would give."""
@@ -64,17 +64,18 @@ class SqlTable(QueryTable):
         seen = self.tally(request.group_by) or ({} if request.group_by else {(): 0})
         # LARGEST stands in for what is missing, since engines differ on where a null ranks.
         numbers = [columns.finite(name, LARGEST).label(f"v{i}") for i, name in enumerate(request.columns)]
-        drawn = self._draw(request.group_by, numbers, range(width), request.usable, request.seed, sum(seen.values()))
-        keys, values = list(drawn.c)[: len(request.group_by)], [drawn.c[number.name] for number in numbers]
-        query = sa.select(*keys, drawn.c.usable, *values).where(is_shortlisted(drawn, request.max_rows))
+        rows = self.select(*self._keys(request.group_by), *numbers, *self._marks(condition(columns, request.usable)))
+        query = self._draw(
+            rows.subquery(), request.group_by, range(width), request.max_rows, request.seed, sum(seen.values())
+        )
         usable, parts = {}, {key: [np.empty((0, width))] for key in seen}
-        for chunk in self.chunks(query.order_by(drawn.c.ticket, drawn.c.place)):
+        for chunk in self.chunks(query):
             cells = chunk.iloc[:, -width:].to_numpy(np.float64, copy=True)
             if not request.complete:
                 cells[cells == sys.float_info.max] = np.nan
-            for key, rows in self._split(chunk, request.group_by).items():
-                usable[key] = int(chunk.iloc[rows[0], len(keys)])
-                parts.setdefault(key, []).append(cells[rows])
+            for key, members in self._split(chunk, request.group_by).items():
+                usable[key] = int(chunk.iloc[members[0], -width - 1])
+                parts.setdefault(key, []).append(cells[members])
         for key in list(parts):
             # A table that is being written to may have grown between the two statements.
             rows_seen = max(seen.get(key, 0), usable.get(key, 0))
@@ -83,24 +84,25 @@ class SqlTable(QueryTable):
     def sample_rows(
         self, columns: Sequence[str], max_rows: int | None, seed: int, where: Filter | None = None
     ) -> pd.DataFrame:
-        values, where = self.sampled(columns), where or AllOf()
+        values, met = self.sampled(columns), condition(self.columns, where or AllOf())
         if max_rows is None:
-            query = self.select(*values).where(condition(self.columns, where))
+            query = self.select(*values).where(met)
         else:
-            drawn = self._draw((), values, self._ranking(columns), where, seed, self._rows_up_to_most_sorted)
-            query = sa.select(*(drawn.c[value.name] for value in values)).where(is_shortlisted(drawn, max_rows))
-            query = query.order_by(drawn.c.ticket, drawn.c.place).limit(max_rows)
+            rows = self.select(*values, *self._marks(met)).subquery()
+            query = self._draw(rows, (), self._ranking(columns), max_rows, seed, self._rows_up_to_most_sorted)
+            query = query.limit(max_rows)
         return self._sample(columns, [self.sample_frame(columns, chunk) for chunk in self.chunks(query)])
 
     def sample_by_batch(
         self, batching: Batching | None, columns: Sequence[str], sizes: Sequence[int], rows: Sequence[int], seed: int
     ) -> list[pd.DataFrame]:
         wanted = {batch: int(size) for batch, size in enumerate(sizes) if size and rows[batch]}
-        parts: list[list[pd.DataFrame]] = [[] for _ in sizes]
-        for chunk in self.chunks(self._batch_samples(batching, columns, wanted, seed)) if wanted else ():
-            for batch, cells in chunk.groupby(chunk.iloc[:, 0].to_numpy(np.int64)):
-                parts[int(batch)].append(self.sample_frame(columns, cells))
-        return [self._sample(columns, found)[:size] for found, size in zip(parts, sizes, strict=True)]
+        chunks = self.chunks(self._batch_samples(batching, columns, wanted, seed)) if wanted else ()
+        batches, parts = [np.empty(0, np.int64)], []
+        for chunk in chunks:
+            batches.append(chunk.iloc[:, 0].to_numpy(np.int64))
+            parts.append(self.sample_frame(columns, chunk))
+        return split_sample(self._sample(columns, parts), np.concatenate(batches), sizes)
 
     def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
         with self._run(query) as result:
@@ -136,47 +138,36 @@ class SqlTable(QueryTable):
         order = sorted(range(len(kinds)), key=lambda i: kinds[i] != "number")
         return [i for i in order if kinds[i] != "other"][: self.columns.flavour.sort_keys]
 
+    def _marks(self, usable: Expression) -> list[Expression]:
+        """What a draw needs beside keys and values. Positions count all rows, so that no filter can shift them."""
+        ok = sa.case((usable, constant(1)), else_=constant(0)).label("ok")
+        return [ok, sa.func.row_number().over().label("position")] if self._is_duckdb else [ok]
+
     def _draw(
-        self,
-        group_by: Sequence[str],
-        values: Sequence[Expression],
-        ranking: Sequence[int],
-        where: Filter,
-        seed: int,
-        table_rows: int,
-    ) -> sa.Subquery:
-        """The rows that meet `where`, each with a ticket."""
-        rows = self.select(*self._keys(group_by), *values, flag(self.columns, where).label("ok"), *self._position())
-        fields = rows.subquery().c
-        keys, values = list(fields)[: len(group_by)], [fields[value.name] for value in values]
-        draw = Draw(keys, values, fields.ok == constant(1))
+        self, rows: sa.Subquery, group_by: Sequence[str], ranking: Sequence[int], size: int, seed: int, table_rows: int
+    ) -> sa.Select[Any]:
+        """See `by_rank`. `rows` has keys, values and marks."""
+        keys, values = ([column for column in rows.c if column.name.startswith(letter)] for letter in "kv")
+        draw = Draw(keys, values, rows.c.ok == constant(1), size, seed)
         if self._is_duckdb and table_rows > MOST_ROWS_SORTED:
-            return by_position(draw, fields.position, seed)
+            return by_position(draw, rows.c.position, self.fetch)
         partition = [
             fill(self.columns.flavour.partition, key) if self.columns.is_double(name) else key
             for name, key in zip(group_by, keys, strict=True)
         ]
-        return by_rank(draw, partition, [values[i] for i in ranking] or [fields.ok], seed)
+        return by_rank(draw, partition, [values[i] for i in ranking] or [rows.c.ok])
 
     def _batch_samples(
         self, batching: Batching | None, names: Sequence[str], sizes: dict[int, int], seed: int
     ) -> sa.Select[Any]:
-        """Rows of (batch, *values), in the order of the draw."""
-        values = self.sampled(names)
-        # Positions count all rows, or they would depend on which batches are asked for.
-        near = [] if self._is_duckdb else near_batches(self.columns, batching)
-        fields = batch_rows(self.columns, self.select(*values, *self._position()).where(*near), batching).c
-        values = [fields[value.name] for value in values]
-        draw = Draw([fields.batch], values, fields.batch.in_(list(map(constant, sizes))))
+        fields, usable = self.sampled(names), in_batches(self.columns, batching)
+        source = self.select(*fields, *self._marks(usable))
+        rows = batch_rows(self.columns, source if self._is_duckdb else source.where(usable), batching).c
+        values = [rows[field.name] for field in fields]
+        draw = Draw([rows.batch], values, rows.ok == constant(1), sizes, seed)
         if self._is_duckdb:
-            drawn = by_position(draw, fields.position, seed)
-        else:
-            drawn = by_rank(draw, draw.keys, [values[i] for i in self._ranking(names)] or draw.keys, seed)
-        query = sa.select(drawn.c.batch, *(drawn.c[value.name] for value in values))
-        return query.where(is_shortlisted(drawn, sizes)).order_by(drawn.c.batch, drawn.c.ticket, drawn.c.place)
-
-    def _position(self) -> list[Expression]:
-        return [sa.func.row_number().over().label("position")] if self._is_duckdb else []
+            return by_position(draw, rows.position, self.fetch)
+        return by_rank(draw, draw.keys, [values[i] for i in self._ranking(names)] or draw.keys)
 
     def _split(self, chunk: pd.DataFrame, group_by: Sequence[str]) -> dict[Key, NDArray[np.intp]]:
         """The positions of each group's rows in an answer that starts with its keys."""
