@@ -17,6 +17,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables import numerals
@@ -108,6 +109,8 @@ class ColumnType:
     """Of numbers in text."""
     only_digits: bool = False
     """Whether the numbers in text are so plain that a padded or long one would show them to be codes."""
+    continuous: bool = False
+    """Whether the probe holds fractions, and more than two values."""
     decimals: int | None = None
     """The places to round to, where four bytes have turned 0.1 into 0.10000000149."""
     stray: str | None = None
@@ -150,8 +153,9 @@ def decide(name: str, storage: Storage, probe: pd.Series, read_text: bool = True
     """A column's type, from some of its values, none of them null. If it `is_parsed`, strays are yet to be sought."""
     if storage in NUMBERS:
         probe = _as_numbers(name, probe)
-        decimals = _decimals(probe.to_numpy(np.float64), storage)
-        return ColumnType(storage, "number", role_of_numbers(name, probe), decimals=decimals)
+        numbers = probe.to_numpy(np.float64)
+        role, decimals = role_of_numbers(name, probe), _decimals(numbers, storage)
+        return ColumnType(storage, "number", role, continuous=_is_continuous(numbers), decimals=decimals)
     if storage is Storage.CATEGORY and pd.api.types.is_numeric_dtype(probe.dtype):
         return ColumnType(storage, "number", role_of_labels(probe))
     if storage not in PROBED:
@@ -190,7 +194,12 @@ def _as_numbers(name: str, probe: pd.Series) -> pd.Series:
         raise unusable_number(name, error) from None
 
 
-def _decimals(values: Any, storage: Storage) -> int | None:
+def _is_continuous(values: NDArray[np.float64]) -> bool:
+    finite = values[np.isfinite(values)]
+    return bool((finite % 1).any() and ((finite > finite.min()) & (finite < finite.max())).any())
+
+
+def _decimals(values: NDArray[np.float64], storage: Storage) -> int | None:
     """The fewest places that give these numbers back, if four bytes have blurred them."""
     values = values[np.abs(values) < 10.0**_SINGLE_DIGITS]
     singles = values.astype(np.float32)

@@ -73,7 +73,8 @@ class SparkTable(QueryTable):
     def answer(self, query: sa.SelectBase) -> DataFrame:
         """The frame that a statement about `rows` gives."""
         text = _sql(query).replace("{", "{{").replace("}", "}}").replace(f"FROM {_ROWS}", "FROM {rows}")
-        return self.frame.sparkSession.sql(text, rows=self.frame)
+        # Spark drops the view that it makes for `rows`, and with it the cache of any frame that has the same plan.
+        return self.frame.sparkSession.sql(text, rows=self.frame.where("1 = 1"))
 
     def fetch(self, query: sa.SelectBase) -> Sequence[Any]:
         with reading():

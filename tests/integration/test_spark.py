@@ -56,8 +56,9 @@ def test_odd_types(spark):
     )
 
 
-def test_the_callers_cache_is_left_alone(spark):
-    frame = spark.range(3).toDF("c0").cache()
+@pytest.mark.parametrize("name", ["c0", "x"])
+def test_the_callers_cache_is_left_alone(spark, name):
+    frame = spark.range(3).toDF(name).cache()
     assert as_table(frame).count([AllOf()]) == [3]
     assert frame.storageLevel.useMemory
 

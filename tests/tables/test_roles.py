@@ -60,3 +60,8 @@ def test_only_short_decimals_are_restored_from_four_bytes():
     table = FrameTable(pd.DataFrame({"any": blurred, "price": np.float32(19.99), "half": np.float32(0.5)}))
     assert table.numbers("any").tolist() == blurred.tolist()
     assert (table.numbers("price")[0], table.types["half"].decimals) == (19.99, None)
+
+
+def test_continuous_numbers_have_fractions_and_more_than_two_values():
+    types = FrameTable(pd.DataFrame({"a": [0.5, 1, 2], "b": [0.5, 1, np.inf], "c": [0, 1, 2], "d": np.nan})).types
+    assert [column.continuous for column in types.values()] == [True, False, False, False]
