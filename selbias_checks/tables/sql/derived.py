@@ -85,7 +85,7 @@ def _field(columns: Stored, field: Field) -> Expression:
 
 
 def _count(text: Expression, unit: Unit, dialect: sa.Dialect) -> Expression:
-    syntax, what = syntax_of(dialect), f"a count of each {unit.replace('_', '-')} in a text"
+    syntax, what = syntax_of(dialect), "length" if unit == "character" else f"{unit}_count"
 
     def length(of: Expression) -> Expression:
         return call(supported(syntax.length, what, dialect), of)

@@ -19,6 +19,8 @@ from selbias_checks.errors import InputError
 _DECIMAL_DIGITS = 15
 """An engine that reads a number as a decimal turns it into the nearest double only up to this many digits."""
 
+_ESCAPES = {"\\": r"\\", "'": r"\'", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
+
 
 @dataclass(frozen=True)
 class _Quoting:
@@ -27,7 +29,8 @@ class _Quoting:
     """A pattern for what no quotes can hold in a name."""
     by_code: str = r"[\x00-\x1f\x7f\\]"
     """A pattern for the characters of a text that are written by their code."""
-    character: str = "CHR({})"
+    character: str | None = "CHR({})"
+    """None where a backslash starts an escape under every setting, so that the code can stand inside the quotes."""
     joint: str = " || "
     joined: str = "({})"
     text_prefix: str = ""
@@ -38,7 +41,7 @@ _MYSQL = _Quoting("``", character="CHAR({} USING utf8mb4)", joint=", ", joined="
 
 _QUOTING: Mapping[str, _Quoting] = {
     "standard": _Quoting(by_code="(?!)"),
-    "bigquery": _Quoting("``", r"[\x00-\x1f`\\]", by_code=r"[\x00-\x1f\x7f\\']"),
+    "bigquery": _Quoting("``", r"[\x00-\x1f`\\]", by_code=r"[\x00-\x1f\x7f\\']", character=None),
     # Spark fills in ${...} before it reads a statement, and up to 4.0 it takes 'a''b' for 'ab'.
     "databricks": _Quoting("``", r"\x00|\$\{", by_code=r"[\x00-\x1f\x7f\\']|\$(?=\{)"),
     "duckdb": _Quoting(),
@@ -46,8 +49,8 @@ _QUOTING: Mapping[str, _Quoting] = {
     "mssql": _Quoting("[]", character="NCHAR({})", joint=" + ", text_prefix="N", has_booleans=False),
     "mysql": _MYSQL,
     "postgresql": _Quoting(),
-    "redshift": _Quoting(),
-    "snowflake": _Quoting(),
+    "redshift": _Quoting(character=None),
+    "snowflake": _Quoting(character=None),
     # SQLite takes a name in double quotes for text if there is no such column.
     "sqlite": _Quoting("``", character="CHAR({})", has_booleans=False),
     "trino": _Quoting(),
@@ -113,6 +116,9 @@ def quoted_name(name: str, dialect: sa.Dialect) -> str:
 
 
 def _text(text: str, quoting: _Quoting) -> str:
+    if quoting.character is None:
+        escaped = re.sub(quoting.by_code, lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), text)
+        return "'" + (escaped if re.match(quoting.by_code, "'") else escaped.replace("'", "''")) + "'"
     pieces = []
     for place, piece in enumerate(re.split(f"({quoting.by_code})", text)):
         if place % 2:

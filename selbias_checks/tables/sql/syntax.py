@@ -122,7 +122,7 @@ _SYNTAX = {
         is_nan=None,
         utc_time=_POSTGRES.utc_time.replace("TO_JSON({})", "{}"),
         replace_all=_REPLACE_ALL,
-        field="NULLIF(JSON_EXTRACT_PATH_TEXT({}, {1}, TRUE), '')",
+        field="JSON_EXTRACT_PATH_TEXT({}, {1}, TRUE)",
     ),
     "snowflake": Syntax(
         number="CAST({} AS DOUBLE)",
@@ -145,7 +145,7 @@ _SYNTAX = {
         utc_time="SAFE_CAST({} AS TIMESTAMP)",
         replace_all=_REPLACE_ALL,
         matches="REGEXP_CONTAINS({}, {1})",
-        field="JSON_VALUE(COALESCE(JSON_VALUE(TO_JSON_STRING({})), TO_JSON_STRING({})), {1})",
+        field="JSON_VALUE(COALESCE(JSON_VALUE(TO_JSON_STRING({}), '$'), TO_JSON_STRING({})), {1})",
     ),
     "databricks": Syntax(
         number="CAST({} AS DOUBLE)",
