@@ -15,7 +15,22 @@ from selbias_checks.regions.base import resolved
 
 ODD = 'odd `"name]. %s :x'
 BIG = 2**62
-LABELS = ["JFK", "jfk", "JFK ", "é", "e", "O'Hare", "a\\", "\\' or 1=1 --", "50%", "${spark.master}", ":x", "?", "a\nb", "😀"]
+LABELS = [
+    "JFK",
+    "jfk",
+    "JFK ",
+    "é",
+    "e",
+    "O'Hare",
+    "a\\",
+    "\\' or 1=1 --",
+    "50%",
+    "${spark.master}",
+    ":x",
+    "?",
+    "a\nb",
+    "😀",
+]
 TEXTS = [
     "",
     " ",
@@ -29,7 +44,22 @@ TEXTS = [
     "我爱中国。😀",
     "Привет, мир",
 ]
-WORDS = ["casino", "ÄRGER", "http://", "c++", "{", "lorem ipsum", "中国", "привет", "a", "\\", "*", "[1]", "2024", "büro"]
+WORDS = [
+    "casino",
+    "ÄRGER",
+    "http://",
+    "c++",
+    "{",
+    "lorem ipsum",
+    "中国",
+    "привет",
+    "a",
+    "\\",
+    "*",
+    "[1]",
+    "2024",
+    "büro",
+]
 # Around the hours that Los Angeles, where the engines are set to be, skips and repeats.
 TIMES = [
     datetime.datetime.fromisoformat(text)
@@ -216,7 +246,10 @@ def assert_rules_agree(rules, table, count_where, dialect, nested=("tags",)):
     """
     rows, maker = awkward_rows(), RandomRules(seed=rules, nested=nested)
     drawn = [maker.rule() for _ in range(rules)]
-    drawn += [(f"{name}(text) >= 3", known(lambda text, of=of: of(text) >= 3, lambda row: row["text"])) for name, of in COUNTS.items()]
+    drawn += [
+        (f"{name}(text) >= 3", known(lambda text, of=of: of(text) >= 3, lambda row: row["text"]))
+        for name, of in COUNTS.items()
+    ]
     texts, cells = [text for text, _ in drawn], rows.to_pylist()
     masks = [[meaning(row) is True for row in cells] for _, meaning in drawn]
     expected = dict(zip(texts, map(sum, masks), strict=True))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from selbias_checks.errors import InputError
 from selbias_checks.regions.base import Region
 from selbias_checks.regions.grammar import parse, unreadable
-from selbias_checks.regions.linear import inequality, lines_of, to_time
+from selbias_checks.regions.linear import inequality, to_time
 from selbias_checks.regions.writing import literal, write_sum
 from selbias_checks.tables.filters import Compare, Filter, Moment, Quotient, Sum, leaves, negated
 
@@ -46,13 +46,16 @@ class Boundary(Region):
     @property
     def dated(self) -> bool:
         """Whether its one column holds dates. The numbers then take them as days since 1970."""
-        return any(line.dated for lines in lines_of(parse(self.text, "boundary")) for line in lines)
+        match parse(self.text, "boundary"):
+            case Compare(Moment()):
+                return True
+        return False
 
     def filter(self) -> Filter:
-        coefficients = {name: c for name, c in self.coefficients.items() if c}
-        if self.dated and isinstance(written := parse(self.text), Compare):
-            return Compare(Moment(*coefficients), written.relation, written.limit)
-        return negated(beyond(coefficients, self.intercept).filter())
+        match written := parse(self.text, "boundary"):
+            case Compare(Moment() | Quotient()):
+                return written
+        return negated(beyond({name: c for name, c in self.coefficients.items() if c}, self.intercept).filter())
 
     def __hash__(self) -> int:
         return hash(self.text)
@@ -63,12 +66,13 @@ class Boundary(Region):
 
         Args:
             rule: Text such as `str(boundary)`. With `<` or `>`, the limit itself lies beyond the boundary.
+                A ratio gives the line that it has where its denominator is positive.
         """
         where = parse(rule, "boundary")
         if (count := len(list(leaves(where)))) > 1:
             raise InputError(f"{rule!r} holds {count} boundaries; parse one at a time.")
         line = inequality(where)
-        if line is None or (isinstance(where, Compare) and isinstance(where.quantity, Quotient)):
+        if line is None:
             raise unreadable(rule, "boundary", "it is no linear inequality, but parse_region reads it")
         coefficients, intercept, strict, _ = line
         if strict:

@@ -43,10 +43,13 @@ def test_random_rules_on_duckdb_outside_utc(tmp_path):
 
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
 @pytest.mark.parametrize(
-    ("rule", "rows"), [("hour(at) < 6", 3), ("at <= '2024-01-02'", 2), ("at = '2024-01-02'", 2), ("at > '2024-01-02'", 2)]
+    ("rule", "rows"),
+    [("hour(at) < 6", 3), ("at <= '2024-01-02'", 2), ("at = '2024-01-02'", 2), ("at > '2024-01-02'", 2)],
 )
 def test_times_written_as_text(dialect, rule, rows):
-    frame = pd.DataFrame({"at": ["2024-01-02", "2024-01-01T19:00:00-05:00", "2024-01-02T05:59:00Z", "2024-01-02 06:00:00"]})
+    frame = pd.DataFrame(
+        {"at": ["2024-01-02", "2024-01-01T19:00:00-05:00", "2024-01-02T05:59:00Z", "2024-01-02 06:00:00"]}
+    )
     engine, region = sa.create_engine(f"{dialect}:///:memory:", poolclass=sa.StaticPool), sb.parse_region(rule)
     name = write(engine, frame)
     with engine.connect() as connection:
@@ -112,7 +115,9 @@ def test_names_and_text_are_quoted_as_the_engine_reads_them(dialect, name, text)
 
 
 def test_snowflake_gets_a_lower_case_name_as_it_stores_it():
-    assert sb.parse_region("member = true and Member2 = false").sql("snowflake") == '"MEMBER" = TRUE AND "Member2" = FALSE'
+    assert (
+        sb.parse_region("member = true and Member2 = false").sql("snowflake") == '"MEMBER" = TRUE AND "Member2" = FALSE'
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,7 +128,7 @@ def test_snowflake_gets_a_lower_case_name_as_it_stores_it():
         ("meta.source = 'web'", None, "Name the engine"),
         ("word_count(text) < 5", "mssql", "word_count on mssql"),
         ("contains_word(text, 'a')", "mssql", "contains_word on mssql"),
-        ("meta.`a\"b` = 1", "duckdb", "JSON path cannot name"),
+        ('meta.`a"b` = 1', "duckdb", "JSON path cannot name"),
         ("`${x}` = 1", "spark", "cannot be quoted"),
         ("`a``b` = 1", "bigquery", "cannot be quoted"),
     ],
