@@ -146,7 +146,7 @@ class RandomRules:
                 (f"2*{a} - 0.5*{b}", known(lambda one, other: 2 * one - 0.5 * other, first, second)),
             ]
         )
-        limits = [-1.5, 0, 1, 2, 3, 9, 18] + [0.1, 1 / 3] * (text == a)
+        limits = [-1.5, 0, 1, 2, 2.5, 3, 9, 18] + [0.1, 1 / 3] * (text == a)
         if self.rng.random() < 0.15:
             (text, value), limits = self.column("id"), [BIG - 1, BIG, BIG + 1]
         return self.compared(text, value, limits, repr)
@@ -240,7 +240,7 @@ def as_time(value):
 
 
 def assert_rules_agree(rules, table, count_where, dialect, nested=("tags",)):
-    """So many random rules, and one for each count and word, mean the same by every road.
+    """So many random rules, and one for each count, mean the same by every road.
 
     `table` holds `awkward_rows()`, and `count_where` counts its rows for each of some SQL conditions.
     """

@@ -47,14 +47,18 @@ class Region:
 
         Args:
             dialect: SQLAlchemy's name for the engine, such as "postgresql" or "mysql", or "spark". None gives
-                standard SQL, which leaves time zones, collation and NaN to the engine.
+                standard SQL, which leaves time zones, collation and NaN to the engine, and takes a dotted name for a
+                column's.
 
         >>> Region(f.OneOf("origin", ("JFK",))).sql("sqlite")
         "CAST(`origin` AS TEXT) COLLATE BINARY = 'JFK'"
         """
         from selbias_checks.tables.sql.conditions import written_condition
 
-        return written_condition(self.filter(), dialect)
+        where = self.filter()
+        if dialect is None:
+            where = f.rewritten(where, lambda leaf: _with_values(leaf, _flat, _flat))
+        return written_condition(where, dialect)
 
     def contains(self, frame: Any) -> "NDArray[np.bool_]":
         """A mask of the rows of this kind.
@@ -95,7 +99,15 @@ def _with_values(node: Any, any_kind: Callable[[f.Value], f.Value], number: Call
     return dataclasses.replace(node, column=any_kind(node.column))
 
 
+def _flat(value: Any) -> Any:
+    if isinstance(value, f.Count):
+        return f.Count(_flat(value.text), value.unit)
+    return value if isinstance(value, str) else value.dotted
+
+
 def _resolved_value(value: Any, table: "Table") -> Any:
+    from selbias_checks.tables.column_types import Storage
+
     if isinstance(value, f.Count):
         return f.Count(_resolved_value(value.text, table), value.unit)
     if isinstance(value, str):
@@ -104,7 +116,11 @@ def _resolved_value(value: Any, table: "Table") -> Any:
     for length in range(len(parts), 0, -1):
         if (name := ".".join(parts[:length])).casefold() in names:
             column, path = table.resolve(name), parts[length:]
-            if path and table.kinds[column] in ("boolean", "date"):
+            if (
+                path
+                and table.kinds[column] not in ("text", "other")
+                and table.types[column].storage is not Storage.NULL
+            ):
                 raise InputError(f"Column {column!r} is not nested, so it has no field {path[0]!r}.")
             return f.Field(column, path) if path else column
     return table.resolve(value.dotted)

@@ -29,7 +29,7 @@ CHARACTER_RANGES: dict[Unit, tuple[str, ...]] = {
 }
 """The first and last character of each range in a class. A word, when words are counted, is a run without space."""
 
-WORD_CHARACTERS = "0-9A-Za-z_\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1ffc\uac00-\ud7a3"
+WORD_CHARACTERS = "0-9A-Za-z_\u00b5\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1ffc\uac00-\ud7a3"
 """What may not stand beside a word that is looked for: ASCII's, the alphabets from Latin to Greek Extended, and Hangul.
 Chinese and Japanese put no space between words, so their signs are left out."""
 
@@ -66,7 +66,7 @@ def derive(value: Value, column: Any) -> Any:
 
 def has_words(texts: Any, words: Sequence[str]) -> Any:
     """Whether each of these Arrow strings holds one of the words; null for a null."""
-    return pc.match_substring_regex(pc.ascii_lower(texts), words_pattern(words))
+    return pc.match_substring_regex(texts, words_pattern(words), ignore_case=True)
 
 
 def words_pattern(words: Sequence[str]) -> str:
@@ -104,7 +104,23 @@ def field_labels(labels: Sequence[Any]) -> tuple[list[str], list[float]]:
             numbers.append(label)
         else:
             texts.append(str(label))
-    return texts, list(map(float, comparable(numbers, "number")))
+    return texts, list(map(float, comparable(with_singles(numbers), "number")))
+
+
+def with_singles(labels: Sequence[Any]) -> list[Any]:
+    """With each fraction that a float32 can stand for in both its forms.
+
+    >>> with_singles([0.1, 0.20000000298023224, 0.123456789012, "a"])
+    [0.1, 0.10000000149011612, 0.20000000298023224, 0.2, 0.123456789012, 'a']
+    """
+    found = []
+    for label in labels:
+        found.append(label)
+        if isinstance(label, float) and abs(label) < EXACT_FLOATS and label % 1:
+            single = np.float32(label)
+            if label in (forms := {float(single), float(str(single))}):
+                found += forms - {label}
+    return found
 
 
 def as_texts(value: Value, array: Any) -> Any:

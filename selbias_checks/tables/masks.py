@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import comparable
 from selbias_checks.tables.dates import read_dates
-from selbias_checks.tables.derived import as_numbers, as_texts, derive, field_labels, has_words
+from selbias_checks.tables.derived import as_numbers, as_texts, derive, field_labels, has_words, with_singles
 from selbias_checks.tables.frame_columns import FrameColumns
 from selbias_checks.tables.groups import nested_values
 
@@ -119,7 +119,7 @@ def _true(flags: Any) -> Mask:
 
 def _one_of(name: str, wanted: tuple[Any, ...], columns: FrameColumns, rows: Rows) -> NDArray[np.bool_]:
     values, kind = columns.values(name)[rows], columns.kinds[name]
-    matching = comparable(wanted, kind)
+    matching = comparable(with_singles(wanted) if kind == "number" else wanted, kind)
     if kind == "number" and pd.api.types.is_integer_dtype(values.dtype):
         matching = [int(value) for value in matching if value % 1 == 0]
     try:

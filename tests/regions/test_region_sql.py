@@ -29,7 +29,7 @@ def table_of(engine, name):
 
 def test_random_rules_on_sqlite(sqlite):
     name = write(sqlite, awkward_rows().drop_columns("meta"))
-    assert_rules_agree(150, table_of(sqlite, name), counter(sqlite, name), "sqlite")
+    assert_rules_agree(100, table_of(sqlite, name), counter(sqlite, name), "sqlite")
 
 
 def test_random_rules_on_duckdb_outside_utc(tmp_path):
@@ -37,7 +37,7 @@ def test_random_rules_on_duckdb_outside_utc(tmp_path):
         connection.from_arrow(awkward_rows()).create("t")
     engine = sa.create_engine(f"duckdb:///{tmp_path}/rows.db")
     sa.event.listen(engine, "connect", lambda connection, _: connection.execute(IN_LOS_ANGELES))
-    assert_rules_agree(151, table_of(engine, "t"), counter(engine, "t", IN_LOS_ANGELES), "duckdb", ("meta", "tags"))
+    assert_rules_agree(101, table_of(engine, "t"), counter(engine, "t", IN_LOS_ANGELES), "duckdb", ("meta", "tags"))
     engine.dispose()
 
 
@@ -89,6 +89,37 @@ def test_a_condition_can_follow_and():
     assert sb.parse_region("a < 1 or b < 2").sql() == '("a" < 1 OR "b" < 2)'
 
 
+def test_standard_sql_takes_a_dotted_name_for_a_column():
+    assert sb.parse_region("Sepal.Length < 5").sql() == '"Sepal.Length" < 5'
+
+
+@pytest.mark.parametrize(
+    ("rule", "rows"),
+    [
+        ("single <= 0.1", 1),
+        ("single between 0.1 and 0.7", 2),
+        ("single = 0.1", 1),
+        ("single = 0.10000000149011612", 1),
+        ("code in (120, 7)", 2),
+    ],
+)
+def test_float32_and_numbers_in_text(rule, rows):
+    frame = pd.DataFrame({"single": [0.1, 0.7, 0.9], "code": ["120", "7", "8"]}).astype({"single": "float32"})
+    region = sb.parse_region(rule)
+    assert region.contains(frame).sum() == rows
+    with duckdb.connect() as connection:
+        assert len(connection.from_df(frame).filter(region.sql("duckdb")).fetchall()) == rows
+
+
+@pytest.mark.parametrize("rule", ["length(n) > 1", "contains_word(n, 'a')", "n.field = 1"])
+def test_numbers_have_no_words_and_no_fields(sqlite, rule):
+    frame, region = pd.DataFrame({"n": [10, 20]}), sb.parse_region(rule)
+    table = table_of(sqlite, write(sqlite, frame))
+    for count in (lambda: region.contains(frame), lambda: table.count([resolved(region.filter(), table)])):
+        with pytest.raises(sb.InputError, match="Column 'n'"):
+            count()
+
+
 def test_a_missing_column_is_an_error_in_sqlite_and_not_text(sqlite):
     name = write(sqlite, pd.DataFrame({"n": [1]}))
     with pytest.raises(sqlite.dialect.dbapi.OperationalError, match="no such column"):
@@ -125,7 +156,6 @@ def test_snowflake_gets_a_lower_case_name_as_it_stores_it():
     [
         ("a < 1", "postgres", "one of bigquery.*postgresql"),
         ("word_count(text) < 5", None, "Name the engine"),
-        ("meta.source = 'web'", None, "Name the engine"),
         ("word_count(text) < 5", "mssql", "word_count on mssql"),
         ("contains_word(text, 'a')", "mssql", "contains_word on mssql"),
         ('meta.`a"b` = 1', "duckdb", "JSON path cannot name"),

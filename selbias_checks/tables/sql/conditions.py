@@ -1,23 +1,24 @@
 """Filters as SQL: to be counted on a table whose types are known, or written out for one whose types are not."""
 
 import datetime
-import functools
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, assert_never
+from typing import Any, assert_never, cast
 
 import pandas as pd
 import sqlalchemy as sa
 
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import MICROS_A_DAY, MICROS_AN_HOUR, comparable, wrong_kind
+from selbias_checks.tables.column_types import Storage
 from selbias_checks.tables.dates import as_dates
-from selbias_checks.tables.derived import field_labels
+from selbias_checks.tables.derived import field_labels, with_singles
+from selbias_checks.tables.groups import EXACT_FLOATS
 from selbias_checks.tables.remote import to_micros
 from selbias_checks.tables.sql.columns import LARGEST, SqlColumns
-from selbias_checks.tables.sql.derived import Stored, chained, derived_sql, has_words_sql, supported
-from selbias_checks.tables.sql.dialects import Expression, constant, flavour_of
+from selbias_checks.tables.sql.derived import Stored, chained, count_reached_sql, derived_sql, has_words_sql, supported
+from selbias_checks.tables.sql.dialects import Expression, constant, divide, flavour_of
 from selbias_checks.tables.sql.quoting import quoted_name, text_dialect, to_sql
 from selbias_checks.tables.sql.syntax import call, syntax_of
 
@@ -61,10 +62,7 @@ class _Untyped:
     def condition(self, where: f.Filter) -> Expression:
         match where:
             case f.AllOf(parts):
-                conditions = [
-                    self._band(*p) if isinstance(p, tuple) else self.condition(p) for p in f.with_bands(parts)
-                ]
-                return chained(sa.and_, conditions or [_ALWAYS])
+                return chained(sa.and_, list(map(self._conjunct, f.with_bands(parts))) or [_ALWAYS])
             case f.AnyOf(parts):
                 return chained(sa.or_, list(map(self.condition, parts)) or [_NEVER])
             case f.IsNull(value):
@@ -82,47 +80,52 @@ class _Untyped:
             case f.HasWords(value, words, negated):
                 found = has_words_sql(self._stored, value, words)
                 return call("NOT ({})", found) if negated else found
-            case f.Compare(_, relation):
-                left, limit = self._sides(where)
-                return f.RELATIONS[relation](left, limit)
+            case f.Compare():
+                return self._compared(where)
         assert_never(where)
 
-    def _band(self, low: f.Compare, high: f.Compare) -> Expression:
-        if low.exact_column or high.exact_column:
-            return sa.and_(self.condition(low), self.condition(high))
-        left, limit = self._sides(high)
-        return left.between(self._sides(low)[1], limit)
-
-    def _sides(self, where: f.Compare) -> tuple[Expression, Expression]:
-        quantity, limit = where.quantity, where.limit
-        if isinstance(limit, datetime.date):
-            left, (time,) = self._times(quantity.operands[0], [limit])
-            return left, time
-        bar: Expression = sa.bindparam(None, float(limit), type_=sa.Double)
-        match quantity:
-            case f.Hour(value) | f.Moment(value):
-                return self._hour(value), bar
-            case f.Quotient(numerator, denominator):
-                divisor = sa.func.NULLIF(self._number(denominator), constant(0))
-                left = call(self._syntax.dividend, self._number(numerator)).op("/", precedence=8)(divisor)
-            case f.Sum(coefficients):
-                left = self._sum(list(coefficients.items()))
-        if where.relation.startswith(">") and not all(isinstance(value, f.Count) for value in quantity.operands):
+    def _compared(self, where: f.Compare) -> Expression:
+        if (reached := count_reached_sql(self._stored, where)) is not None:
+            return reached
+        left, (limit,) = self._sides(where.quantity, [where.limit])
+        is_counted = all(isinstance(value, f.Count) for value in where.operands)
+        if where.relation.startswith(">") and isinstance(where.quantity, f.Sum | f.Quotient) and not is_counted:
             left = call(self._syntax.not_nan, left)
         if name := where.exact_column:
-            return sa.case((left.is_not(None), self._whole(name))), constant(limit)
-        return left, bar
+            left, limit = sa.case((left.is_not(None), self._whole(name))), constant(cast(int, where.limit))
+        return f.RELATIONS[where.relation](left, limit)
+
+    def _conjunct(self, ends: f.Filter | tuple[f.Compare, f.Compare]) -> Expression:
+        if not isinstance(ends, tuple):
+            return self.condition(ends)
+        if any(end.exact_column or count_reached_sql(self._stored, end) is not None for end in ends):
+            return sa.and_(*map(self._compared, ends))
+        left, limits = self._sides(ends[0].quantity, [end.limit for end in ends])
+        return left.between(*limits)
+
+    def _sides(self, quantity: f.Quantity, limits: Sequence[Any]) -> tuple[Expression, list[Expression]]:
+        if isinstance(quantity, f.Moment):
+            return self._times(quantity.column, limits)
+        match quantity:
+            case f.Hour(value):
+                left = self._hour(value)
+            case f.Quotient(numerator, denominator):
+                divisor = sa.func.NULLIF(self._measure(denominator), constant(0))
+                left = divide(call(self._syntax.dividend, self._measure(numerator)), divisor)
+            case f.Sum(alone=value) if value is not None and not any(limit % 1 for limit in limits):
+                left = self._number(value)  # No float32 lies on the other side of a whole number from its decimal.
+            case f.Sum(coefficients):
+                left = self._sum(list(coefficients.items()))
+        return left, list(map(_double, limits))
 
     def _sum(self, terms: Sequence[tuple[f.Value, float]]) -> Expression:
         def term(value: f.Value, factor: float) -> Expression:
-            number = self._number(value)
-            return number if factor == 1 else sa.bindparam(None, float(factor), type_=sa.Double) * number
+            return self._measure(value) if factor == 1 else _double(factor) * self._measure(value)
 
-        def add(total: Expression, next_term: tuple[f.Value, float]) -> Expression:
-            value, factor = next_term
-            return total - term(value, -factor) if factor < 0 else total + term(value, factor)
-
-        return functools.reduce(add, terms[1:], term(*terms[0]))
+        total = term(*terms[0])
+        for value, factor in terms[1:]:
+            total = total - term(value, -factor) if factor < 0 else total + term(value, factor)
+        return total
 
     def _none_of(self, value: f.Value, labels: Sequence[Any]) -> Expression:
         present = sa.not_(self._is_null(value))
@@ -150,10 +153,13 @@ class _Untyped:
         if isinstance(value, f.Field):
             texts, numbers = field_labels(labels)
             return [(text, texts), *([(self._number(value), numbers)] if numbers else [])]
+        if isinstance(value, str) and all(isinstance(label, bool) for label in labels):
+            return [(stored, labels)]
         if isinstance(value, f.Count) or not any(isinstance(label, str | datetime.date) for label in labels):
-            if isinstance(value, str) and all(isinstance(label, bool) for label in labels):
-                return [(stored, labels)]
-            return _number_lists(stored, self._number(value), labels)
+            # As a double, a code is found in a column of text too. Only long ones would be merged.
+            numbers = comparable(with_singles(labels), "number")
+            short, long = ([n for n in numbers if (abs(n) >= EXACT_FLOATS) == is_long] for is_long in (False, True))
+            return [(self._number(value), short), (stored, long)]
         if self._dialect.name != "standard" and as_dates(pd.Series(labels, dtype=object)) is not None:
             return [self._times(value, comparable(labels, "date"))]
         return [(text, comparable(labels, "text"))]
@@ -170,6 +176,12 @@ class _Untyped:
             number = call(supported(self._flavour.text_number, "numbers in a field", self._dialect), stored)
             return call(self._syntax.not_nan, number)
         return call(self._syntax.number, stored)
+
+    def _measure(self, value: f.Value) -> Expression:
+        """As `_number`, but with a float32 as its short decimal, which is how tables read it."""
+        if isinstance(value, str) and self._syntax.short_number:
+            return call(self._syntax.short_number, self._stored.stored(value))
+        return self._number(value)
 
     def _whole(self, name: str) -> Expression:
         return self._stored.stored(name)
@@ -199,20 +211,24 @@ class _Typed(_Untyped):
         if isinstance(where, f.Leaf):
             texts = [value.text for value in where.operands if isinstance(value, f.Count)]
             for name in [where.column] if isinstance(where, f.HasWords) else texts:
-                if isinstance(name, str) and (kind := self._columns.kind(name)) != "text":
-                    raise wrong_kind(name, kind, "text")
+                column = self._columns.types[name] if isinstance(name, str) else None
+                if column and column.kind != "text" and column.storage is not Storage.NULL:
+                    raise wrong_kind(str(name), column.kind, "text")
         return super().condition(where)
 
     def _lists(self, value: f.Value, labels: Sequence[Any]) -> Lists:
         if not isinstance(value, str):
             return super()._lists(value, labels)
         kind, column = self._columns.kind(value), self._columns.value(value)
-        wanted = comparable(labels, kind)
+        wanted = comparable(with_singles(labels) if kind == "number" else labels, kind)
         if kind == "date" and self._flavour.micros:
             return [(column, list(map(to_micros, wanted)))]
         if self._columns.is_double(value):
             return [(column, list(map(float, wanted)))]
-        return _number_lists(column, self._number(value), wanted) if kind == "number" else [(column, wanted)]
+        if kind != "number":
+            return [(column, wanted)]
+        whole, fractions = ([n for n in wanted if isinstance(n, type_)] for type_ in (int, float))
+        return [(column, whole), (self._number(value), fractions)]
 
     def _is_null(self, value: f.Value) -> Expression:
         if not isinstance(value, str):
@@ -222,6 +238,9 @@ class _Typed(_Untyped):
 
     def _number(self, value: f.Value) -> Expression:
         return self._columns.number(value) if isinstance(value, str) else super()._number(value)
+
+    def _measure(self, value: f.Value) -> Expression:
+        return self._number(value)
 
     def _whole(self, name: str) -> Expression:
         return self._columns.value(name)
@@ -236,16 +255,11 @@ class _Typed(_Untyped):
             return super()._hour(value)
         day, hour = constant(MICROS_A_DAY), constant(MICROS_AN_HOUR)
         clock = (self._columns.micros(value) % day + day) % day
-        return (clock - clock % hour).op("/", precedence=8)(hour)
+        return divide(clock - clock % hour, hour)
 
 
-def _number_lists(stored: Expression, double: Expression, labels: Sequence[Any]) -> Lists:
-    """Whole numbers are looked for as they are stored, since a double would merge long ones."""
-    numbers = comparable(labels, "number")
-    return [
-        (stored, [n for n in numbers if isinstance(n, int)]),
-        (double, [n for n in numbers if isinstance(n, float)]),
-    ]
+def _double(number: float) -> Expression:
+    return sa.bindparam(None, float(number), type_=sa.Double)
 
 
 def _flag(met: Expression) -> Expression:

@@ -1,5 +1,6 @@
 """Fields, counts and words as SQL expressions, to the definitions in `tables.derived`."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -8,11 +9,14 @@ import sqlalchemy as sa
 
 from selbias_checks.errors import InputError
 from selbias_checks.tables.derived import CHARACTER_RANGES, WORD_CHARACTERS, letter_cases, word_ends, words_pattern
-from selbias_checks.tables.filters import Count, Field, Unit, Value
+from selbias_checks.tables.filters import Compare, Count, Field, Sum, Unit, Value
 from selbias_checks.tables.sql.dialects import Expression, constant, flavour_of
 from selbias_checks.tables.sql.syntax import call, syntax_of
 
 _ASCII = "\x01-\x7f"
+
+_MOST_REPEATS = 1000
+"""RE2 takes no larger number in braces."""
 
 _LONGEST_CHAIN = 100
 """Of ANDs or ORs. SQLite refuses an expression that is 1,000 deep."""
@@ -45,11 +49,35 @@ def derived_sql(columns: Stored, value: Value) -> Expression:
 
 
 def has_words_sql(columns: Stored, value: Value, words: Sequence[str]) -> Expression:
-    text = sa.func.LOWER(_text(columns, value))
-    if columns.dialect.name != "sqlite":
-        matches = supported(syntax_of(columns.dialect).matches, "contains_word", columns.dialect)
-        return call(matches, text, words_pattern(words))
-    return chained(sa.or_, [call("' ' || {} || ' ' GLOB {1}", text, _glob(word)) for word in words])
+    syntax, text = syntax_of(columns.dialect), _text(columns, value)
+    if columns.dialect.name == "sqlite":
+        return chained(sa.or_, [call("' ' || LOWER({}) || ' ' GLOB {1}", text, _glob(word)) for word in words])
+    matches = supported(syntax.matches, "contains_word", columns.dialect)
+    if syntax.is_re2:
+        return call(matches, text, "(?i)" + words_pattern(words))
+    return call(matches, sa.func.LOWER(text), words_pattern(words))
+
+
+def count_reached_sql(columns: Stored, where: Compare) -> Expression | None:
+    """A limit on a count as one match, which is over ten times faster than counting; None where that cannot be done."""
+    syntax = syntax_of(columns.dialect)
+    count = where.quantity.alone if isinstance(where.quantity, Sum) else None
+    if not (syntax.is_re2 and syntax.matches and isinstance(count, Count) and isinstance(where.limit, int | float)):
+        return None
+    least = math.ceil(where.limit) if where.relation in (">=", "<") else math.floor(where.limit) + 1
+    if count.unit in ("character", "line") or not 1 <= least <= _MOST_REPEATS:
+        return None
+    if count.unit == "word":
+        space = _members("space")
+        pattern = f"^[{space}]*([^{space}]+[{space}]+){{{least - 1}}}[^{space}]"
+    else:
+        members = _ASCII if count.unit == "non_ascii" else _members(count.unit)
+        outside, inside = f"[^{members}]", f"[{members}]"
+        if count.unit == "non_ascii":
+            outside, inside = inside, outside
+        pattern = inside if least == 1 else f"^({outside}*{inside}){{{least}}}"
+    reached = call(syntax.matches, _text(columns, count.text), pattern)
+    return reached if where.relation.startswith(">") else call("NOT {}", reached)
 
 
 def chained(join: Callable[..., Expression], parts: Sequence[Expression]) -> Expression:

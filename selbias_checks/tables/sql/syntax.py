@@ -27,6 +27,8 @@ class Syntax:
 
     number: str = "{}"
     """A column of any numeric type as a double."""
+    short_number: str | None = None
+    """The same, but with a float32 as its short decimal, where the engine's text for one has enough digits."""
     dividend: str = "{}"
     """What `number` gave, in a type that is not divided as whole numbers are."""
     not_nan: str = "{}"
@@ -47,6 +49,8 @@ class Syntax:
     """Of a text, a regular expression and its replacement."""
     matches: str | None = None
     """Whether a regular expression matches anywhere in a text."""
+    is_re2: bool = False
+    """Whether `matches` is RE2, which takes one pass over a text whatever the pattern."""
     field: str | None = None
     """The text of what a struct, a map or JSON holds at a path."""
     path: Callable[[Sequence[str]], Sequence[str]] = lambda keys: [f"$.{_quoted_keys(keys)}"]
@@ -59,6 +63,7 @@ _NULL_IF_NAN = "NULLIF({}, 'NaN')"
 
 _POSTGRES = Syntax(
     number="CAST({} AS DOUBLE PRECISION)",
+    short_number="CAST(CAST({} AS TEXT) AS DOUBLE PRECISION)",
     not_nan=_NULL_IF_NAN,
     is_nan="CAST({} AS TEXT) = 'NaN' AND CAST(PG_TYPEOF({}) AS TEXT) IN ('real', 'double precision', 'numeric')",
     # As JSON, a time shows its offset under every DateStyle.
@@ -104,6 +109,7 @@ _SYNTAX = {
     ),
     "duckdb": Syntax(
         number="CAST({} AS DOUBLE)",
+        short_number="CAST(CAST({} AS VARCHAR) AS DOUBLE)",
         not_nan=_NULL_IF_NAN,
         is_nan="TYPEOF({}) IN ('FLOAT', 'DOUBLE') AND CAST({} AS VARCHAR) IN ('nan', '-nan')",
         utc_time=(
@@ -112,6 +118,7 @@ _SYNTAX = {
         ),
         replace_all="REGEXP_REPLACE({}, {1}, {2}, 'g')",
         matches="REGEXP_MATCHES({}, {1})",
+        is_re2=True,
         field="JSON_EXTRACT_STRING(TRY_CAST({} AS JSON), {1})",
     ),
     "postgresql": _POSTGRES,
@@ -119,6 +126,7 @@ _SYNTAX = {
     "mariadb": _MYSQL,
     "redshift": dataclasses.replace(
         _POSTGRES,
+        short_number=None,
         is_nan=None,
         utc_time=_POSTGRES.utc_time.replace("TO_JSON({})", "{}"),
         replace_all=_REPLACE_ALL,
@@ -145,10 +153,12 @@ _SYNTAX = {
         utc_time="SAFE_CAST({} AS TIMESTAMP)",
         replace_all=_REPLACE_ALL,
         matches="REGEXP_CONTAINS({}, {1})",
+        is_re2=True,
         field="JSON_VALUE(COALESCE(JSON_VALUE(TO_JSON_STRING({}), '$'), TO_JSON_STRING({})), {1})",
     ),
     "databricks": Syntax(
         number="CAST({} AS DOUBLE)",
+        short_number="CAST(CAST({} AS STRING) AS DOUBLE)",
         not_nan="NANVL({}, NULL)",
         is_nan="TYPEOF({}) IN ('float', 'double') AND CAST({} AS STRING) = 'NaN'",
         # CONVERT_TIMEZONE would go through the session's zone, in which an hour of the autumn comes twice.
