@@ -13,12 +13,16 @@ from selbias_checks.tables.files.options import FileOptions, Needs
 from selbias_checks.tables.frames import FrameTable
 
 
-def as_table(source: Any, labels: Sequence[str] = ()) -> Table:
-    """A frame, a Hugging Face `Dataset`, or the path or URL of a table, whose `labels` keep their spelling."""
+def as_table(source: Any, labels: Sequence[str] = (), only_labels: bool = False) -> Table:
+    """A frame, a Hugging Face `Dataset`, or the path or URL of a table.
+
+    In a file, the columns in `labels` keep their spelling. With `only_labels`, no other column need be read.
+    """
+    needs = Needs(labels=labels, others=() if only_labels else None)
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read(source, FileOptions(), Needs(labels=labels))
+        return _read(source, FileOptions(), needs)
     # Whoever holds a Spark frame or a dataset has imported its library, and nobody else should have to.
     if (spark := sys.modules.get("pyspark.sql")) and isinstance(source, spark.DataFrame):
         from selbias_checks.tables.spark import SparkTable
@@ -29,7 +33,7 @@ def as_table(source: Any, labels: Sequence[str] = ()) -> Table:
     if isinstance(source, getattr(sys.modules.get("datasets"), "Dataset", ())):
         from selbias_checks.tables.files.opening import read_dataset
 
-        return read_dataset(source)
+        return read_dataset(source, needs)
     return FrameTable(source)
 
 

@@ -52,16 +52,17 @@ def read_files(locations: Sequence[Location], options: FileOptions, needs: Needs
     return _lasting(lambda work: _file_table(locations, Reading(options, needs, work, tell), MOST_BYTES_HELD))
 
 
-def read_dataset(dataset: Any) -> Table:
+def read_dataset(dataset: Any, needs: Needs) -> Table:
     """A Hugging Face `Dataset`, whose text is typed as a frame's is."""
 
     def read(work: Scratch) -> Table:
         with _reporting("the dataset", FileOptions()):
-            rows = dataset_rows(dataset, Reading(FileOptions(), Needs(), work, lambda remark: None))
-            work.limit_memory(len(rows.names), rows.block_bytes)
-            return _table(
-                rows, [(name, f"c{i}") for i, name in enumerate(rows.names)], work, MOST_BYTES_HELD, typed=False
-            )
+            reading = Reading(FileOptions(), needs, work, lambda remark: None)
+            rows = dataset_rows(dataset, reading)
+            _check_named(rows, reading)
+            columns = [(name, f"c{i}") for i, name in enumerate(rows.names) if reading.use(name)]
+            work.limit_memory(len(columns), rows.block_bytes)
+            return _table(rows, columns, work, MOST_BYTES_HELD, typed=False)
 
     return _lasting(read)
 
@@ -90,14 +91,19 @@ def _file_table(locations: Sequence[Location], reading: Reading, most_bytes: int
                 for i, each in enumerate(locations)
             ]
             rows = _unite(_parts(paths, reading), reading)
-            header = FrameTable(pd.DataFrame(columns=rows.names))
-            for name in [*reading.needs.named, *reading.options.text_columns]:
-                header.resolve(name)  # Or say which column may be meant.
+            _check_named(rows, reading)
             table = _table(rows, read_values(rows, reading), reading.work, most_bytes, typed=True)
     except SelbiasError as error:
         raise type(error)(as_stored(str(error))) from None
     table.source = source
     return table
+
+
+def _check_named(rows: Rows, reading: Reading) -> None:
+    """Refuse a column that an option names and the table lacks, as any table would."""
+    header = FrameTable(pd.DataFrame(columns=rows.names))
+    for name in [*reading.needs.named, *reading.options.text_columns]:
+        header.resolve(name)
 
 
 def _table(rows: Rows, columns: Sequence[tuple[str, str]], work: Scratch, most_bytes: float, typed: bool) -> Table:
