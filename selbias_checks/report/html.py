@@ -5,29 +5,31 @@ import functools
 
 import jinja2
 
+from selbias_checks.report.figure import ReportFigure
+from selbias_checks.report.outline import Outline
 from selbias_checks.report.plots import plot
 from selbias_checks.report.words import describe
 from selbias_checks.results import Result
 
 
 def page(result: Result) -> str:
-    """A whole document."""
-    return _render("page.jinja", result)
+    return document(describe(result), result.verdict, plot(result))
+
+
+def document(outline: Outline, verdict: str, figure: ReportFigure) -> str:
+    """A whole page, in the colours of `verdict`."""
+    return _render("page.jinja", outline, verdict, figure)
 
 
 def fragment(result: Result) -> str:
     """One element for another page, such as a notebook or Data Docs."""
-    return _render("fragment.jinja", result)
+    return _render("fragment.jinja", describe(result), result.verdict, plot(result))
 
 
-def _render(template: str, result: Result) -> str:
-    figure = plot(result)
+def _render(template: str, outline: Outline, verdict: str, figure: ReportFigure) -> str:
     picture = base64.b64encode(figure.png()).decode() if figure.axes else None
-    return (
-        _templates()
-        .get_template(template)
-        .render(outline=describe(result), verdict=result.verdict, picture=picture, picture_text=figure.get_label())
-    )
+    values = {"outline": outline, "verdict": verdict, "picture": picture, "picture_text": figure.get_label()}
+    return _templates().get_template(template).render(values)
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from typing import Any
 from selbias_checks.results import Result, RowCounts
 
 MAX_TABLE_ROWS = 20
+"""About a screenful."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class Listing:
-    """A table. Reports show its first `MAX_TABLE_ROWS` rows."""
+    """A table. Reports show its first `limit` rows."""
 
     title: str
     header: tuple[str, ...]
@@ -29,14 +30,17 @@ class Listing:
     """Whether it belongs in a first look. If not, the terminal omits it and a page folds it."""
     record: bool = False
     """Whether a page shows it unfolded all the same, so that it is there in print."""
+    limit: int = MAX_TABLE_ROWS
 
     @property
     def shown(self) -> Sequence[tuple[str, ...]]:
-        return self.rows[:MAX_TABLE_ROWS]
+        return self.rows[: self.limit]
 
     @property
     def caption(self) -> str:
-        return self.title + (f" (first {MAX_TABLE_ROWS} of {len(self.rows):,})" if self.rows[MAX_TABLE_ROWS:] else "")
+        if len(self.rows) > self.limit:
+            return f"{self.title} (first {self.limit} of {len(self.rows):,})"
+        return self.title
 
 
 @dataclass(frozen=True)
