@@ -41,6 +41,8 @@ def load(spark, tmp_path_factory):
         TableContract.test_every_group_is_reported_even_with_no_usable_row,
         TableContract.test_map_segments_applies_the_fit_to_every_group,
         TableContract.test_count,
+        TableContract.test_a_copy_of_a_batch_has_the_same_sample,
+        TableContract.test_counts_by_value_and_of_the_whole,
         TableContract.test_sample_rows_keeps_nulls,
         TableContract.test_text_that_is_mostly_numbers_is_read_as_numbers_or_refused,
     ],

@@ -6,15 +6,18 @@ test_clients.py runs this file in an environment that has the dialects.
 import contextlib
 import datetime
 import re
+import uuid
 from decimal import Decimal
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 import sqlglot
 from sqlglot import exp
 
 from selbias_checks.tables.base import SegmentRequest
+from selbias_checks.tables.batches import Periods, Values
 from selbias_checks.tables.database import table_source
 from selbias_checks.tables.filters import AllOf, Compare, Hour, IsFinite, IsNull, Moment, Not, OneOf, Quotient, Sum
 from selbias_checks.tables.sql.table import SqlTable
@@ -33,7 +36,20 @@ EXAMPLES = {
     "seen": NOON,
     "zoned": NOON.replace(tzinfo=datetime.UTC),
     "blank": None,
+    "rate": float(np.float32(0.1)),
+    "money": "$1,200.50",
+    "token": uuid.UUID(int=1),
 }
+CLOCKS = {"wait": datetime.timedelta(1), "pickup": NOON.time()}
+DAYS = [NOON + datetime.timedelta(days) for days in range(8)]
+BATCHINGS = [
+    None,
+    Periods("seen", DAYS),
+    Periods("zoned", [*DAYS, datetime.datetime(2030, 1, 1)]),
+    Periods("written", DAYS[:3]),
+    Values("born", DAYS[:3]),
+    Values("team", ["a", "b"]),
+]
 FILTERS = [
     AllOf(),
     Not(AllOf((IsFinite("share"), IsNull("team")))),
@@ -55,9 +71,9 @@ class Warehouse:
     def __init__(self, driver, quoted=()):
         self.dialect = sa.make_url(f"{driver}://").get_dialect()(paramstyle="named")
         self.grammar, self.sent = GRAMMARS[driver], []
-        self.names = list(EXAMPLES)
+        self.names = list(EXAMPLES | CLOCKS)
         if self.dialect.requires_name_normalize:
-            self.names = [self.dialect.normalize_name(name if name in quoted else name.upper()) for name in EXAMPLES]
+            self.names = [self.dialect.normalize_name(name if name in quoted else name.upper()) for name in self.names]
         self.table = SqlTable(table_source("shop.Raw Data.orders", self.dialect), lambda: contextlib.nullcontext(self))
 
     def parse(self, statement):
@@ -68,14 +84,18 @@ class Warehouse:
     @contextlib.contextmanager
     def execute(self, query):
         tree = self.parse(query)
-        rows = []
-        if not tree.find(exp.Subquery, exp.Star) and not (tree.find(exp.Lower) and " IS NULL" in self.sent[-1]):
-            rows = [[EXAMPLES[field.find(exp.Column).name] for field in tree.selects]]
+        rows, nested = [], tree.find(exp.Subquery)
+        if tree.find(exp.Max, exp.Distinct) and not tree.find(exp.Group):  # Strays, an extent, or distinct values.
+            rows = [[0 if field.find(exp.Count) else None for field in tree.selects]]
+        elif not nested and not tree.find(exp.Star) and all(field.find(exp.Column) for field in tree.selects):
+            rows = [[(EXAMPLES | CLOCKS)[field.find(exp.Column).name] for field in tree.selects]]
         yield _Answer(self, rows)
 
     def ask_everything(self):
-        table = self.table.parse_text(EXAMPLES)
+        table = self.table
+        table.types.settle(EXAMPLES)
         assert (table.kinds["digits"], table.kinds["written"]) == ("number", "date")
+        assert (table.types["rate"].decimals, table.kinds["money"]) == (1, "number")
         for complete in (True, False):
             list(table.segments(SegmentRequest(("share", "digits", "seen"), (), 100, 0, complete)))
         list(table.segments(SegmentRequest(("n",), tuple(EXAMPLES), 100, 0)))
@@ -84,6 +104,11 @@ class Warehouse:
         self.table.count(FILTERS)
         table.totals(FILTERS, ["team", "share"], weight="price")
         table.tally(["flag"], FILTERS[2])
+        table.extent("zoned")
+        for batching in BATCHINGS:
+            table.count_by_batch(batching, list(EXAMPLES), ["share", "team"], 10)
+            sizes = [5] * (1 if batching is None else len(batching))
+            table.sample_by_batch(batching, ["n", "team"], sizes, sizes, 0)
         return self.sent
 
 
@@ -104,10 +129,20 @@ class _Answer(list):
 def test_every_query_compiles_and_names_the_catalog(driver):
     warehouse = Warehouse(driver)
     sent = warehouse.ask_everything()
-    assert sum("row_number()" in statement for statement in sent) == 4
+    assert sum("row_number()" in statement for statement in sent) == 4 + len(BATCHINGS)
+    assert sum("GROUPING SETS" in statement for statement in sent) == len(BATCHINGS) * (warehouse.grammar != "mysql")
     for statement in sent:
-        (table,) = sqlglot.parse_one(statement, read=warehouse.grammar).find_all(exp.Table)
-        assert (table.catalog, table.db, table.name) == ("shop", "Raw Data", "orders")
+        tables = sqlglot.parse_one(statement, read=warehouse.grammar).find_all(exp.Table)
+        assert {(table.catalog, table.db, table.name) for table in tables} == {("shop", "Raw Data", "orders")}
+
+
+@pytest.mark.parametrize("driver", GRAMMARS)
+@pytest.mark.parametrize("name", CLOCKS)
+def test_durations_and_times_of_day_are_numbers_where_the_engine_has_them(driver, name):
+    warehouse = Warehouse(driver)
+    lacking = {"wait": ("snowflake", "bigquery", "tsql"), "pickup": ("databricks", "mysql")}
+    assert warehouse.table.kinds[name] == ("other" if warehouse.grammar in lacking[name] else "number")
+    warehouse.table.sample_rows([name], 5, 0)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +159,8 @@ def test_the_verdict_table_compiles_with_room_for_a_result(driver, long_text):
     warehouse = Warehouse(driver)
     verdicts = verdict_table("shop.checks.verdicts", warehouse.dialect)
     created = str(sa.schema.CreateTable(verdicts).compile(dialect=warehouse.dialect))
-    assert re.search(rf"result_json\W? {re.escape(long_text)} NOT NULL", created)
+    assert re.search(rf"result_json\W? {re.escape(long_text)}", created)
+    assert "NOT NULL" not in created
     inserted = str(verdicts.insert().values(subject=sa.literal_column("'t'")).compile(dialect=warehouse.dialect))
     for statement in (created, inserted):
         table = sqlglot.parse_one(statement, read=warehouse.grammar).find(exp.Table)
@@ -139,7 +175,7 @@ def test_snowflake_quotes_just_the_columns_that_are_stored_in_lower_case():
 def test_bigquery_partitions_by_no_float_and_asks_for_nan_by_name():
     warehouse = Warehouse("bigquery")
     list(warehouse.table.segments(SegmentRequest(("n",), ("share",), 100, 0)))
-    assert re.findall(r"PARTITION BY \(?(\w*)", warehouse.sent[-1]) == ["FORMAT"] * 3
+    assert re.findall(r"PARTITION BY \(?(\w*)", warehouse.sent[-1]) == ["FORMAT"] * 2
     warehouse.table.count([IsNull("share")])
     assert "IS_NAN" in warehouse.sent[-1]
 

@@ -31,10 +31,11 @@ from selbias_checks.tables.column_types import (
 from selbias_checks.tables.filters import AllOf, Filter, IsNull
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
 from selbias_checks.tables.remote import plain_key, plain_value, sample_column
+from selbias_checks.tables.roles import Role
 from selbias_checks.tables.sql.batches import batch_rows, in_batches, value_counts
 from selbias_checks.tables.sql.columns import SqlColumns
 from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.dialects import Expression, constant
+from selbias_checks.tables.sql.dialects import Expression, Flavour, constant
 
 _GROUPING_SETS = 30
 """In one statement. SQL Server takes 32 expressions, and each set makes every row of the answer wider."""
@@ -196,10 +197,7 @@ class QueryTable(Table):
         flavour, found = self.columns.flavour, {}
         for name, storage in declared.items():
             probe = probes.setdefault(name, pd.Series([], dtype=object))
-            column = decide(name, storage or storage_of(probe.tolist()), probe, read_text=not self.typed)
-            if column.is_parsed and not (flavour.text_time if column.kind == "date" else flavour.text_number):
-                column = decide(name, column.storage, probe, read_text=False)
-            found[name] = column
+            found[name] = _within_reach(name, storage or storage_of(probe.tolist()), probe, flavour, self.typed)
         parsed = {name: column for name, column in found.items() if column.is_parsed}
         for name, stray in self._strays(parsed).items():
             found[name] = kept_as_text(found[name], probes[name], stray)
@@ -244,6 +242,17 @@ class QueryTable(Table):
                 return dict.fromkeys(parsed, "")
             return {name: stray for pair in parsed.items() for name, stray in self._strays(dict([pair])).items()}
         return {name: stray for name, stray in zip(parsed, found, strict=True) if stray is not None}
+
+
+def _within_reach(name: str, storage: Storage, probe: pd.Series, flavour: Flavour, typed: bool) -> ColumnType:
+    """A column's type, or a plainer one where the engine is not known to have the function that would read it."""
+    clocks = {Storage.DURATION: flavour.duration, Storage.TIME_OF_DAY: flavour.time_of_day}
+    if storage in clocks and not clocks[storage]:
+        return ColumnType(storage, "other", Role.NESTED)
+    column = decide(name, storage, probe, read_text=not typed)
+    if column.is_parsed and not (flavour.text_time if column.kind == "date" else flavour.text_number):
+        return decide(name, storage, probe, read_text=False)
+    return column
 
 
 def _any_present(columns: Sequence[Expression]) -> Expression:

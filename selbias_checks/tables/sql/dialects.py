@@ -145,6 +145,7 @@ _FLAVOURS = {
         exact_text="COLLATE(CAST({} AS VARCHAR(65535)), 'case_sensitive')",
         micros="DATEDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP), CAST({} AS TIMESTAMP))",
         zoned_micros="DATEDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP), {} AT TIME ZONE 'UTC')",
+        time_of_day="DATEDIFF(MICROSECOND, CAST('00:00:00' AS TIME), CAST({} AS TIME)) / 1e6",
         long_text="VARCHAR(65535)",
     ),
     "snowflake": Flavour(

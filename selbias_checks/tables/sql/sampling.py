@@ -70,5 +70,5 @@ def _bar(draw: Draw, key: Expression, group_rows: Expression) -> Expression:
     if isinstance(draw.sizes, int):
         total = constant(shortlist_size(draw.sizes) * TICKETS)
     else:
-        total = sa.case({constant(i): constant(shortlist_size(n) * TICKETS) for i, n in draw.sizes.items()}, value=key)
+        total = sa.case(*((key == constant(i), constant(shortlist_size(n) * TICKETS)) for i, n in draw.sizes.items()))
     return divide(total, sa.func.nullif(group_rows, constant(0)))
