@@ -244,6 +244,7 @@ class TableContract:
             (["$1,200.50", "($3)", "$ 12"], [-3, 12, 1200.5]),
             (["1.200,5", "\N{MINUS SIGN}0,25", "1 000"], [-0.25, 1000, 1200.5]),
             ([f"{n} kg" for n in range(21)], list(range(21))),
+            (["12:45:00", "00:00:04.500000", "23:30:00"], [4.5 / 3600, 12.75, 23.5]),
         ],
     )
     def test_numbers_are_read_as_people_write_them(self, load, written, numbers):
@@ -265,11 +266,13 @@ class TableContract:
         rows = 3 * PROBE_ROWS
         digits = [str(10_000 + n % 50) for n in range(rows - 1)]
         late = [None] * (rows - 300) + [f"2024-03-{1 + n % 9:02}" for n in range(300)]
-        table = load(pa.table({"zip": [*digits, "00501"], "typo": [*digits, "1O"], "late": late}))
+        clock = ["10:00:00"] * (rows - 1) + ["10h00:00"]
+        table = load(pa.table({"zip": [*digits, "00501"], "typo": [*digits, "1O"], "late": late, "clock": clock}))
         assert [(column.kind, column.stray) for column in table.types.values()] == [
             ("text", None),
             ("text", "1O"),
             ("date", None),
+            ("text", None),
         ]
 
     def test_a_rule_names_a_code_whether_it_is_a_number_or_text(self, load):

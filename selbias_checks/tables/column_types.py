@@ -36,6 +36,7 @@ FEWEST_PROBED = 200
 """Where a probe of rows shows fewer values of a column, the column is probed again without its nulls."""
 SINGLE_ERROR = 2.0**-24
 """The largest relative error of a number that is stored in four bytes."""
+SECONDS_AN_HOUR = 3600
 TEXT = pd.StringDtype("pyarrow")
 
 _SINGLE_DIGITS = 6
@@ -43,6 +44,7 @@ _SINGLE_DIGITS = 6
 _FEW_COLUMNS = 8
 """A caller who has asked for more types than this, one at a time, probably wants them all."""
 _DATE, _HAS_ZONE = re.compile(rf"{YEAR_FIRST}([T ]\d.*)?$"), re.compile(r":.*[-+Z]")
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__")
 
 
@@ -109,6 +111,8 @@ class ColumnType:
     """Of numbers in text."""
     only_digits: bool = False
     """Whether the numbers in text are so plain that a padded or long one would show them to be codes."""
+    clock: bool = False
+    """Whether the text holds times of day, as `hh:mm:ss`."""
     continuous: bool = False
     """Whether the probe holds fractions, and more than two values."""
     decimals: int | None = None
@@ -168,7 +172,7 @@ def decide(name: str, storage: Storage, probe: pd.Series, read_text: bool = True
 
 def kept_as_text(tried: ColumnType, probe: pd.Series, stray: str) -> ColumnType:
     """The type of a column in which `stray` could not be read as the probe was."""
-    is_fault = tried.kind == "number" and not stray.strip().isdecimal()
+    is_fault = tried.kind == "number" and not tried.clock and not stray.strip().isdecimal()
     return ColumnType(Storage.TEXT, "text", role_of_text(as_text(probe)), stray=stray if is_fault else None)
 
 
@@ -179,6 +183,8 @@ def _parsed(name: str, text: pd.Series) -> ColumnType | None:
     # Whether each one is a real date will show in the search for strays.
     if all(map(_DATE.match, distinct := text.unique().tolist())):
         return ColumnType(Storage.TEXT, "date", Role.TIME, zoned=any(map(_HAS_ZONE.search, distinct)))
+    if all(map(_CLOCK.fullmatch, distinct)):
+        return ColumnType(Storage.TEXT, "number", Role.MEASUREMENT, clock=True)
     if (spelling := numerals.spelling_of(text)) is None:
         return None
     role = role_of_numbers(name, numerals.read_numbers(text, spelling).dropna())

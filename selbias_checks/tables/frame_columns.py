@@ -21,6 +21,7 @@ from selbias_checks.tables.column_types import (
     NUMBERS,
     PROBE_ROWS,
     PROBED,
+    SECONDS_AN_HOUR,
     SINGLE_ERROR,
     ByColumn,
     ColumnKind,
@@ -33,7 +34,7 @@ from selbias_checks.tables.column_types import (
     kept_as_text,
     storage_of,
 )
-from selbias_checks.tables.dates import read_dates
+from selbias_checks.tables.dates import as_dates, read_dates
 from selbias_checks.tables.groups import EXACT_FLOATS, plain_number
 
 _BY_DTYPE_KIND = {
@@ -83,7 +84,7 @@ class FrameColumns:
             frame, missing = self._collect(list(map(self.types.place, needed))), needed
             self._series, self._arrays, self.groupings = {}, {}, {}
         for name in missing:
-            series, storage = _stored(self._read(frame, self.types.place(name)).rename(name))
+            series, storage = _stored(pd.Series(self._read(frame, self.types.place(name)), name=name, copy=False))
             self._series[name] = self._typed(name, series, storage)
 
     def collected(self) -> Any:
@@ -261,7 +262,8 @@ def _stored(series: pd.Series) -> tuple[pd.Series, Storage]:
     if storage is Storage.DURATION:
         series = pd.to_timedelta(series) / pd.Timedelta(seconds=1)
     elif storage is Storage.TIME_OF_DAY:
-        series = series.map(_hours, na_action="ignore").astype(np.float64)
+        hours = series.map(lambda t: _hours(t.hour, t.minute, t.second + t.microsecond / 1e6), na_action="ignore")
+        series = hours.astype(np.float64)
     elif storage in (Storage.TEXT, Storage.OBJECT):
         series = as_text(series)
     elif storage is Storage.NULL:
@@ -272,6 +274,8 @@ def _stored(series: pd.Series) -> tuple[pd.Series, Storage]:
 def _stored_categories(series: pd.Series) -> tuple[pd.Series, Storage]:
     codes = series.cat.codes.to_numpy()
     labels, storage = _stored(series.cat.categories.to_series())
+    if storage is Storage.TEXT and (dates := as_dates(labels)) is not None:
+        labels, storage = pd.Series(dates), Storage.DATETIME  # As Arrow reads the folders of a partitioned table.
     if storage in (Storage.TEXT, Storage.OBJECT):
         merged, names = pd.factorize(labels)
         values = pd.Categorical.from_codes(np.append(merged, -1)[codes], names)
@@ -284,8 +288,8 @@ def _stored_categories(series: pd.Series) -> tuple[pd.Series, Storage]:
     return pd.Series(values, series.index, name=series.name), Storage.CATEGORY if storage in PROBED else storage
 
 
-def _hours(time: datetime.time) -> float:
-    return (3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6) / 3600
+def _hours(hours: Any, minutes: Any, seconds: Any) -> Any:
+    return ((hours * 60 + minutes) * 60 + seconds) / SECONDS_AN_HOUR
 
 
 def _probe(series: pd.Series) -> pd.Series:
@@ -311,6 +315,9 @@ def _parse(series: pd.Series, column: ColumnType) -> tuple[ColumnType, pd.Series
     text = numerals.without_missing(as_text(pd.Series(distinct)))
     if column.kind == "date":
         values, missing = read_dates(text), np.datetime64("NaT", "us")
+    elif column.clock:
+        parts = (numerals.read_numbers(text.str.slice(*ends), ()).to_numpy() for ends in ((0, 2), (3, 5), (6, None)))
+        values, missing = np.where(text.str.match("..:..:", na=False), _hours(*parts), np.nan), np.nan
     else:
         # With every value at hand, a mark or a unit that the probe missed is no stray.
         spelling = numerals.spelling_of(text.dropna())

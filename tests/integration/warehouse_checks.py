@@ -37,6 +37,7 @@ EXAMPLES = {
     "zoned": NOON.replace(tzinfo=datetime.UTC),
     "blank": None,
     "rate": float(np.float32(0.1)),
+    "clock": "12:45:00",
     "money": "$1,200.50",
     "token": uuid.UUID(int=1),
 }

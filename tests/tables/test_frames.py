@@ -64,11 +64,13 @@ def test_a_rule_can_name_what_only_pandas_has():
             "Unnamed: 0": range(4),
             "band": pd.cut(age, [20, 40, 60]),
             "month": pd.period_range("2024-01", periods=4, freq="M"),
+            "day": pd.Categorical(["2024-03-01", "2024-03-02", "2024-03-02", None]),
             "code": age.astype("category"),
             "country": ["NA", "DE", "DE", "de"],
         }
     ).set_index("country")
-    assert dict(FrameTable(frame).kinds) == {"band": "text", "month": "date", "code": "number", "country": "text"}
+    kinds = {"band": "text", "month": "date", "day": "date", "code": "number", "country": "text"}
+    assert dict(FrameTable(frame).kinds) == kinds
     rules = {"band = '(40, 60]'": [2, 3], "month < '2024-02-01'": [0], "code > 50": [3], "country = 'DE'": [1, 2]}
     assert {rule: sb.parse_region(rule).contains(frame).nonzero()[0].tolist() for rule in rules} == rules
 
