@@ -411,7 +411,7 @@ class TableContract:
     @pytest.mark.parametrize("name", ["local", "written", "offsets"])
     def test_extent(self, load, name):
         extent = load(DATED).extent(name)
-        assert extent == Extent(TIMES[2], TIMES[1], 1, zoned=name == "offsets")
+        assert extent == Extent(TIMES[2], TIMES[1], 4, 1, zoned=name == "offsets")
 
     @pytest.mark.parametrize(
         ("written", "hours"), [(False, (5, 24, 47, *range(48, 90, 4), 200, 239)), (True, range(5, 200, 24))]

@@ -54,6 +54,8 @@ class Extent:
 
     first: datetime.datetime | None
     last: datetime.datetime | None
+    rows: int
+    """Of the whole table, nulls included."""
     nulls: int
     zoned: bool
     zone: str | None = None

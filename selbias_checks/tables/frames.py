@@ -107,7 +107,8 @@ class FrameTable(Table):
         times = self._columns.dates(column)
         present = times[~np.isnat(times)]
         first, last = (present.min().item(), present.max().item()) if len(present) else (None, None)
-        return Extent(first, last, len(times) - len(present), self.types[column].zoned, self._columns.zone(column))
+        zoned, zone = self.types[column].zoned, self._columns.zone(column)
+        return Extent(first, last, len(times), len(times) - len(present), zoned, zone)
 
     def count(self, filters: Sequence[Filter]) -> list[int]:
         self._columns.load(name for where in filters for name in where.columns)

@@ -101,10 +101,10 @@ class QueryTable(Table):
 
     def extent(self, column: str) -> Extent:
         time = self.select(self.columns.micros(column).label("micros")).subquery().c.micros
-        ((first, last, nulls),) = self.fetch(
-            sa.select(sa.func.min(time), sa.func.max(time), sa.func.count() - sa.func.count(time))
-        )
-        return Extent(plain_value(first, "date"), plain_value(last, "date"), int(nulls), self.types[column].zoned)
+        summary = sa.select(sa.func.min(time), sa.func.max(time), sa.func.count(), sa.func.count(time))
+        ((first, last, rows, present),) = self.fetch(summary)
+        first, last = plain_value(first, "date"), plain_value(last, "date")
+        return Extent(first, last, int(rows), int(rows - present), self.types[column].zoned)
 
     def count_by_batch(
         self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
