@@ -92,7 +92,8 @@ def true_rate(log):
 
 
 def estimate(log, **options):
-    return sb.estimate_failure_rate(log, **{**ROLES, **options})
+    """By the bell-shaped model unless another is named, since it takes a third of the time."""
+    return sb.estimate_failure_rate(log, **{**ROLES, "model": "bell", **options})
 
 
 def estimate_scored(log, acceptance_rate=0.7, **options):

@@ -1,5 +1,6 @@
 """Tests of how cases were assigned and decided, which need no model. Each compares decision makers within strata."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from selbias_checks.failure_rate.cases import Array, Cases, maker_cells
 from selbias_checks.failure_rate.design import Design, dense, feature_columns, sums_by
 
 WEAK_F = 10
+"""The usual bar for a weak instrument."""
 ALPHA = 0.005
 """Of the test of balance, and of the test of one ranking."""
 TESTED_ROWS = 200_000
@@ -21,9 +23,29 @@ MIN_REVERSAL = 0.005
 MAX_SKILL_SPREAD = 0.2
 """Nor is a smaller standard deviation in the log odds of failure among equally lenient ones."""
 
-_MIN_COMPARED_CASES = 30
-_MAX_COMPARED = 300
-_MIN_TREND_MAKERS = 8
+_MIN_COMPARED_CASES = 30  # For the normal approximation of a share.
+_MAX_COMPARED = 300  # Every pair is compared, so the cost is quadratic.
+_MIN_TREND_MAKERS = 8  # Twice the parameters of the cubic that they are fitted by.
+
+
+@dataclass(frozen=True)
+class Assignment:
+    leniency_f: float | None
+    balance_p_value: float | None
+
+    @classmethod
+    def of(cls, cases: Cases, stratum: NDArray[np.intp], signal: Array) -> "Assignment":
+        cases = cases.head()
+        stratum, signal = stratum[: len(cases)], signal[: len(cases)]
+        return cls(leniency_f(cases, stratum), balance_p_value(cases, stratum, signal))
+
+    @property
+    def leniency_differs(self) -> bool:
+        return self.leniency_f is not None and self.leniency_f >= WEAK_F
+
+    @property
+    def balanced(self) -> bool:
+        return self.balance_p_value is None or self.balance_p_value >= ALPHA
 
 
 def leniency_f(cases: Cases, stratum: NDArray[np.intp]) -> float | None:
@@ -98,7 +120,7 @@ def rankings_differ(cases: Cases, stratum: NDArray[np.intp]) -> bool:
     fewer successes. That is tested between single decision makers and between groups of like leniency. Those who are
     equally lenient would also fail equally often.
     """
-    pool, cases = _pools(cases, stratum), cases.take(slice(TESTED_ROWS))
+    pool, cases = _pools(cases, stratum), cases.head(TESTED_ROWS)
     seen, accepted, labelled = (
         np.bincount(cases.maker, m, cases.maker_count).astype(float) for m in (None, cases.accepted, cases.labelled)
     )

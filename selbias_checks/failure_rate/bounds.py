@@ -12,7 +12,11 @@ _SHARES = np.geomspace(1e-4, 0.5, 40)
 """Of each stratum's cases, that the lenient bounds may use."""
 _ERROR_WIDTH = 1.5
 """The width that sampling error adds to the bounds, times the root of the sample's size: 2 z sqrt(p (1 - p))."""
+_MAX_HALVINGS = 64
+_HALVED_CELLS = 20_000
+"""Halvings times cells. With very many cells, the luck of one halving averages out among them."""
 MIN_CONTRACTION_CASES = 30
+"""With fewer, the most lenient decision maker would be whoever was luckiest."""
 _PRIOR_CASES = 10
 """A decision maker's leniency is ranked as if they had also decided this many cases at the common rate."""
 
@@ -26,39 +30,54 @@ def naive(tally: Tally) -> float | None:
 
 
 def lenient_weights(cases: Cases, stratum: NDArray[np.intp]) -> Array:
-    """How many cases of its stratum each case stands for, if it went to one of the most lenient decision makers; or 0.
+    """How many cases of its stratum each case stands for: several if it went to a lenient decision maker, or else none.
 
     Each half of the log ranks the decision makers for the other half. Ranked on the cases themselves, those who
-    happened to get good cases would look lenient, and their cases would be no random sample. Taking more of them
-    lessens the sampling error and leaves more outcomes unknown; the share that promises the narrowest bounds is used.
+    happened to get good cases would look lenient, and their cases would be no random sample. The weights are averaged
+    over many halvings of the counts, so that they hang neither on one of them nor on the seed.
     """
-    weights, strata = np.zeros(len(cases)), int(stratum.max()) + 1
     cell, cells = maker_cells(cases, stratum)
-    cell_stratum, cell_maker = np.divmod(cells, cases.maker_count)
-    halves = slice(0, None, 2), slice(1, None, 2)
-    for own, other in (halves, halves[::-1]):
-        seen, accepted = (np.bincount(cell[other], w, len(cells)) for w in (None, cases.accepted[other]))
-        usual = (np.bincount(cell_stratum, accepted) / np.maximum(np.bincount(cell_stratum, seen), 1))[cell_stratum]
-        excess = np.bincount(cell_maker, accepted - usual * seen) / (np.bincount(cell_maker, seen) + _PRIOR_CASES)
-        order = np.lexsort((-excess[cell_maker], cell_stratum))
-        sizes, home = np.bincount(cell[own], minlength=len(cells))[order], cell_stratum[order]
-        totals = np.bincount(home, sizes, strata)
-        before = np.cumsum(sizes) - sizes - (np.cumsum(totals) - totals)[home]
-        narrowest = np.inf
-        for share in _SHARES:
-            chosen = before < share * totals[home]
-            stands_for = chosen * (totals / np.maximum(np.bincount(home, sizes * chosen, strata), 1))[home]
-            rejected = (stands_for * sizes) @ (1 - usual[order] - excess[cell_maker[order]])
-            if (width := rejected + _ERROR_WIDTH * np.sqrt(sizes @ (stands_for * (stands_for - 1)))) < narrowest:
-                narrowest, best = width, stands_for
-        weights[own] = best[np.argsort(order)][cell[own]]
-    return weights
+    counts = np.bincount(2 * cell + cases.accepted, minlength=2 * len(cells)).reshape(-1, 2)
+    halvings = int(np.clip(_HALVED_CELLS // len(cells), 1, _MAX_HALVINGS))
+    half = np.random.default_rng(0).binomial(counts, 0.5, (halvings, *counts.shape))
+    own = np.concatenate([half, counts - half])
+    stands_for = _stands_for(own.sum(axis=2), counts - own, *np.divmod(cells, cases.maker_count))
+    weights = (stands_for[..., None] * own).sum(axis=0) / (halvings * np.maximum(counts, 1))
+    return weights[cell, cases.accepted.astype(np.intp)]
+
+
+def _stands_for(sizes: Array, other: Array, stratum: NDArray[np.intp], maker: NDArray[np.intp]) -> Array:
+    """For each half and each cell of stratum and decision maker, from the `other` half's rejections and acceptances.
+
+    Taking more of the lenient lessens the sampling error and leaves more outcomes unknown; each half uses the share
+    that promises the narrowest bounds.
+    """
+    shape, half = sizes.shape, np.arange(len(sizes))[:, None]
+    home, maker = ((half * (each.max() + 1) + each).ravel() for each in (stratum, maker))
+    seen, accepted = other.sum(axis=2).ravel(), other[..., 1].ravel()
+    usual = (np.bincount(home, accepted) / np.maximum(np.bincount(home, seen), 1))[home]
+    excess = (np.bincount(maker, accepted - usual * seen) / (np.bincount(maker, seen) + _PRIOR_CASES))[maker]
+    order = np.lexsort((-excess, home))
+    sizes, home, rejecting = sizes.ravel()[order], home[order], (1 - usual - excess)[order]
+    totals = np.bincount(home, sizes)
+    before = np.cumsum(sizes) - sizes - (np.cumsum(totals) - totals)[home]
+    narrowest, best = np.full(shape[0], np.inf), np.zeros(shape)
+    for share in _SHARES:
+        chosen = before < share * totals[home]
+        stands_for = chosen * (totals / np.maximum(np.bincount(home, sizes * chosen), 1))[home]
+        rejected, variance = (
+            (sizes * stands_for * each).reshape(shape).sum(axis=1) for each in (rejecting, stands_for - 1)
+        )
+        width = rejected + _ERROR_WIDTH * np.sqrt(variance)
+        better = width < narrowest
+        narrowest[better], best[better] = width[better], stands_for.reshape(shape)[better]
+    return best.ravel()[np.argsort(order)].reshape(shape)
 
 
 def lenient_bounds(whole: Tally, lenient: Tally, variance: float, level: float) -> Range:
     """The worst case among the lenient cases that the policy accepts, carried over to all that it accepts.
 
-    `lenient` counts each case for all that it stands for, and `variance` is the sum of `weight^2 w (w - 1)` for a case
+    `lenient` counts each case for all that it stands for, and `variance` is the sum of `weight^2 (w - 1)^2` for a case
     that stands for `w`. Each end is a Clopper-Pearson limit, on the effective size of that sample.
     """
     widest = worst_case(whole)

@@ -23,6 +23,8 @@ class Cases:
     accepted: Mask
     labelled: Mask
     failed: Mask
+    independent: int | None = None
+    """Where applicants recur: this many cases at the front have one applicant each, and the rest repeat them."""
 
     def __len__(self) -> int:
         return len(self.maker)
@@ -36,6 +38,10 @@ class Cases:
             self.labelled[rows],
             self.failed[rows],
         )
+
+    def head(self, count: int | None = None) -> "Cases":
+        """A random sample of up to `count` cases, with no applicant twice. Fits and tests take these as independent."""
+        return self.take(slice(min(count or len(self), self.independent or len(self))))
 
     def with_columns(self, columns: Array) -> "Cases":
         """The new columns come first."""

@@ -1,21 +1,21 @@
 """Exact counts over the whole table: from the log if it holds every case, or else from aggregates."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.cases import Array, Mask
 from selbias_checks.failure_rate.decision_log import DecisionLog
 from selbias_checks.failure_rate.fields import CaseCounts
-from selbias_checks.failure_rate.flags import incomplete, read_flags
-from selbias_checks.failure_rate.options import FailureRateOptions
+from selbias_checks.failure_rate.flags import incomplete, no_decision, read_flags
+from selbias_checks.failure_rate.options import FailureRateOptions, as_tuple
 from selbias_checks.failure_rate.policies import quota
 from selbias_checks.failure_rate.value_rules import value_rules
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, Not, OneOf, Sum
+from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, IsNull, Not, OneOf, Sum
 from selbias_checks.tables.groups import segment_name
 
 _PROBES = 24
@@ -73,14 +73,12 @@ def count_log(log: DecisionLog, accepts: Array, options: FailureRateOptions) -> 
 
     by_case = tallies(np.ones(len(cases)))
     accepted, labelled, failures = (int(mask.sum()) for mask in (cases.accepted, cases.labelled, cases.failed))
-    counts = _case_counts(by_case.whole, accepted, labelled, failures, log.ignored_outcomes)
+    counts = _case_counts(log.set_aside, by_case.whole, accepted, labelled, failures)
     return TableCounts(len(log.index), counts, by_case, by_case if options.weight is None else tallies(log.weight))
 
 
 def count_table(table: Table, log: DecisionLog, options: FailureRateOptions) -> TableCounts:
     """Count a table of which the log is a sample, with a few aggregate queries."""
-    if log.mature is None:
-        raise InputError(f"Column {options.outcome_age!r} holds durations, which only a frame can. Give it as days.")
     roles = (options.decision, options.outcome, options.policy, options.versus)
     columns = [name for name in dict.fromkeys(roles) if name is not None]
     tallied = table.tally(columns)
@@ -93,7 +91,8 @@ def count_table(table: Table, log: DecisionLog, options: FailureRateOptions) -> 
 
     case, accepted = holding(options.decision, flags.case), holding(options.decision, flags.accepted)
     labelled, failed = (
-        AllOf((accepted, log.mature, holding(options.outcome, m))) for m in (flags.labelled, flags.failed)
+        AllOf((holding(options.decision, m), log.mature, holding(options.outcome, m)))
+        for m in (flags.labelled, flags.failed)
     )
     among = {"all": case, "accepted": accepted, "rejected": AllOf((case, Not(accepted)))}
     rules = value_rules(options)
@@ -102,11 +101,11 @@ def count_table(table: Table, log: DecisionLog, options: FailureRateOptions) -> 
         rule.check(count)
 
     if options.policy is not None and flags.policy is not None:
-        chosen = [[(1.0, holding(options.policy, flags.policy))]]
+        chosen = [[(1.0, AllOf((case, holding(options.policy, flags.policy))))]]
     else:
-        chosen = [_lowest_scores(table, options, log.risk, case, int(rows[flags.case].sum()))]
+        chosen = [_safest(table, options, log.risk, case, int(rows[flags.case].sum()))]
     if options.versus is not None and flags.versus is not None:
-        versus = holding(options.versus, flags.versus)
+        versus = AllOf((case, holding(options.versus, flags.versus)))
         both = _within(chosen[0], versus)
         chosen += [both, _within(chosen[0], Not(versus)), [(1.0, versus), *((-share, part) for share, part in both)]]
     mixes = [[(1.0, case)], *(_within(mix, kind) for mix in chosen for kind in (case, labelled, failed))]
@@ -115,8 +114,7 @@ def count_table(table: Table, log: DecisionLog, options: FailureRateOptions) -> 
     by_weight = by_case
     if options.weight is not None:
         by_weight = _tallies(*_totals(table, mixes, options.group_by, options.weight, log.weight_unit))
-    ignored = int(rows[flags.has_outcome & ~flags.accepted].sum())
-    counts = _case_counts(by_case.whole, int(rows[flags.accepted].sum()), known, failures, ignored)
+    counts = _case_counts(flags.set_aside(rows), by_case.whole, int(rows[flags.accepted].sum()), known, failures)
     return TableCounts(int(rows.sum()), counts, by_case, by_weight)
 
 
@@ -145,39 +143,41 @@ def _tallies(names: Sequence[str], sums: Array) -> Tallies:
     return Tallies(whole, groups, tuple(swaps))
 
 
-def _case_counts(whole: Tally, accepted: int, labelled: int, failures: int, ignored: int) -> CaseCounts:
-    return CaseCounts(
+def _case_counts(set_aside: CaseCounts, whole: Tally, accepted: int, labelled: int, failures: int) -> CaseCounts:
+    return dataclasses.replace(
+        set_aside,
         accepted=accepted,
         rejected=int(whole.cases) - accepted,
         pending=accepted - labelled,
         failures=failures,
-        ignored_outcomes=ignored,
         policy_accepted=whole.accepted,
         policy_unlabelled=whole.unlabelled,
         policy_failures=whole.failures,
     )
 
 
-def _lowest_scores(table: Table, options: FailureRateOptions, sampled: Array, case: Filter, cases: int) -> _Mix:
+def _safest(table: Table, options: FailureRateOptions, sampled: Array, case: Filter, cases: int) -> _Mix:
     """The cases that the policy accepts, as a mix of those below two neighbouring cut-offs.
 
-    The cut-offs lie midway between sampled scores, and a search by counts finds the two that enclose the policy's own.
+    The cut-offs lie midway between sampled risks, and a search by counts finds the two that enclose the policy's own.
     The few rows between them, or all that tie there, share the places left.
     """
     column, rate = options.risk_score, options.acceptance_rate
     assert column is not None
-    assert rate is not None
-    scored = IsFinite(column)
-    total, undecided = table.count([scored, AllOf((scored, Not(case)))])
-    if undecided:
-        raise incomplete(options.decision, "a decision")
+    risk, scored = Sum({column: float(options.score_sign)}), AllOf((case, IsFinite(column)))
+    total, undecided = table.count([scored, AllOf((IsFinite(column), IsNull(options.decision)))])
+    if undecided and "" not in as_tuple(options.withdrawn_value):
+        raise no_decision(options.decision)
     if total != cases:
         raise incomplete(column, "a finite score")
+    if options.cutoff is not None:
+        return [(1.0, AllOf((case, Compare(risk, "<=", options.score_sign * options.cutoff))))]
+    assert rate is not None
     scores = np.unique(sampled)
     cutoffs = scores[:-1] / 2 + scores[1:] / 2
 
     def below(i: int) -> Filter:
-        return scored if i == len(cutoffs) else Compare(Sum({column: 1.0}), "<", float(cutoffs[i]))
+        return scored if i == len(cutoffs) else AllOf((case, Compare(risk, "<", float(cutoffs[i]))))
 
     wanted = quota(rate, cases)
     (low, fewer), (high, more) = (-1, 0), (len(cutoffs), cases)

@@ -81,7 +81,7 @@ def with_terms(cases: Cases, terms: list[Term]) -> Cases:
 
 def select_terms(model: DifferentiableModel, cases: Cases, mode: Mode) -> tuple[list[Term], float]:
     """The terms that the first `PILOT_ROWS` cases ask for, given the `mode` on those, and their prior log odds."""
-    pilot = cases.take(slice(PILOT_ROWS))
+    pilot = cases.head(PILOT_ROWS)
     candidates, searched = _candidates(pilot, mode)
     chosen: list[Term] = []
     fitted, bar = pilot, LOG_ODDS_AGAINST + float(np.log(max(searched, 1)))

@@ -1,6 +1,8 @@
 """The decision log: a table, or a sample of it, as validated arrays."""
 
+import contextlib
 import dataclasses
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +14,12 @@ from scipy.special import ndtri
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.cases import Array, Cases, Mask
 from selbias_checks.failure_rate.features import MAX_LEVELS, Feature, categories, design_matrix, read_feature
+from selbias_checks.failure_rate.fields import CaseCounts, Vintages
 from selbias_checks.failure_rate.flags import incomplete, read_flags
-from selbias_checks.failure_rate.maturity import read_maturity
+from selbias_checks.failure_rate.maturity import mature_rows
 from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.failure_rate.value_rules import value_rules
+from selbias_checks.failure_rate.vintages import vintages
 from selbias_checks.tables.base import Table, as_floats
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.frames import FrameTable
@@ -23,39 +27,48 @@ from selbias_checks.tables.groups import group_rows, segment_name
 from selbias_checks.tables.sampling import sample_positions
 
 MAX_DECISION_MAKERS = 50_000
+"""A column with more identifies cases, not people."""
 MAX_MAKER_COLUMNS = 10_000_000
 """Decision makers times design columns: each fit along the grid keeps twice as many numbers."""
 
+_FINGERPRINT_DIGITS = 16  # Enough to tell any two logs apart, and few enough to read aloud.
 _ROLES = (
     *("decision", "outcome", "decision_maker", "policy", "risk_score"),
-    *("accept_probability", "outcome_age", "weight", "versus"),
+    *("accept_probability", "outcome_age", "weight", "versus", "applicant"),
 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionLog:
-    """Cases are shuffled, in a way that does not depend on the table's order: any first few are a uniform sample."""
+    """Cases are shuffled, whatever the table's order: any first few are a uniform sample.
+
+    Where applicants recur, one case of each comes first.
+    """
 
     cases: Cases
     feature_columns: list[slice]
     """Those of each feature that the user named, in the design."""
     risk: Array
-    """The risk score; or for a policy column, 0 where it accepts and 1 where it rejects."""
+    """The score, turned so that higher is riskier; or for a policy column, 0 where it accepts and 1 where not."""
     versus: Mask | None
     chance: Array | None
     """The known probability of acceptance."""
     weight: Array
     """In units of `weight_unit`, so that its mean is 1."""
     weight_unit: float
+    repeats: Array
+    """How many cases each case's applicant has. Their outcomes are taken to be as good as the same."""
     stratum: NDArray[np.intp]
     group: NDArray[np.intp]
     group_names: list[str]
     maker_names: list[str]
     early_failure: Mask
     """Accepted, younger than the horizon, and recorded as failed. The fit takes its outcome as unknown."""
-    mature: Filter | None
-    """The rows whose outcomes count; None if no filter can say."""
-    ignored_outcomes: int
+    mature: Filter
+    """The rows whose outcomes count."""
+    set_aside: CaseCounts
+    vintages: Vintages | None
+    fingerprint: str
     notes: list[str]
     index: pd.Index
     """Of the rows that were read."""
@@ -68,15 +81,12 @@ class DecisionLog:
         return pd.Series(placed, index=self.index, name=name)
 
 
-def resolve_columns(table: Table, options: FailureRateOptions) -> tuple[Table, FailureRateOptions]:
-    """The table with scores, amounts and ages read from any text, and the options with each column in its spelling."""
+def resolve_columns(table: Table, options: FailureRateOptions) -> FailureRateOptions:
+    """The options with each column in the table's own spelling."""
     roles = {role: table.resolve(name) for role in _ROLES if (name := getattr(options, role)) is not None}
     lists = {role: tuple(map(table.resolve, getattr(options, role))) for role in ("features", "strata", "group_by")}
     resolved = dataclasses.replace(options, **roles, **lists)  # type: ignore[arg-type]
-    if parsed := [
-        roles[role] for role in ("risk_score", "accept_probability", "outcome_age", "weight") if role in roles
-    ]:
-        table = table.parse_text(parsed)
+    table.refuse_strays(resolved.measured_columns)
     for role in roles.keys() & {"risk_score", "accept_probability", "weight"}:
         table.resolve_number(roles[role])
     if [*roles.values(), *resolved.strata].count(resolved.outcome) > 1:
@@ -87,15 +97,31 @@ def resolve_columns(table: Table, options: FailureRateOptions) -> tuple[Table, F
                 raise InputError(f"{roles[role]!r} is the {role} column, so it cannot be one of the {option}.")
     if options.segments == "gate" and (taken := {resolved.decision, resolved.outcome} & set(resolved.group_by)):
         raise InputError(f"{min(taken)!r} is known only after the decision, so segments by it cannot be gated.")
-    return table, resolved
+    return resolved
 
 
 def read_rows(table: Table, options: FailureRateOptions) -> pd.DataFrame:
     """The needed columns of every row in memory, or else of a sample."""
     roles = (options.decision, options.outcome, options.policy, options.risk_score)
-    names = (*options.features, *roles, *options.label_columns, *options.measured_columns)
+    names = (
+        *options.features,
+        *roles,
+        *options.label_columns,
+        *options.measured_columns,
+        *_date_columns(table, options),
+    )
     columns = [name for name in dict.fromkeys(names) if name is not None]
     return table.sample_rows(columns, None if table.in_memory else options.max_rows, options.seed)
+
+
+def _date_columns(table: Table, options: FailureRateOptions) -> list[str]:
+    """Those that may say when each case began. Any date of the table may, whether or not an option names it."""
+    dates = []
+    for name in table.kinds if options.outcome_age is None else [options.outcome_age]:
+        with contextlib.suppress(InputError):  # A column that no option names may share its name with another.
+            if table.kinds[name] == "date":
+                dates.append(name)
+    return dates
 
 
 def read_log(rows: pd.DataFrame, table: Table, options: FailureRateOptions) -> DecisionLog | None:
@@ -109,31 +135,39 @@ def read_log(rows: pd.DataFrame, table: Table, options: FailureRateOptions) -> D
     for rule in value_rules(options):
         among = {"all": np.ones_like(accepted), "accepted": accepted, "rejected": ~accepted}[rule.among]
         rule.check(int((FrameTable(frame).mask(rule.broken_by) & among).sum()))
-    maturity, early_failure = None, np.zeros(len(frame), dtype=bool)
-    if options.outcome_age is not None and options.horizon is not None:
-        maturity = read_maturity(frame[options.outcome_age], options.horizon)
-        early_failure, labelled, failed = (
-            failed & ~maturity.mature,
-            labelled & maturity.mature,
-            failed & maturity.mature,
-        )
+    mature: Filter = AllOf()
+    early_failure = np.zeros(len(frame), dtype=bool)
+    notes: list[str] = []
+    if (age := options.outcome_age) is not None and options.horizon is not None:
+        mature, notes = mature_rows(frame[age], table.types[age], options.horizon)
+        old = FrameTable(frame).mask(mature)
+        early_failure, labelled, failed = failed & ~old, labelled & old, failed & old
 
-    risk = _scores(frame[options.risk_score]) if flags.policy is None else (~flags.policy[case]).astype(np.float64)
+    if flags.policy is None:
+        risk = options.score_sign * _scores(frame[options.risk_score])
+    else:
+        risk = (~flags.policy[case]).astype(np.float64)
     versus = None if flags.versus is None else flags.versus[case]
     chance = None if options.accept_probability is None else as_floats(frame[options.accept_probability])
     weight, unit = (None, 1.0) if options.weight is None else _weights(frame[options.weight], accepted)
     maker, maker_names = _decision_makers(frame, options.decision_maker)
     group, group_names = _groups(frame, options.group_by)
     stratum, _ = _groups(frame, options.strata)
-    features = [read_feature(frame[name], table.kinds[name]) for name in options.features]
+    features = [read_feature(frame[name], table.types[name]) for name in options.features]
     features += _implied_features(frame, options, stratum, group, weight)
 
     record = 8.0 * maker + 4 * accepted + 2 * labelled + failed + 0.5 * early_failure
     keys = [*(np.nan_to_num(feature.values, nan=np.inf) for feature in features), record, risk, group.astype(float)]
     keys += [values.astype(float) for values in (versus, chance, weight) if values is not None]
-    order = sample_positions(keys, len(frame), options.seed)
+    applicant = None if options.applicant is None else _applicants(frame[options.applicant])
+    if applicant is not None:
+        keys.append(np.maximum(applicant, -1).astype(float))
+    order, fingerprint = sample_positions(keys, len(frame), options.seed), _fingerprint([*keys, stratum])
     del keys
-    design, columns, notes = design_matrix(features, order)
+    repeats, independent = np.broadcast_to(1.0, len(order)), None
+    if applicant is not None:
+        order, repeats, independent = _one_of_each_first(order, applicant)
+    design, columns, feature_notes = design_matrix(features, order)
     if len(maker_names) * design.shape[1] > MAX_MAKER_COLUMNS:
         raise InputError(
             f"There are {len(maker_names):,} decision makers and {design.shape[1]:,} feature columns, and the limit on "
@@ -144,24 +178,51 @@ def read_log(rows: pd.DataFrame, table: Table, options: FailureRateOptions) -> D
         return None if values is None else values[order]
 
     return DecisionLog(
-        cases=Cases(design, maker[order], len(maker_names), accepted[order], labelled[order], failed[order]),
+        cases=Cases(
+            design, maker[order], len(maker_names), accepted[order], labelled[order], failed[order], independent
+        ),
         feature_columns=columns[: len(options.features)],
         risk=risk[order],
         versus=shuffled(versus),
         chance=shuffled(chance),
         weight=np.broadcast_to(1.0, len(order)) if weight is None else weight[order],
         weight_unit=unit,
+        repeats=repeats,
         stratum=stratum[order] if options.strata else stratum,
         group=group[order] if options.group_by else group,
         group_names=group_names,
         maker_names=maker_names,
         early_failure=early_failure[order],
-        mature=AllOf() if maturity is None else maturity.where,
-        ignored_outcomes=int((flags.has_outcome & ~flags.accepted).sum()),
-        notes=[maturity.note, *notes] if maturity and maturity.note else notes,
+        mature=mature,
+        set_aside=flags.set_aside(),
+        vintages=vintages(frame[_date_columns(table, options)], accepted, labelled, failed),
+        fingerprint=fingerprint,
+        notes=notes + feature_notes,
         index=rows.index,
         positions=np.flatnonzero(case)[order],
     )
+
+
+def _applicants(values: pd.Series) -> NDArray[np.intp]:
+    """Each case's applicant. A case that names none has one of its own, with a negative number."""
+    applicant, names = categories(values)
+    if names[0] == "":
+        blank = applicant == 0
+        applicant[blank] = -1 - np.arange(blank.sum())
+    return applicant
+
+
+def _one_of_each_first(order: NDArray[np.integer], applicant: NDArray[np.intp]) -> tuple[Any, Array, int]:
+    """A new order, how many cases the applicant of each has, and how many applicants there are."""
+    applicant = pd.factorize(applicant[order])[0]
+    moved = np.argsort(pd.Series(applicant).duplicated().to_numpy(), kind="stable")
+    counts = np.bincount(applicant)
+    return order[moved], counts[applicant[moved]].astype(float), len(counts)
+
+
+def _fingerprint(columns: list[Any]) -> str:
+    rows = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(columns)), copy=False), index=False)
+    return hashlib.sha256(np.sort(rows.to_numpy()).astype("<u8").tobytes()).hexdigest()[:_FINGERPRINT_DIGITS]
 
 
 def _implied_features(

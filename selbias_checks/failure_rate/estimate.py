@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from selbias_checks.failure_rate.assignment import Assignment
 from selbias_checks.failure_rate.counts import count_log, count_table
 from selbias_checks.failure_rate.decision_log import DecisionLog, read_log, read_rows, resolve_columns
 from selbias_checks.failure_rate.diagnostics import with_diagnostics
+from selbias_checks.failure_rate.fields import FitReport, Record
 from selbias_checks.failure_rate.fitting import Fit, fit_model
 from selbias_checks.failure_rate.imputation import Imputer
 from selbias_checks.failure_rate.model_imputation import ModelImputer
+from selbias_checks.failure_rate.optimism import optimism
 from selbias_checks.failure_rate.options import FailureRateOptions, Label
 from selbias_checks.failure_rate.policies import Policies, policies_for
-from selbias_checks.failure_rate.result import FailureRateResult, FitReport, Record
+from selbias_checks.failure_rate.result import FailureRateResult
 from selbias_checks.failure_rate.summary import with_hidden_selection, with_rates
 from selbias_checks.failure_rate.unseen import unseen_cases
 from selbias_checks.failure_rate.verdict import decide
@@ -31,14 +34,22 @@ def estimate_failure_rate(
     *,
     decision: str,
     outcome: str,
-    failure_value: Label,
+    failure_value: Label | Sequence[Label],
     features: Sequence[str],
     decision_maker: str | None = FailureRateOptions.decision_maker,
     policy: str | None = FailureRateOptions.policy,
     risk_score: str | None = FailureRateOptions.risk_score,
     acceptance_rate: float | None = FailureRateOptions.acceptance_rate,
-    accept_value: Label | None = FailureRateOptions.accept_value,
-    policy_accept_value: Label | None = FailureRateOptions.policy_accept_value,
+    cutoff: float | None = FailureRateOptions.cutoff,
+    higher_is_safer: bool = FailureRateOptions.higher_is_safer,
+    accept_value: Label | Sequence[Label] | None = None,
+    reject_value: Label | Sequence[Label] | None = None,
+    withdrawn_value: Label | Sequence[Label] | None = None,
+    not_taken_value: Label | Sequence[Label] | None = None,
+    success_value: Label | Sequence[Label] | None = None,
+    pending_value: Label | Sequence[Label] | None = None,
+    policy_accept_value: Label | Sequence[Label] | None = None,
+    applicant: str | None = FailureRateOptions.applicant,
     accept_probability: str | None = FailureRateOptions.accept_probability,
     strata: str | Sequence[str] | None = None,
     outcome_age: str | None = FailureRateOptions.outcome_age,
@@ -49,6 +60,9 @@ def estimate_failure_rate(
     per: str = FailureRateOptions.per,
     require: str = FailureRateOptions.require,
     unseen_factor: float | None = FailureRateOptions.unseen_factor,
+    max_hidden_selection: float | None = FailureRateOptions.max_hidden_selection,
+    skill_spread: float = FailureRateOptions.skill_spread,
+    out_of_sample: bool = FailureRateOptions.out_of_sample,
     max_difference: float | None = FailureRateOptions.max_difference,
     level: float = FailureRateOptions.level,
     engine: str = FailureRateOptions.engine,
@@ -74,19 +88,28 @@ def estimate_failure_rate(
         table: A pandas, Polars, Arrow or Spark frame, or an opened database table, with one row for each past case.
         decision: The column of the past decisions.
         outcome: The column of outcomes, null where unknown.
-        failure_value: The outcome that means failure.
+        failure_value: The outcome that means failure. This and every other `_value` may be a list.
         features: Numeric or categorical columns that were known when the decision was made.
         decision_maker: The column of who decided. Differences in leniency are what reveal hidden selection.
         policy: The column of the evaluated policy's decisions.
         risk_score: Instead of `policy`, a column of scores where higher is riskier.
-        acceptance_rate: With `risk_score`, the share of cases accepted, lowest scores first.
+        acceptance_rate: With `risk_score`, the share of cases accepted, safest first.
+        cutoff: Instead of `acceptance_rate`, the riskiest score that is accepted.
+        higher_is_safer: Whether `risk_score` runs the other way, as a credit score does.
         accept_value: The decision that means accepted. By default, true or 1.
-        policy_accept_value: The same for `policy` and `versus`, if they are coded another way.
+        reject_value: The decisions that mean rejected, if there are several.
+        withdrawn_value: The decision column's label for an application that ended before a decision; "" for a blank.
+        not_taken_value: The decision or outcome that means accepted, but not taken up.
+        success_value: The outcomes that mean success, if there are several.
+        pending_value: The outcome of a case that is still open. It is unknown until `horizon`, and a success after.
+        policy_accept_value: As `accept_value`, for `policy` and `versus`, if they are coded another way.
+        applicant: The column that tells which cases are those of one applicant.
         accept_probability: The column of the known chance that each case had of acceptance, as with a random holdout.
             The estimate then needs no model of a hidden factor.
         strata: The columns within whose values cases go to decision makers by lot.
         outcome_age: The column of how long each case has run, or of the date on which it began.
         horizon: The age at which an outcome is known: a number or a duration; or the last date that is old enough.
+            Alone, 0 states that recorded outcomes are final, and that missing ones are like them.
         weight: A column of amounts, so that rates are shares of their total.
         versus: The column of another policy's decisions. The result's `difference` compares the two.
         threshold: The failure rate to stay below.
@@ -94,6 +117,11 @@ def estimate_failure_rate(
         require: The most that a pass may rest on: "model", "random_assignment", "known_probabilities" or "data".
         unseen_factor: Kinds of case that nobody accepted fail at most this many times as often as predicted. By
             default a pass must survive all of them failing.
+        max_hidden_selection: The strongest hidden selection that is plausible. A pass must survive it, and any stronger
+            one that the log shows. By default it must survive 0.55, and all that the log does not rule out.
+        skill_spread: How much decision makers are taken to differ in skill, as a scale in hidden selection.
+        out_of_sample: Whether the policy was made without these outcomes. If not, its power beyond the features
+            supports no pass.
         max_difference: With `versus`, the limit that the policy's rate less the other's must be below.
         level: The probability of the interval and of the bounds that allow for sampling error.
         engine: "stan", "laplace", or "auto" to choose by the size of the log.
@@ -133,33 +161,37 @@ def estimate_with_options(
     progress = progress or (lambda step: None)
     progress("Reading the table")
     source = as_table(table)
-    record = Record(source=source.source, date=f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d}", version=__version__)
-    source, options = resolve_columns(source, options)
+    options = resolve_columns(source, options)
     rows = read_rows(source, options)
     log = read_log(rows, source, options)
+    today = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d}"
     result = FailureRateResult(
         verdict="inconclusive",
         reason="",
         options=options.to_dict(),
         rows=RowCounts(len(rows), 0, len(rows)),
-        record=record,
+        record=Record(source=source.source, date=today, version=__version__, fingerprint=log and log.fingerprint),
     )
     if log is None:
         return decide(result, {})
-    policies = policies_for(log.risk, options.acceptance_rate)
-    sampled = not source.in_memory and source.count([AllOf()])[0] > len(rows)
-    counted = count_table(source, log, options) if sampled else count_log(log, policies.accepts, options)
+    policies = policies_for(log.risk, options)
+    if not source.in_memory and source.count([AllOf()])[0] > len(rows):
+        counted = count_table(source, log, options)
+    else:
+        counted = count_log(log, policies.accepts, options)
     del rows
-    imputer, fit, report = _fit(log, policies, options, progress)
+    assignment = Assignment.of(log.cases, log.stratum, policies.signal)
+    imputer, fit, report = _fit(log, policies, assignment, options, progress)
     progress("Imputing outcomes")
-    result = with_rates(dataclasses.replace(result, fit=report), log, policies, counted, imputer, options)
+    excess = optimism(log, policies.signal, fit, imputer.probabilities, options.model == "flexible")
+    result = with_rates(dataclasses.replace(result, fit=report), log, policies, counted, imputer, excess, options)
     if fit is not None:
         result = with_hidden_selection(result, log, policies, counted, fit)
-    return decide(with_diagnostics(result, log, policies, fit, imputer), {})
+    return decide(with_diagnostics(result, log, policies, assignment, fit, imputer, excess is not None), {})
 
 
 def _fit(
-    log: DecisionLog, policies: Policies, options: FailureRateOptions, progress: Progress
+    log: DecisionLog, policies: Policies, assignment: Assignment, options: FailureRateOptions, progress: Progress
 ) -> tuple[Imputer, Fit | None, FitReport | None]:
     """What fills in the missing outcomes; the fit of the hidden factor, if one is needed; and how the fitting went."""
     labelled = log.cases.labelled
@@ -173,6 +205,6 @@ def _fit(
         progress("Fitting the model")
         weighted = WeightedImputer(log, log.chance, signals, options.model == "flexible", options.seed)
         return weighted, None, FitReport(engine="laplace", converged=weighted.converged)
-    fit = fit_model(log, signals, options, progress)
+    fit = fit_model(log, signals, assignment.leniency_differs and assignment.balanced, options, progress)
     unseen = unseen_cases(log, fit.members[0], signals)
     return ModelImputer(log, fit.members, unseen, policies, options.seed), fit, fit.report

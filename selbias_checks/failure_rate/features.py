@@ -1,6 +1,5 @@
 """From feature columns to the design matrix: scaled numbers, indicators for categories, and a last column of ones."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,20 +13,29 @@ from scipy import sparse
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.design import Design
 from selbias_checks.failure_rate.flags import factorize
-from selbias_checks.tables.base import ColumnKind
+from selbias_checks.tables.column_types import ColumnType, Storage
 from selbias_checks.tables.groups import label_text
-from selbias_checks.tables.text_columns import numbers_in_text
 
 MAX_LEVELS = 50
+"""Of one feature. Rarer levels have too few failures for an effect of their own."""
 MAX_DESIGN_COLUMNS = 1000
+"""The cost of a fit grows with their square, and is near a minute here."""
 MAX_DESIGN_VALUES = 250_000_000
 """Rows times features. A fit holds about three copies, of eight bytes a value."""
 
 _INDICATOR = 0.4
 """The height of a 0/1 column. It narrows the prior of a level's effect, which few cases may inform."""
-_NUMBER_AS_TEXT = re.compile(r"[-+(]?[$€£]?\s*[-+]?\d[\d.,'\s]*(e[-+]?\d+)?\s*[%$€£)]?", re.IGNORECASE)
-_MAX_NUMBERED_LEVELS = 20
-_MAX_NOTES = 20
+_MAX_CODES = 20
+"""Text that looks like numbers or dates is a category only if it has no more values than this."""
+_DATE_OR_AMOUNT = re.compile(
+    r"""\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4})?([ T].*)?
+    | (\d{1,2}[-/. ]*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/. ]*\d[\d,: ]*
+    | (usd|eur|gbp|chf|jpy|cad|aud|inr)[ ]?[\d.,' ]+
+    | \d[\d.,']*[ ][a-z]+""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""Spellings that a table does not read, since they are ambiguous or carry a unit in words."""
+_MAX_NOTES = 20  # More would bury the report.
 _SPARSE_COLUMNS = 100
 _SPARSE_SHARE = 0.15
 """A design is sparse when it is wider than the first, and at most the second share of its values are not zero."""
@@ -52,31 +60,35 @@ def categories(values: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     return levels[codes], list(distinct)
 
 
-def read_feature(values: pd.Series, kind: ColumnKind) -> Feature:
+def read_feature(values: pd.Series, column: ColumnType) -> Feature:
     name = str(values.name)
-    if kind in ("date", "other"):
-        raise InputError(f"Feature {name!r} holds dates or nested values. Convert it to numbers or leave it out.")
-    if kind != "text":
-        numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
-        missing = ~np.isfinite(numbers)
-        note = f"Feature {name!r} is missing or infinite in {missing.sum():,} rows, which are kept and marked as such."
-        return Feature(name, np.where(missing, np.nan, numbers), False, note if missing.any() else None)
+    if column.kind == "other":
+        raise InputError(f"Feature {name!r} holds nested values. Convert it to numbers or leave it out.")
+    if column.kind == "date":
+        return _numeric(name, (values.to_numpy() - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+    declared = column.storage is Storage.CATEGORY
+    if column.kind != "text" and not declared and not (column.is_parsed and values.nunique() <= _MAX_CODES):
+        return _numeric(name, values.to_numpy(dtype=np.float64, na_value=np.nan))
     levels, names = categories(values)
-    numbered = [text for text in names if _NUMBER_AS_TEXT.fullmatch(text)]
-    if len(numbered) > max(_MAX_NUMBERED_LEVELS, len(names) / 2) and not isinstance(values.dtype, pd.CategoricalDtype):
-        with contextlib.suppress(InputError):
-            # A frame has no option that says whether a comma marks decimals or thousands.
-            if not any("," in text for text in numbered) and (read := numbers_in_text(name, values)) is not None:
-                return read_feature(read.rename(name), "number")
+    measured = list(filter(_DATE_OR_AMOUNT.fullmatch, names))
+    if not declared and len(measured) > max(_MAX_CODES, len(names) / 2):
         raise InputError(
-            f"Feature {name!r} holds numbers written as text, such as {numbered[-1]!r}. "
-            "Convert it to numbers, or to a categorical type if they are codes."
+            f"Feature {name!r} holds dates or amounts written as text, such as {measured[-1]!r}. "
+            "Convert it to dates or numbers, or to a categorical type if they are codes."
         )
     if len(names) <= MAX_LEVELS:
         return Feature(name, levels.astype(np.float64), True)
     commonest = np.argsort(-np.bincount(levels), kind="stable")[: MAX_LEVELS - 1]
     note = f"Feature {name!r} has {len(names):,} levels; all but the {len(commonest)} commonest are pooled."
     return Feature(name, np.where(np.isin(levels, commonest), levels, -1.0), True, note)
+
+
+def _numeric(name: str, numbers: NDArray[np.float64]) -> Feature:
+    missing = ~np.isfinite(numbers)
+    if not missing.any():
+        return Feature(name, numbers, False)
+    note = f"Feature {name!r} is missing or infinite in {missing.sum():,} rows, which are kept and marked as such."
+    return Feature(name, np.where(missing, np.nan, numbers), False, note)
 
 
 def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[slice], list[str]]:

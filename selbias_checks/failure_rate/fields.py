@@ -6,37 +6,13 @@ A rate is failures under the policy / all cases, unless it says otherwise. With 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from selbias_checks.failure_rate.doubts import Doubt
 from selbias_checks.results import Result, Verdict
 
 Range = tuple[float, float]
 
 Basis = Literal["data", "known_probabilities", "random_assignment", "model"]
 """What a verdict rests on, from the fewest assumptions to the most."""
-
-WARNINGS = {
-    "weak_identification": "Decision makers differ too little in leniency to reveal hidden selection, "
-    "so the interval leans on the model's shape.",
-    "nonrandom_assignment": "Decision makers saw different kinds of cases, so the lenient bounds may not hold "
-    "and the interval may be off.",
-    "extrapolation": "The policy accepts kinds of cases that nobody accepted before, "
-    "so their outcomes are extrapolated.",
-    "not_converged": "The fit did not converge, so its estimate and interval cannot be trusted.",
-    "no_failures": "No failure was observed, so the model cannot tell which cases are risky.",
-    "separation": "The features separate failures from successes almost perfectly; "
-    "one of them may have been recorded after the outcome.",
-    "policy_beyond_features": "The policy predicts outcomes beyond the features, so it was added to them; "
-    "if it was trained on these very rows, the estimate is too low.",
-    "model_conflict": "The interval lies outside the lenient bounds, so the model or random assignment is wrong.",
-    "rankings_differ": "Decision makers differ in how they rank cases, and not only in where they draw the line, "
-    "so no pass rests on the model.",
-    "pending_outcomes": "Many accepted cases have no outcome. If failures are recorded sooner than successes the rate "
-    "is too high, and if later too low; give outcome_age and horizon.",
-    "early_failures": "Cases younger than the horizon have already failed more often than the older ones predict, "
-    "so no pass rests on the older ones.",
-    "probabilities_contradicted": "Cases were not accepted as often as accept_probability says, "
-    "so no pass rests on it.",
-}
-"""Each code in `FailureRateResult.warnings`, with its sentence for the reader."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +54,10 @@ class Rates:
     """From the most lenient decision maker alone. It needs a score, and an acceptance rate no higher than theirs."""
     unseen: Unseen | None = None
     """None when the policy accepts no unseen kind of case."""
+    optimism: float | None = None
+    """How much higher the rate would be without the policy's power beyond the features."""
+    exposure: float | None = None
+    """How fast the rate rises with the log odds of failure of the rejected cases, those of unseen kinds apart."""
 
     def among(self, share: float) -> "Rates":
         """The same failures as shares of a part of the cases; all None if the part is empty."""
@@ -99,6 +79,8 @@ class CurvePoint(Rates):
     acceptance_rate: float
     accepted_weight: float | None = None
     """With `weight`: the share of it that these cases hold."""
+    cutoff: float | None = None
+    """The riskiest score of which it accepts every case."""
 
     def rates(self, per: str) -> Rates:
         """Its rates per "case" or per "accepted" case."""
@@ -142,6 +124,50 @@ class Record:
     """In UTC, as in 2025-03-31."""
     version: str
     """Of selbias-checks."""
+    fingerprint: str | None = None
+    """A digest of the values that were read from the cases, whatever their order and their labels' spelling."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreBand:
+    """About a tenth of the fitted cases. Its rates count cases, also with `weight`."""
+
+    scores: Range
+    cases: int
+    outcomes: int
+    """How many of them have a known outcome."""
+    known_rate: float | None
+    inferred_rate: float | None
+    """Among the cases with no outcome."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vintage:
+    period: str
+    """As in 2024, 2024Q3, 2024-07 or 2024-07-31."""
+    accepted: int
+    outcomes: int
+    failures: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vintages:
+    """The past acceptances among the fitted cases, by a date."""
+
+    column: str
+    newest_fall: bool
+    """Whether the newest cases fail far less often than the oldest."""
+    periods: tuple[Vintage, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelfCheck:
+    """The failure rate of the marginal acceptances, and what a fit without their outcomes predicts for it."""
+
+    cases: int
+    observed: float
+    predicted: float
+    interval: Range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +189,7 @@ class DecisionMaker:
     failure_rate: float | None
     """Among their labelled cases."""
     lenient: bool
-    """Whether the lenient bounds use any of their cases."""
+    """Whether the lenient bounds lean on any of their cases."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,6 +206,8 @@ class GroupRate:
     naive: float | None
     weighted_bounds: Range | None = None
     unseen: Unseen | None = None
+    optimism: float | None = None
+    exposure: float | None = None
     accepted_weight: float | None = None
     verdict: Verdict | None = None
     """With `segments="gate"`, against the threshold."""
@@ -198,7 +226,11 @@ class CaseCounts:
     """By the past decision makers."""
     rejected: int = 0
     pending: int = 0
-    """Accepted, with no outcome yet."""
+    """Accepted, with no outcome."""
+    not_taken: int = 0
+    """Those of the pending cases that were never taken up."""
+    withdrawn: int = 0
+    """Rows with no decision, which are no cases."""
     failures: int = 0
     ignored_outcomes: int = 0
     """Outcomes recorded on rejected rows."""
@@ -244,13 +276,15 @@ class FailureRateFields(Result, Rates):
     accepted_weight: float | None = None
     """With `weight`: the share of it that the policy accepts."""
     design_effect: float = 1.0
-    """How many cases tell as much as one would if their weights were equal."""
+    """How many cases tell as much as one would if their weights were equal and no applicant recurred."""
     imputed_share: float | None = None
     """The share of `estimate` that is imputed and not observed."""
     confidence: float | None = None
-    """The posterior probability that the rate is below the threshold, with unseen cases counted as for a pass."""
+    """The posterior probability that the rate is below the threshold, with every allowance that a pass must survive."""
     basis: Basis | None = None
     """What a pass or a fail rests on; None when inconclusive."""
+    doubt: Doubt | None = None
+    """Why the comparison with a limit is inconclusive."""
     break_even: float | None = None
     """The estimate meets the threshold if the cases with no outcome fail this many times as often as predicted. None
     when no number does so."""
@@ -268,7 +302,7 @@ class FailureRateFields(Result, Rates):
     """The `hidden_selection` at which a pass or fail would be lost; when inconclusive, at which the estimate meets the
     threshold. None when no strength does so."""
     warnings: tuple[str, ...] = ()
-    """Keys of `WARNINGS`."""
+    """Keys of `doubts.WARNINGS`."""
     notes: tuple[str, ...] = ()
     """Sentences for the reader on how the input was treated."""
     counts: CaseCounts = CaseCounts()
@@ -288,6 +322,11 @@ class FailureRateFields(Result, Rates):
     groups: tuple[GroupRate, ...] = ()
     """Highest estimate first. `to_dict` keeps the first 100."""
     group_count: int = 0
+    score_bands: tuple[ScoreBand, ...] = ()
+    """With a risk score; the safest first."""
+    vintages: Vintages | None = None
+    """Where the table has a date for each case."""
+    self_check: SelfCheck | None = None
     quantiles: tuple[float, ...] = ()
     """Of the rate's posterior, at evenly spaced probabilities from 0 to 1."""
     record: Record | None = field(default=None, compare=False)

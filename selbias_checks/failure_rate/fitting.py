@@ -13,12 +13,13 @@ from selbias_checks.failure_rate import curves
 from selbias_checks.failure_rate.cases import Array, Cases, Mask
 from selbias_checks.failure_rate.decision_log import DecisionLog
 from selbias_checks.failure_rate.engines import laplace, mcmc
-from selbias_checks.failure_rate.engines.newton import Posterior
+from selbias_checks.failure_rate.engines.newton import Mode, Posterior
 from selbias_checks.failure_rate.fields import FitReport, ModelWeight
 from selbias_checks.failure_rate.models.base import Draws, OutcomeModel, indices
 from selbias_checks.failure_rate.models.catalogue import FAMILIES, Family
 from selbias_checks.failure_rate.options import AUTO_STAN_ROWS, FailureRateOptions
 from selbias_checks.failure_rate.shrinkage import with_shrunk_levels
+from selbias_checks.failure_rate.skill import Allowance, leverage
 from selbias_checks.failure_rate.verdict import MIN_OUTCOMES
 from selbias_checks.results import Progress
 
@@ -31,10 +32,10 @@ MAX_COSTLY_ROWS = 200_000
 """A two-class model or a sparse design is fitted on no more cases, unless there are very many decision makers. The
 parameters' uncertainty is by then far below `MISFIT_SD`, and every case is still imputed."""
 
-_CASES_PER_MAKER = 50
-_OVERLAP = 0.01
-_DRAWS = {"laplace": 360, "stan": 1000}
-_AUTO_STAN_COLUMNS = 100
+_CASES_PER_MAKER = 50  # That places each one's leniency to about seven points.
+_OVERLAP = 0.01  # Of each side. So few cases across the line are overrides of a rule, or errors.
+_DRAWS = {"laplace": 360, "stan": 1000}  # Laplace's are evenly spread, so fewer give the same precision.
+_AUTO_STAN_COLUMNS = 100  # With more, sampling takes minutes.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,13 @@ class Member:
 class Fit:
     members: tuple[Member, ...]
     """The heaviest first."""
-    uses_policy: bool
+    without_policy: Member | None
+    """The best model of the features alone, if the policy knew more and so joined them."""
+    fitted_rho: Array
+    """The draws before the allowance for unequal skill."""
+    allowance: Allowance
+    grid: laplace.Grid
+    """Of the heaviest member."""
     survey: laplace.Grid
     """Of the family's first model over all of `rho`, on the heaviest member's design."""
     report: FitReport
@@ -83,11 +90,17 @@ class _Candidate:
     def log_weight(self) -> float:
         return self.log_prior + self.grid.log_evidence
 
+    def member(self, model: OutcomeModel, draws: Draws, allowance: Allowance) -> Member:
+        return Member(model, self.cases, allowance.widen(model, draws, self.survey))
 
-def fit_model(log: DecisionLog, signals: Sequence[Array], options: FailureRateOptions, progress: Progress) -> Fit:
+
+def fit_model(
+    log: DecisionLog, signals: Sequence[Array], by_lot: bool, options: FailureRateOptions, progress: Progress
+) -> Fit:
     """The Laplace fits always run: they are quick, weigh the models, and tell Stan the shape of each posterior.
 
-    `signals` say what each evaluated policy thinks of the cases. Those that know more than the features join them.
+    `signals` say what each evaluated policy thinks of the cases, the main one first. Those that know more than the
+    features join them. `by_lot` is whether cases seem to have gone at random to decision makers of unequal leniency.
     """
     family, cases = FAMILIES[options.model, options.link], log.cases
     use_stan = options.engine == "stan" or any(model.for_laplace is not model for model in family.models)
@@ -98,42 +111,78 @@ def fit_model(log: DecisionLog, signals: Sequence[Array], options: FailureRateOp
     progress("Fitting the model")
     if family.adaptive:
         cases = with_shrunk_levels(cases, log.feature_columns)
-    candidates = _pilot(family, cases)
-    knowing = [signal for signal in signals if _predicts_outcomes(candidates[0], signal)]
-    if knowing:
-        candidates = _pilot(family, cases.with_columns(np.column_stack(knowing)))
-    costly = sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates)
-    fitted = min(max(MAX_COSTLY_ROWS, _CASES_PER_MAKER * cases.maker_count), len(cases)) if costly else len(cases)
-    candidates = _plausible(
-        [dataclasses.replace(c, grid=laplace.complete(c.cases.take(slice(fitted)), c.grid)) for c in candidates]
-    )
+    candidates, plain = _pilot(family, cases), None
+    for signal in reversed(signals):
+        if _predicts_outcomes(candidates[0], signal):
+            if signal is signals[0]:
+                plain = candidates[0]
+            cases = cases.with_columns(signal[:, None])
+            candidates = _pilot(family, cases)
+    candidates, notes = _completed(candidates)
 
+    allowance = Allowance(_bias(candidates[0], log, by_lot, options.skill_spread), options.max_hidden_selection)
     weights, rng = _weights(candidates), np.random.default_rng([options.seed, 1])
     members: list[Member] = []
-    reports: list[FitReport] = []
-    notes = [f"The model's parameters come from {fitted:,} cases, drawn at random."] * (fitted < len(cases))
+    reports, fitted_rho = [], []
     for candidate, weight in zip(candidates, weights, strict=True):
         count = 2 * round(weight * _DRAWS["stan" if use_stan else "laplace"] / 2)
         # Only the heaviest model is sampled. A lighter one's shape is barely identified, which makes the chains slow.
         if use_stan and not members:
             draws, report, remarks = mcmc.sample(
-                candidate.model, candidate.cases, candidate.grid, options.seed, progress
+                candidate.model, candidate.cases.head(), candidate.grid, options.seed, progress
             )
             draws = draws.take(np.linspace(0, len(draws) - 1, count).astype(np.intp))
             notes += remarks
         else:
-            draws, report = (
-                candidate.grid.draws(count, rng),
-                FitReport(engine="laplace", converged=candidate.grid.converged),
-            )
-        members.append(Member(candidate.model, candidate.cases, draws))
+            draws = candidate.grid.draws(count, rng)
+            report = FitReport(engine="laplace", converged=candidate.grid.converged)
+        members.append(candidate.member(candidate.model, draws, allowance))
         reports.append(report)
+        fitted_rho.append(draws.rho)
     models = tuple(
         ModelWeight(hidden_factor=candidate.model.name, curves=candidate.curved, weight=float(weight))
         for candidate, weight in zip(candidates, weights, strict=True)
     )
-    report = dataclasses.replace(reports[0], converged=all(report.converged for report in reports), models=models)
-    return Fit(tuple(members), bool(knowing), candidates[0].survey, report, tuple(notes))
+    return Fit(
+        members=tuple(members),
+        without_policy=plain and plain.member(plain.grid.model, plain.grid.draws(_DRAWS["laplace"], rng), allowance),
+        fitted_rho=np.concatenate(fitted_rho),
+        allowance=allowance,
+        grid=candidates[0].grid,
+        survey=candidates[0].survey,
+        report=dataclasses.replace(reports[0], converged=all(report.converged for report in reports), models=models),
+        notes=tuple(notes),
+    )
+
+
+def _bias(best: _Candidate, log: DecisionLog, by_lot: bool, skill_spread: float) -> float:
+    """As `Allowance.bias`."""
+    mode = best.survey.central_mode()
+    if _follows_a_rule(best.cases, mode):
+        return 0.0
+    if not by_lot or np.isinf(factor := leverage(best.cases, log.stratum, mode)):
+        return np.inf
+    return factor * skill_spread
+
+
+def _follows_a_rule(cases: Cases, mode: Mode) -> bool:
+    """A fixed rule leaves a hidden factor no part in the decisions, whatever its shape and strength."""
+    pilot = cases.head(laplace.PILOT_ROWS)
+    return separates(indices(pilot, mode.coefficients, mode.offsets)[0], pilot.accepted)
+
+
+def _completed(candidates: list[_Candidate]) -> tuple[list[_Candidate], list[str]]:
+    """The pilot's models fitted on all cases, or on as many as is worth it; and a note if that is fewer."""
+    cases = candidates[0].cases.head()
+    if len(cases) <= laplace.PILOT_ROWS:
+        return candidates, []
+    count, notes = len(cases), []
+    costly = sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates)
+    if costly and (enough := max(MAX_COSTLY_ROWS, _CASES_PER_MAKER * cases.maker_count)) < count:
+        count, notes = enough, [f"The model's parameters come from {enough:,} cases, drawn at random."]
+    return _plausible(
+        [dataclasses.replace(c, grid=laplace.refit(c.cases.head(count), c.grid)) for c in candidates]
+    ), notes
 
 
 def _pilot(family: Family, cases: Cases) -> list[_Candidate]:
@@ -150,9 +199,8 @@ def _pilot(family: Family, cases: Cases) -> list[_Candidate]:
 def _each_model(family: Family, cases: Cases, curved: bool, log_odds: float) -> list[_Candidate]:
     first, *others = family.models
     survey = laplace.survey(first.for_laplace, cases)
-    pilot, mode = cases.take(slice(laplace.PILOT_ROWS)), survey.central_mode()
-    if others and separates(indices(pilot, mode.coefficients, mode.offsets)[0], pilot.accepted):
-        others = []  # A fixed rule leaves a hidden factor no part in the decisions, whatever its shape.
+    if _follows_a_rule(cases, survey.central_mode()):
+        others = []
     grids = [survey, *(laplace.explore(model.for_laplace, cases, survey) for model in others)]
     return [
         _Candidate(model, cases, curved, np.log(prior) + log_odds, survey, grid)
@@ -178,8 +226,8 @@ def _plausible(candidates: list[_Candidate]) -> list[_Candidate]:
 
 
 def _predicts_outcomes(candidate: _Candidate, signal: Array) -> bool:
-    model, near, pilot = candidate.grid.model, candidate.grid.central_mode(), slice(laplace.PILOT_ROWS)
-    posterior = Posterior(model, candidate.cases.take(pilot).with_columns(signal[pilot, None]))
+    model, near, pilot = candidate.grid.model, candidate.grid.central_mode(), candidate.cases.head(laplace.PILOT_ROWS)
+    posterior = Posterior(model, pilot.with_columns(signal[: len(pilot), None]))
     mode = posterior.mode(near.rho, near.spread, near.widened(1, model.shape_size), near.offsets)
     effect = np.eye(1, len(mode.coefficients), model.shape_size)[0]
     variance = effect @ mode.precision.solve(effect, np.zeros_like(mode.offsets))[0]

@@ -1,7 +1,9 @@
 """From the user's labels for decisions and outcomes to true and false."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,46 +12,90 @@ from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.cases import Mask
-from selbias_checks.failure_rate.options import FailureRateOptions, Label
+from selbias_checks.failure_rate.fields import CaseCounts
+from selbias_checks.failure_rate.options import DECISION_LABELS, OUTCOME_LABELS, FailureRateOptions, Labels, as_tuple
+
+_LISTED_VALUES = 8  # Enough for a lender's statuses, and short enough for a message.
+_ADVICE = {
+    "accept_value": "Name those that mean accepted in accept_value, rejected in reject_value, accepted but not "
+    "taken up in not_taken_value, and withdrawn before a decision in withdrawn_value.",
+    "failure_value": "Name those that mean failure in failure_value, success in success_value, and never taken up in "
+    "not_taken_value. Name those of open cases in pending_value, and give outcome_age and horizon with it: failures "
+    "close sooner than successes, so leaving open cases out makes the rate too high.",
+    "policy_accept_value": "Name all that mean accepted in policy_accept_value, and give the rejections one value.",
+}
+"""What to do about a column with too many values, by the option that it cannot do without."""
 
 
 @dataclass(frozen=True)
 class Flags:
-    """What each row says. A row that is empty in every column is no case, and is false throughout."""
+    """What each row says. A row that is withdrawn, or empty in every column, is no case and is false in all else."""
 
     case: Mask
+    withdrawn: Mask
     accepted: Mask
-    has_outcome: Mask
-    """True also on a rejected row, whose outcome is ignored."""
+    not_taken: Mask
+    labelled: Mask
+    """Accepted, with an outcome that counts once the case is old enough."""
     failed: Mask
+    ignored: Mask
+    """Rejected, and yet with an outcome."""
     policy: Mask | None
     versus: Mask | None
 
-    @property
-    def labelled(self) -> Mask:
-        return self.accepted & self.has_outcome
+    def set_aside(self, rows: NDArray[np.int64] | int = 1) -> CaseCounts:
+        """The counts that no other array keeps, where each entry stands for so many `rows`."""
+        ignored, withdrawn, not_taken = (int((m * rows).sum()) for m in (self.ignored, self.withdrawn, self.not_taken))
+        return CaseCounts(ignored_outcomes=ignored, withdrawn=withdrawn, not_taken=not_taken)
 
 
 def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
     """Code the decision, the outcome, and the policies that are given as decisions."""
-    decision = _Column(frame[options.decision])
-    case = decision.present.copy()
-    undecided = frame[~case]
-    if any(_Column(undecided[name]).present.any() for name in frame):
-        raise incomplete(options.decision, "a decision")
-    accepted = decision.equals(options.accept_value, "accept_value", case)
-    outcome = _Column(frame[options.outcome])
-    failed = outcome.equals(options.failure_value, "failure_value", accepted)
+    decision, outcome = _Column(frame[options.decision]), _Column(frame[options.outcome])
+    undecided = ~decision.present
+    used = frame.loc[undecided, frame.columns.isin([*options.label_columns, *options.measured_columns])]
+    undecided[undecided] = np.any([_Column(values).present for _, values in used.items()], axis=0)
+    if undecided.any() and "" not in as_tuple(options.withdrawn_value):
+        raise no_decision(options.decision)
+    decided = decision.classify({name: getattr(options, name) for name in DECISION_LABELS}, decision.present)
+    case = decision.present & ~decided["withdrawn_value"]
+    taken = decided["accept_value"]
+    ended = outcome.classify({name: getattr(options, name) for name in OUTCOME_LABELS}, taken)
+    labelled = taken & outcome.present & ~ended["not_taken_value"]
+    if options.outcome_age is None:
+        labelled &= ~ended["pending_value"]
+    accepted = taken | decided["not_taken_value"]
 
     def accepted_by(name: str | None) -> Mask | None:
         if name is None:
             return None
+        if name == options.decision and (name != options.policy or options.policy_accept_value is None):
+            return accepted
         column = _Column(frame[name])
         if not column.present[case].all():
             raise incomplete(name, "the policy's decision")
-        return column.equals(_policy_accept_value(column, options), "policy_accept_value", case)
+        return column.classify({"policy_accept_value": _policy_accept_value(column, options)}, case)[
+            "policy_accept_value"
+        ]
 
-    return Flags(case, accepted, outcome.present, failed, accepted_by(options.policy), accepted_by(options.versus))
+    return Flags(
+        case=case,
+        withdrawn=undecided | decided["withdrawn_value"],
+        accepted=accepted,
+        not_taken=decided["not_taken_value"] | ended["not_taken_value"],
+        labelled=labelled,
+        failed=ended["failure_value"],
+        ignored=case & ~accepted & outcome.present,
+        policy=accepted_by(options.policy),
+        versus=accepted_by(options.versus),
+    )
+
+
+def no_decision(column: str) -> InputError:
+    return InputError(
+        f"Column {column!r} has missing values, and every case needs a decision. "
+        "If those applications ended before one, pass `withdrawn_value=''`."
+    )
 
 
 def incomplete(column: object, needed: str) -> InputError:
@@ -86,34 +132,58 @@ class _Column:
         self.meanings = [meaning(label) for label in self._labels]
         self.present: Mask = np.array([item is not None for item in self.meanings])[self._codes]
 
-    def equals(self, wanted: Label | None, option: str, rows: Mask) -> Mask:
-        """Which of `rows` hold `wanted`. A third value, or a `wanted` that cannot be one of the two, is an error."""
+    def classify(self, named: Mapping[str, Labels | None], rows: Mask) -> dict[str, Mask]:
+        """Which of `rows` hold the values of each option.
+
+        The first option names the event, and is true or 1 by default. The second, if any, names its opposite. Unless
+        that is given, one value may go unnamed and is taken for it.
+        """
+        main, *others = named
         used = np.flatnonzero(np.bincount(self._codes[rows & self.present]))
         found = {self.meanings[code]: self._labels[code] for code in used}
-        listed = ", ".join(sorted(repr(label)[:40] for label in found.values())[:6]) + ", ..." * (len(found) > 6)
-        target = 1.0 if wanted is None else meaning(wanted)
-        if len(found) > 2:
+        wanted = {option: set(map(meaning, as_tuple(labels))) - {None} for option, labels in named.items()}
+        wanted[main] = wanted[main] or {1.0}
+        for first, second in combinations(wanted, 2):
+            if wanted[first] & wanted[second]:
+                raise InputError(f"{first} and {second} name the same value of column {self.name!r}.")
+        unnamed = found.keys() - set().union(*wanted.values())
+        spare = 0 if others and wanted[others[0]] else 1
+        absent = not wanted[main] & found.keys()
+        if named[main] is None and len(found) <= 2 and not unnamed <= {0} and absent:
             raise InputError(
-                f"Column {self.name!r} holds {len(found):,} values ({listed}) and must hold two. "
-                "Recode it, with nulls for what is unknown."
+                f"Column {self.name!r} holds {_listed(found.values())}. Name the value that means accepted in {main}."
             )
-        if wanted is None and not found.keys() <= {0, 1}:
-            raise InputError(f"Column {self.name!r} holds {listed}. Name the value that means accepted in {option}.")
-        if target not in found and (len(found) == 2 or any(type(item) is not type(target) for item in found)):
-            raise InputError(f"{option}={wanted!r} does not occur in column {self.name!r}, which holds {listed}.")
-        return rows & np.array([item == target for item in self.meanings])[self._codes] & self.present
+        of_another_type = {type(item) for item in unnamed} - {type(item) for item in wanted[main]}
+        if absent and (len(unnamed) > spare or of_another_type) and named[main] is not None:
+            raise InputError(
+                f"{main}={named[main]!r} does not occur in column {self.name!r}, which holds {_listed(found.values())}."
+            )
+        if len(unnamed) > spare or (named[main] is None and spare and not unnamed <= {0}):
+            raise InputError(
+                f"Column {self.name!r} holds {len(found):,} values, and it is not clear what these mean: "
+                f"{_listed(found[item] for item in unnamed)}. {_ADVICE[main]}"
+            )
+        return {
+            option: rows & np.array([item in meanings for item in self.meanings])[self._codes]
+            for option, meanings in wanted.items()
+        }
 
 
-def _policy_accept_value(policy: _Column, options: FailureRateOptions) -> Label | None:
+def _listed(labels: Iterable[Any]) -> str:
+    shown = sorted(repr(label)[:40] for label in labels)
+    if len(shown) > _LISTED_VALUES:
+        shown[_LISTED_VALUES:] = ["..."]
+    return ", ".join(shown)
+
+
+def _policy_accept_value(policy: _Column, options: FailureRateOptions) -> Labels | None:
     """`versus` may be coded as the policy is, as the decisions are, or as true and false."""
     named = options.policy_accept_value
-    if named is not None and (
-        policy.name == options.policy or (policy.name != options.decision and meaning(named) in policy.meanings)
-    ):
+    if named is not None and (policy.name == options.policy or {*map(meaning, as_tuple(named))} & {*policy.meanings}):
         return named
-    if policy.name == options.decision or not set(policy.meanings) <= {0, 1, None}:
+    if not set(policy.meanings) <= {0, 1, None}:
         return options.accept_value
-    if meaning(options.accept_value) == 0:
+    if 0 in map(meaning, as_tuple(options.accept_value)):
         raise InputError(
             f"With accept_value={options.accept_value!r}, column {policy.name!r} could be read either way. "
             "Name the value that means accepted in policy_accept_value."

@@ -5,7 +5,6 @@ An imputer turns any part of the cases into `Sums`, which add up over parts, and
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,8 +62,8 @@ class Imputer(ABC):
         rows = self._rows
         weight, failure = self._log.weight[rows], self.probabilities[rows]
         amount, cell = share[rows] * weight, part[rows] + count * self.unseen[rows]
-        columns: dict[str, Any] = {"amount": 1, "squares": weight, "failures": failure, "room": failure * (1 - failure)}
-        columns["variance"] = weight * failure * (1 - failure)
+        lump, room = weight * self._log.repeats[rows], failure * (1 - failure)
+        columns = {"amount": 1, "squares": lump, "failures": failure, "room": room, "variance": lump * room}
         sums = self._seen_sums(part, count, share)
         for name, values in columns.items():
             sums[name], sums[f"unseen_{name}"] = np.split(totals(cell, amount * values, 2 * count), 2)

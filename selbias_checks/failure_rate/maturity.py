@@ -1,49 +1,40 @@
 """Which cases are old enough for their outcomes to be known."""
 
 import datetime
-from dataclasses import dataclass
 
 import pandas as pd
 
 from selbias_checks.errors import InputError
-from selbias_checks.failure_rate.cases import Mask
-from selbias_checks.tables.filters import Compare, Filter, Moment, Sum
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.column_types import ColumnType, Storage
+from selbias_checks.tables.filters import NEVER, Compare, Filter, Moment, Sum
 
 
-@dataclass(frozen=True)
-class Maturity:
-    """A case with no age is not known to be old enough."""
+def mature_rows(ages: pd.Series, column: ColumnType, horizon: float | str) -> tuple[Filter, list[str]]:
+    """The filter, which no case without an age meets, and notes.
 
-    mature: Mask
-    where: Filter | None
-    """The same for the whole table. None for a column of durations, which only a frame can compare."""
-    note: str | None = None
-
-
-def read_maturity(ages: pd.Series, horizon: float | str) -> Maturity:
-    """`horizon` is as the options hold it: a number, "365 days" or a date as text."""
-    name, table, note = str(ages.name), FrameTable(ages.to_frame()), None
+    `horizon` is as the options hold it: a number, "365 days" or a date as text.
+    """
+    name = str(ages.name)
     duration = isinstance(horizon, str) and horizon.endswith(" days")
-    if ages.dtype.kind == "m" or isinstance(next(iter(ages.dropna()[:1]), None), datetime.timedelta):
+    if ages.isna().all():
+        return NEVER, []
+    if column.storage is Storage.DURATION:
         if not duration:
             raise _mismatch(name, "durations", 'a duration such as "365 days"', horizon)
-        return Maturity((pd.to_timedelta(ages) >= _span(horizon)).to_numpy(bool, na_value=False), None)
-    if table.kinds[name] == "number":
-        if isinstance(horizon, str) and ages.notna().any():
+        return Compare(Sum({name: 1.0}), ">=", _span(horizon).total_seconds()), []
+    if column.kind == "number":
+        if isinstance(horizon, str):
             raise _mismatch(name, "numbers", "a number in the same unit", horizon)
-        where = Compare(Sum({name: 1.0}), ">=", 0.0 if isinstance(horizon, str) else horizon)
-    elif table.kinds[name] != "date":
+        return Compare(Sum({name: 1.0}), ">=", horizon), []
+    if column.kind != "date":
         raise InputError(f"Column {name!r} is the outcome_age, so it must hold numbers, dates or durations.")
-    elif not isinstance(horizon, str):
+    if not isinstance(horizon, str):
         raise _mismatch(name, "dates", 'the last date that is old enough, or a duration such as "365 days"', horizon)
-    elif duration and ages.notna().any():
-        # The log was drawn no earlier than its latest case, so this counts no case as older than it is.
-        where = Compare(Moment(name), "<=", (ages.max() - _span(horizon)).to_pydatetime())
-        note = f"Ages are counted up to {ages.max():%Y-%m-%d}, the latest date read from {name!r}."
-    else:
-        where = Compare(Moment(name), "<=", datetime.datetime.fromisoformat("1970-01-01" if duration else horizon))
-    return Maturity(table.mask(where), where, note)
+    if not duration:
+        return Compare(Moment(name), "<=", datetime.datetime.fromisoformat(horizon)), []
+    # The log was drawn no earlier than its latest case, so this counts no case as older than it is.
+    note = f"Ages are counted up to {ages.max():%Y-%m-%d}, the latest date read from {name!r}."
+    return Compare(Moment(name), "<=", (ages.max() - _span(horizon)).to_pydatetime()), [note]
 
 
 def _span(horizon: float | str) -> pd.Timedelta:

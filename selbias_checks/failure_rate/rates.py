@@ -2,8 +2,10 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from selbias_checks.failure_rate import bounds
@@ -11,13 +13,23 @@ from selbias_checks.failure_rate.cases import Array
 from selbias_checks.failure_rate.counts import TableCounts, Tally, swap_shares
 from selbias_checks.failure_rate.decision_log import DecisionLog
 from selbias_checks.failure_rate.fields import CurvePoint, Difference, GroupRate, Range, Rates, SwapSet, Unseen
-from selbias_checks.failure_rate.imputation import Hidden, Imputer, one_part
+from selbias_checks.failure_rate.imputation import Hidden, Imputer, Sums, one_part, totals
 from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.failure_rate.policies import Policies
 
-_QUANTILES = np.linspace(0, 1, 201)
+_QUANTILES = np.linspace(0, 1, 201)  # They give `confidence` to half a point.
 
-_Term = tuple[float, Tally, Hidden]
+
+class _Part(NamedTuple):
+    """Some cases that a policy accepts. `optimism` and `exposure` are those of `Rates`, as sums."""
+
+    tally: Tally
+    hidden: Hidden
+    optimism: float
+    exposure: float
+
+
+_Term = tuple[float, _Part]
 """A rate is a sum of terms, each the failures among some cases over a divisor. No two terms share a case."""
 
 
@@ -25,22 +37,34 @@ class RateCalculator:
     """Where no outcome is known it gives only the model-free ranges."""
 
     def __init__(
-        self, log: DecisionLog, policies: Policies, counted: TableCounts, imputer: Imputer, options: FailureRateOptions
+        self,
+        log: DecisionLog,
+        policies: Policies,
+        counted: TableCounts,
+        imputer: Imputer,
+        optimism: Array | None,
+        options: FailureRateOptions,
     ) -> None:
         self._log, self._policies, self._counted, self._imputer = log, policies, counted, imputer
         self._options = options
+        self._scale = counted.by_case.whole.cases / len(log.cases)  # From the fitted cases to the whole table.
+        failure = imputer.probabilities
+        exposure = failure * (1 - failure) * ~(log.cases.accepted | imputer.unseen)
+        self._by_case = {"optimism": 0.0 if optimism is None else optimism, "exposure": exposure}
         self.lenient = bounds.lenient_weights(log.cases, log.stratum)
-        self.design_effect = 1.0 if options.weight is None else float(np.mean(log.weight**2))
+        self.design_effect = float(np.mean(log.weight**2 * log.repeats))
 
     def policies(self) -> tuple[Rates, tuple[CurvePoint, ...], tuple[float, ...]]:
         """The evaluated policy's rates, the curve, and the quantiles of the policy's posterior."""
         log, policies, options, cases = self._log, self._policies, self._options, self._log.cases
         whole, table_cases = self._counted.by_weight.whole, self._counted.by_case.whole.cases
-        by_band = self._imputer.sums(policies.band, policies.shares.shape[1])
+        by_band = self._sums(policies.band, policies.shares.shape[1])
         sums = {name: policies.shares @ values for name, values in by_band.items()}
-        stands_for = self.lenient * (table_cases / len(cases))
+        stands_for = self.lenient * self._scale
         tallies, lenient = self._tallies(log.weight), self._tallies(log.weight * stands_for)
-        variance = policies.totals(log.weight**2 * stands_for * (stands_for - 1)) * (cases.maker_count > 1)
+        # Each case outside the sample stands for none.
+        errors = log.weight**2 * log.repeats * ((stands_for - 1) ** 2 + self._scale - 1)
+        variance = policies.totals(errors) * (cases.maker_count > 1)
         accepted = policies.shares @ np.bincount(policies.band, minlength=policies.shares.shape[1]) / len(cases)
         accepted[policies.own] = self._counted.by_case.whole.accepted / table_cases
         scored = options.risk_score is not None
@@ -50,9 +74,9 @@ class RateCalculator:
         curve, quantiles = [], []
         for i, tally in enumerate(tallies):
             tally = whole if i == policies.own else tally
-            hidden = self._imputer.hidden(one_part(sums, i), tally.unlabelled)
+            part = self._part(one_part(sums, i), tally)
             rates = dataclasses.replace(
-                self._rates([(tally.cases, tally, hidden)]),
+                self._rates([(tally.cases, part)]),
                 lenient_bounds=bounds.lenient_bounds(tally, lenient[i], variance[i], options.level),
                 naive=bounds.naive(tally),
                 contraction=contraction[i],
@@ -60,12 +84,15 @@ class RateCalculator:
             if i == policies.own:
                 own = rates
                 if rates.estimate is not None:
-                    quantiles = np.quantile((tally.failures + hidden.draws) / tally.cases, _QUANTILES).tolist()
+                    quantiles = np.quantile((tally.failures + part.hidden.draws) / tally.cases, _QUANTILES).tolist()
             else:
                 rates = self._with_sampling_error(rates, self.design_effect * (1 / len(cases) - 1 / table_cases))
             curve.append(
                 CurvePoint(
-                    acceptance_rate=float(accepted[i]), accepted_weight=self.accepted_weight(tally), **vars(rates)
+                    acceptance_rate=float(accepted[i]),
+                    accepted_weight=self.accepted_weight(tally),
+                    cutoff=policies.cutoffs[i],
+                    **vars(rates),
                 )
             )
         return own, tuple(curve) if scored else (), tuple(quantiles)
@@ -78,12 +105,12 @@ class RateCalculator:
             return ()
         log = self._log
         # The last part stays empty, for the segments that the sample missed.
-        sums = self._imputer.sums(log.group, len(log.group_names) + 1, self._policies.accepts)
+        sums = self._sums(log.group, len(log.group_names) + 1, self._policies.accepts)
         places = {name: i for i, name in enumerate(log.group_names)}
         groups = []
         for name, tally in self._counted.by_weight.groups.items():
-            hidden = self._imputer.hidden(one_part(sums, places.get(name, -1)), tally.unlabelled)
-            rates, by_case = self._rates([(tally.cases, tally, hidden)]), self._counted.by_case.groups[name]
+            part = self._part(one_part(sums, places.get(name, -1)), tally)
+            rates, by_case = self._rates([(tally.cases, part)]), self._counted.by_case.groups[name]
             if rates.estimate is not None and rates.interval is not None:
                 groups.append(
                     GroupRate(
@@ -97,6 +124,8 @@ class RateCalculator:
                         worst_case=bounds.worst_case(tally),
                         naive=bounds.naive(tally),
                         unseen=rates.unseen,
+                        optimism=rates.optimism,
+                        exposure=rates.exposure,
                     )
                 )
         return tuple(sorted(groups, key=lambda group: -group.estimate))
@@ -108,31 +137,43 @@ class RateCalculator:
             return None
         everyone = np.zeros(len(self._log.cases), dtype=np.intp)
         both, gained, lost = (
-            (tally, self._imputer.hidden(one_part(self._imputer.sums(everyone, 1, share), 0), tally.unlabelled, i))
+            self._part(one_part(self._sums(everyone, 1, share), 0), tally, i)
             for i, (tally, share) in enumerate(zip(tallies, shares, strict=True))
         )
-        cases, own, other = both[0].cases, both[0].accepted + gained[0].accepted, both[0].accepted + lost[0].accepted
+        cases = both.tally.cases
+        own, other = (both.tally.accepted + part.tally.accepted for part in (gained, lost))
         per_accepted = Rates()
         if own > 0 and other > 0:
-            per_accepted = self._rates(
-                [(own * other / (other - own) if other != own else np.inf, *both), (own, *gained), (-other, *lost)]
-            )
+            terms = [(own, gained), (-other, lost)]
+            if own != other:
+                terms.append((own * other / (other - own), both))
+            per_accepted = self._rates(terms)
 
-        def swap_set(tally: Tally, hidden: Hidden, by_case: Tally) -> SwapSet:
-            rates = self._rates([(tally.accepted, tally, hidden)]) if tally.accepted > 0 else Rates()
+        def swap_set(part: _Part, by_case: Tally) -> SwapSet:
+            accepted = part.tally.accepted
+            rates = self._rates([(accepted, part)]) if accepted > 0 else Rates()
             return SwapSet(
-                cases=by_case.accepted, share=tally.accepted / cases, estimate=rates.estimate, interval=rates.interval
+                cases=by_case.accepted, share=accepted / cases, estimate=rates.estimate, interval=rates.interval
             )
 
         shared, newly_accepted, newly_rejected = self._counted.by_case.swaps
         return Difference(
-            **vars(self._rates([(cases, *gained), (-cases, *lost)])),
+            **vars(self._rates([(cases, gained), (-cases, lost)])),
             per_accepted=per_accepted,
-            versus_estimate=sum(tally.failures + hidden.mean for tally, hidden in (both, lost)) / cases,
+            versus_estimate=sum(part.tally.failures + part.hidden.mean for part in (both, lost)) / cases,
             versus_acceptance_rate=(shared.accepted + newly_rejected.accepted) / shared.cases,
-            newly_accepted=swap_set(*gained, newly_accepted),
-            newly_rejected=swap_set(*lost, newly_rejected),
+            newly_accepted=swap_set(gained, newly_accepted),
+            newly_rejected=swap_set(lost, newly_rejected),
         )
+
+    def _sums(self, part: NDArray[np.intp], count: int, share: Array | None = None) -> Sums:
+        amount = self._scale * self._log.weight * (1 if share is None else share)
+        own = {name: totals(part, amount * values, count) for name, values in self._by_case.items()}
+        return self._imputer.sums(part, count, share) | own
+
+    def _part(self, sums: Sums, tally: Tally, stream: int = 0) -> _Part:
+        hidden = self._imputer.hidden(sums, tally.unlabelled, stream)
+        return _Part(tally, hidden, float(sums["optimism"]), float(sums["exposure"]))
 
     def _tallies(self, weight: Array) -> list[Tally]:
         cases = self._log.cases
@@ -144,17 +185,17 @@ class RateCalculator:
 
         def total(hidden_failures: Sequence[Array | float]) -> Array:
             parts = zip(terms, hidden_failures, strict=True)
-            return np.asarray(sum((tally.failures + more) / divisor for (divisor, tally, _), more in parts))
+            return np.asarray(sum((part.tally.failures + more) / divisor for (divisor, part), more in parts))
 
         def ends(pairs: Sequence[tuple[Array | float, Array | float]]) -> tuple[Array, Array]:
             """The sum's lowest and highest, from each term's fewest and most hidden failures."""
-            ordered = [pair if divisor > 0 else pair[::-1] for (divisor, _, _), pair in zip(terms, pairs, strict=True)]
+            ordered = [pair if divisor > 0 else pair[::-1] for (divisor, _), pair in zip(terms, pairs, strict=True)]
             return total([low for low, _ in ordered]), total([high for _, high in ordered])
 
-        least, most = map(float, ends([(0.0, tally.unlabelled) for _, tally, _ in terms]))
+        least, most = map(float, ends([(0.0, part.tally.unlabelled) for _, part in terms]))
         if most > least and not self._log.cases.labelled.any():
             return Rates(worst_case=(least, most))
-        hidden, level = [each for _, _, each in terms], self._options.level
+        hidden, level = [part.hidden for _, part in terms], self._options.level
         estimate = float(total([each.mean for each in hidden]))
 
         def interval(lowest: Array, highest: Array) -> Range:
@@ -167,19 +208,25 @@ class RateCalculator:
         if any(each.unseen > 0 for each in hidden):
             bounded = interval(*ends([(each.at_best, each.at_worst) for each in hidden]))
             unseen = Unseen(
-                share=sum(each.unseen / abs(divisor) for divisor, _, each in terms),
-                predicted=sum(each.unseen_failures / abs(divisor) for divisor, _, each in terms),
+                share=sum(part.hidden.unseen / abs(divisor) for divisor, part in terms),
+                predicted=sum(part.hidden.unseen_failures / abs(divisor) for divisor, part in terms),
                 high_as_predicted=predicted[1],
                 high_at_worst=max(bounded[1], predicted[1]),
             )
+        rates = Rates(
+            estimate=estimate,
+            interval=predicted,
+            worst_case=(least, most),
+            unseen=unseen,
+            optimism=sum(part.optimism / divisor for divisor, part in terms),
+            exposure=sum(part.exposure / divisor for divisor, part in terms),
+        )
         if not self._imputer.by_design:
-            return Rates(estimate=estimate, interval=predicted, worst_case=(least, most), unseen=unseen)
+            return rates
         widened = interval(
             *ends([(each.at_best - each.pending[0], each.at_worst + each.pending[1]) for each in hidden])
         )
-        return Rates(
-            estimate=estimate, interval=bounded, weighted_bounds=widened, worst_case=(least, most), unseen=unseen
-        )
+        return dataclasses.replace(rates, interval=bounded, weighted_bounds=widened)
 
     def _with_sampling_error(self, rates: Rates, variance: float) -> Rates:
         """Widen ranges that were counted on a sample, as those of the curve are. `variance` is per unit of p(1 - p)."""

@@ -4,48 +4,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from selbias_checks.errors import InputError
-from selbias_checks.failure_rate.fields import (
-    WARNINGS,
-    Basis,
-    CaseCounts,
-    CurvePoint,
-    DecisionMaker,
-    Difference,
-    FailureRateFields,
-    FitReport,
-    GroupRate,
-    ModelWeight,
-    Range,
-    Rates,
-    Record,
-    SensitivityPoint,
-    SwapSet,
-    Unseen,
-)
+from selbias_checks.failure_rate.fields import FailureRateFields
 from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.failure_rate.verdict import decide, has_limit
-
-__all__ = [
-    "WARNINGS",
-    "Basis",
-    "CaseCounts",
-    "CurvePoint",
-    "DecisionMaker",
-    "Difference",
-    "FailureRateResult",
-    "FitReport",
-    "GroupRate",
-    "ModelWeight",
-    "Range",
-    "Rates",
-    "Record",
-    "SensitivityPoint",
-    "SwapSet",
-    "Unseen",
-]
+from selbias_checks.options import Options
 
 MAX_STORED_GROUPS = 100
 MAX_STORED_NAME = 80
+"""These two keep a stored result under 100 kB, which every store of validation results takes."""
 
 _KEPT: Any = object()
 
@@ -55,6 +21,7 @@ class FailureRateResult(FailureRateFields):
     """The fields of `Rates` are here per case, whatever `per` says; `gated` gives them in the threshold's terms."""
 
     check: ClassVar[str] = "decision_failure_rate_below"
+    options_type: ClassVar[type[Options]] = FailureRateOptions
 
     @property
     def passed(self) -> bool:
@@ -68,17 +35,18 @@ class FailureRateResult(FailureRateFields):
         per: str = _KEPT,
         require: str = _KEPT,
         unseen_factor: float | None = _KEPT,
+        out_of_sample: bool = _KEPT,
         max_difference: float | None = _KEPT,
         on_inconclusive: str = _KEPT,
     ) -> Self:
         """The result that these options would have given, with no new fit. It also works after `from_dict`.
 
-        `threshold`, `per`, `require`, `unseen_factor`, `max_difference` and `on_inconclusive` are as in
-        `estimate_failure_rate`. One that is not given stays as it is in this result.
+        `threshold`, `per`, `require`, `unseen_factor`, `out_of_sample`, `max_difference` and `on_inconclusive` are as
+        in `estimate_failure_rate`. One that is not given stays as it is in this result.
         """
         given = {name: value for name, value in locals().items() if name != "self" and value is not _KEPT}
         parsed = {name: FailureRateOptions.parse_one(name, value) for name, value in given.items()}
-        if parsed.get("max_difference") is not None and self.options.get("versus") is None:
+        if parsed.get("max_difference") is not None and self.options["versus"] is None:
             raise InputError("max_difference needs a result that was fitted with versus.")
         return decide(self, parsed)
 

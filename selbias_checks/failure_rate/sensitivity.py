@@ -11,7 +11,7 @@ from selbias_checks.failure_rate.fields import SensitivityPoint
 from selbias_checks.failure_rate.fitting import Fit
 from selbias_checks.failure_rate.models import base, bivariate_normal
 
-_MAX_CASES = 2000
+_MAX_CASES = 2000  # They give only the shape of the curve, to well under its own margin.
 
 
 def sensitivity(
@@ -31,7 +31,7 @@ def sensitivity(
     shares += (estimate * whole.cases - whole.failures) / whole.unlabelled - np.interp(rho, strengths, shares).mean()
     shares = shares.clip(0, 1)
     from_sampling = shares * (1 - shares) * max(1 / imputed.sum() - 1 / whole.unlabelled, 0)
-    variance = from_fit * min(PILOT_ROWS / len(cases), 1) + design_effect * (
+    variance = from_fit * min(PILOT_ROWS / (cases.independent or len(cases)), 1) + design_effect * (
         from_tosses / whole.unlabelled + from_sampling
     )
     variance += (fit.members[0].model.misfit_sd * from_tosses) ** 2

@@ -26,7 +26,7 @@ def with_shrunk_levels(cases: Cases, features: list[slice]) -> Cases:
     wide = [columns for columns in features if columns.stop - columns.start >= MIN_LEVELS]
     if not wide:
         return cases
-    mode, width = Posterior(Probit(), cases.take(slice(PILOT_ROWS))).first_mode(0.0), cases.design.shape[1]
+    mode, width = Posterior(Probit(), cases.head(PILOT_ROWS)).first_mode(0.0), cases.design.shape[1]
     covariance = linalg.cho_solve((mode.precision.root, True), np.eye(2 * width))
     factors = np.ones(width)
     for columns in wide:

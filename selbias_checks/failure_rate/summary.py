@@ -4,19 +4,24 @@ import dataclasses
 
 import numpy as np
 
-from selbias_checks.failure_rate.cases import Mask
+from selbias_checks.failure_rate.cases import Array, Mask
 from selbias_checks.failure_rate.counts import TableCounts
 from selbias_checks.failure_rate.decision_log import DecisionLog
+from selbias_checks.failure_rate.fields import DecisionMaker, ScoreBand
 from selbias_checks.failure_rate.fitting import Fit
 from selbias_checks.failure_rate.imputation import Imputer
 from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.failure_rate.policies import Policies
 from selbias_checks.failure_rate.rates import RateCalculator
-from selbias_checks.failure_rate.result import DecisionMaker, FailureRateResult
+from selbias_checks.failure_rate.result import FailureRateResult
+from selbias_checks.failure_rate.self_check import self_check
 from selbias_checks.failure_rate.sensitivity import sensitivity
 from selbias_checks.results import RowCounts
 
 MAX_LISTED_DECISION_MAKERS = 100
+"""More bars than a plot can tell apart."""
+SCORE_BANDS = 10
+"""The deciles that lenders report by."""
 
 
 def with_rates(
@@ -25,10 +30,11 @@ def with_rates(
     policies: Policies,
     counted: TableCounts,
     imputer: Imputer,
+    optimism: Array | None,
     options: FailureRateOptions,
 ) -> FailureRateResult:
     """Add the estimate, its ranges, and what the plots show."""
-    calculator = RateCalculator(log, policies, counted, imputer, options)
+    calculator = RateCalculator(log, policies, counted, imputer, optimism, options)
     rates, curve, quantiles = calculator.policies()
     whole, by_case, named = counted.by_weight.whole, counted.by_case.whole, options.decision_maker is not None
     outcomes = np.where(
@@ -47,10 +53,12 @@ def with_rates(
         counts=counted.counts,
         curve=curve,
         quantiles=quantiles,
-        decision_makers=_decision_makers(log, calculator.lenient > 0) if named else (),
+        decision_makers=_decision_makers(log, calculator.lenient >= 1) if named else (),
         decision_maker_count=log.cases.maker_count if named else 0,
         groups=calculator.groups(),
         group_count=len(counted.by_weight.groups) if options.group_by else 0,
+        score_bands=_score_bands(log, outcomes, options.score_sign) if options.risk_score else (),
+        vintages=log.vintages,
         imputed_outcomes=log.in_table_order(outcomes, "failure_probability"),
     )
 
@@ -66,7 +74,29 @@ def with_hidden_selection(
         hidden_selection=float(fit.rho.mean()),
         hidden_selection_interval=(low, high),
         sensitivity=sensitivity(fit, imputed, counted.by_weight.whole, result.estimate, result.design_effect, level),
+        self_check=self_check(fit, level),
     )
+
+
+def _score_bands(log: DecisionLog, outcomes: Array, sign: int) -> tuple[ScoreBand, ...]:
+    def rate(rows: Mask) -> float | None:
+        return float(outcomes[rows].mean()) if rows.any() and log.cases.labelled.any() else None
+
+    edges = np.unique(np.quantile(log.risk, np.arange(1, SCORE_BANDS + 1) / SCORE_BANDS, method="inverted_cdf"))
+    band, labelled = np.searchsorted(edges, log.risk), log.cases.labelled
+    bands = []
+    for inside in (band == i for i in range(len(edges))):
+        scores = sign * log.risk[inside]
+        bands.append(
+            ScoreBand(
+                scores=(float(scores.min()), float(scores.max())),
+                cases=len(scores),
+                outcomes=int((inside & labelled).sum()),
+                known_rate=rate(inside & labelled),
+                inferred_rate=rate(inside & ~labelled),
+            )
+        )
+    return tuple(bands)
 
 
 def _decision_makers(log: DecisionLog, lenient: Mask) -> tuple[DecisionMaker, ...]:

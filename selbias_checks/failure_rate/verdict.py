@@ -9,7 +9,9 @@ from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, TypeVar, get_args
 
+from selbias_checks.failure_rate.doubts import DOUBTS, NO_PASS, Doubt
 from selbias_checks.failure_rate.fields import Basis, FailureRateFields, GroupRate, Range, Rates
+from selbias_checks.failure_rate.options import PLAUSIBLE_SELECTION
 from selbias_checks.results import Verdict
 
 MIN_OUTCOMES = 20
@@ -17,6 +19,7 @@ MIN_OUTCOMES = 20
 HOLDOUT_POWER = 0.8
 """The chance that the advised holdout settles the verdict, if the estimate is right."""
 MIN_HOLDOUT = 30
+"""The normal approximation behind the advice does not hold for fewer."""
 
 _RESTS_ON: dict[Basis, str] = {
     "data": "the data alone",
@@ -24,27 +27,22 @@ _RESTS_ON: dict[Basis, str] = {
     "random_assignment": "random assignment of cases to decision makers",
     "model": "the model",
 }
-NO_PASS_BY_MODEL = {
-    "no_failures": "a model that has seen no failure",
-    "separation": "a model whose features give the outcome away",
-    "rankings_differ": "a model in which decision makers share one ranking, and these do not",
-    "early_failures": "taking recent cases to be like older ones, and they are worse",
-    "probabilities_contradicted": "probabilities of acceptance that the decisions contradict",
-}
+_NAMED_SEGMENTS = 3  # More would not fit in a sentence.
 
 Fields = TypeVar("Fields", bound=FailureRateFields)
 
 
 @dataclass(frozen=True)
-class _Finding:
+class Finding:
+    """How one rate stands to one limit. A pass or a fail has a `basis`, and anything else a `doubt`."""
+
     verdict: Verdict
-    basis: Basis | None
-    words: str
-    """The end of a sentence that starts with the figure."""
+    basis: Basis | None = None
+    doubt: Doubt | None = None
 
 
 def has_limit(options: Mapping[str, Any]) -> bool:
-    return options["threshold"] is not None or options.get("max_difference") is not None
+    return options["threshold"] is not None or options["max_difference"] is not None
 
 
 def decide(result: Fields, verdict_options: Mapping[str, Any]) -> Fields:
@@ -53,35 +51,147 @@ def decide(result: Fields, verdict_options: Mapping[str, Any]) -> Fields:
     The table, the difference and the segments may each have a limit. Any fail fails, and a pass needs all to pass.
     """
     unset: dict[str, Any] = dict.fromkeys(
-        ("confidence", "tipping_point", "break_even", "unseen_break_even", "holdout_cases")
+        ("confidence", "tipping_point", "break_even", "unseen_break_even", "holdout_cases", "basis", "doubt")
     )
     groups = tuple(dataclasses.replace(group, verdict=None) for group in result.groups)
-    result = dataclasses.replace(result, options={**result.options, **verdict_options}, groups=groups, **unset)
+    options = {**result.options, **verdict_options}
+    result = dataclasses.replace(result, verdict="inconclusive", options=options, groups=groups, **unset)
     if obstacle := _obstacle(result):
-        return dataclasses.replace(result, verdict="inconclusive", basis=None, reason=obstacle)
-    options, threshold = result.options, result.options["threshold"]
-    if threshold is None and (not has_limit(options) or options.get("segments") == "gate"):
-        reason = f"{_figures(result)}; no threshold was given."
-        return dataclasses.replace(result, verdict="inconclusive", basis=None, reason=reason)
+        return dataclasses.replace(result, reason=obstacle)
+    threshold, most, gated = options["threshold"], options["max_difference"], options["segments"] == "gate"
+    if threshold is None and (most is None or gated):
+        return dataclasses.replace(result, reason=f"{_figures(result)}; no threshold was given.")
 
     findings, sentences = [], [_figures(result)]
     if threshold is not None:
-        findings.append(_compare(result, result.gated, threshold, f"the threshold of {100 * threshold:.6g}%"))
-        sentences[0] += findings[0].words
+        findings.append(compare(result, result.gated, threshold))
+        sentences[0] += _words(result, findings[0], f"the threshold of {100 * threshold:.6g}%")
         result = _with_margins(result, findings[0].verdict, threshold)
-        if options.get("segments") == "gate":
-            groups, finding = _compare_segments(result, threshold)
-            result = dataclasses.replace(result, groups=groups)
+        if gated:
+            result, finding = _compare_segments(result, threshold)
             findings.append(finding)
-            sentences.append(finding.words)
-    if (most := options.get("max_difference")) is not None and result.difference is not None:
+            sentences.append(_segment_words(result, finding.verdict))
+    if most is not None and result.difference is not None:
         rates = result.difference.rates(options["per"])
-        findings.append(_compare(result, rates, most, f"the limit of {100 * most:.6g} points"))
-        sentences.append(_difference_figures(result, rates) + findings[-1].words)
+        findings.append(compare(result, rates, most))
+        limit = f"the limit of {100 * most:.6g} points"
+        sentences.append(_difference_figures(result, rates) + _words(result, findings[-1], limit))
     overall = _overall(findings)
     if overall.basis == "model" and result.warnings:
         sentences[-1] += f", with warnings ({', '.join(result.warnings)})"
-    return dataclasses.replace(result, verdict=overall.verdict, basis=overall.basis, reason=". ".join(sentences) + ".")
+    if overall.doubt is not None:
+        sentences.append(remedy(result, overall.doubt))
+    elif "score_backwards" in result.warnings:
+        sentences.append(remedy(result, "score_backwards"))
+    return dataclasses.replace(result, **vars(overall), reason=". ".join(sentences) + ".")
+
+
+def compare(result: FailureRateFields, rates: Rates, limit: float) -> Finding:
+    """Judge `rates`, which are the whole table's, a segment's, a difference or a point of the curve."""
+    if rates.interval is None:
+        return _doubt("no_rate")
+    ranges = _ranges(result, rates)
+    below = [basis for basis, (_, high) in ranges.items() if high < limit]
+    above = [basis for basis, (low, _) in ranges.items() if low >= limit]
+    if "data" in above:
+        return Finding("fail", "data")
+    if "data" not in below and ("model_conflict" in result.warnings or (below and above)):
+        return _doubt("model_conflict")
+    if "model" in above:
+        if above[0] == "model" and "pending_outcomes" in result.warnings:
+            return _doubt("pending_outcomes")
+        return Finding("fail", above[0])
+
+    # A flaw that the log shows comes before any other doubt, since no option and no holdout would mend it.
+    basis = below[0] if below else "model"
+    for code, barred in NO_PASS.items():
+        if code in result.warnings and basis in barred:
+            return _doubt(code)
+    if "data" not in below and (doubt := _doubt_of_interval(result, rates, limit, basis == "model")):
+        return _doubt(doubt)
+    # Each allowance is added to the range that carries the pass, and to no other.
+    high = ranges[basis][1] + (_selection_allowance(result, rates) if basis == "model" else 0)
+    if high + _optimism(result, rates) >= limit:
+        return _doubt("policy_beyond_features")
+    if _assumes(basis) > _assumes(result.options["require"]):
+        return _doubt("require")
+    return Finding("pass", basis)
+
+
+def remedy(result: FailureRateFields, doubt: Doubt) -> str:
+    """The one thing that would settle an inconclusive verdict."""
+    return DOUBTS[doubt].remedy.format(**_particulars(result))
+
+
+def stressed_selection(result: FailureRateFields) -> float:
+    """The hidden selection that a pass by the model must survive, whatever the fit says."""
+    stated = result.options["max_hidden_selection"]
+    return PLAUSIBLE_SELECTION if stated is None else stated
+
+
+def _doubt(doubt: Doubt) -> Finding:
+    return Finding("inconclusive", doubt=doubt)
+
+
+def _doubt_of_interval(result: FailureRateFields, rates: Rates, limit: float, by_model: bool) -> Doubt | None:
+    """Why the interval does not lie below the limit; and if it has to carry the pass, why it does not stay there."""
+    assert rates.interval is not None
+    if (rates.interval[1] if rates.unseen is None else rates.unseen.high_as_predicted) >= limit:
+        unidentified = {"weak_identification", "nonrandom_assignment"} & set(result.warnings)
+        if unidentified and result.options["max_hidden_selection"] is None and _selection_matters(result, rates, limit):
+            return "weak_identification"
+        return "spans_limit"
+    if not by_model:
+        return None
+    high = _ranges(result, rates)["model"][1]
+    # The second condition is met only by a result that was stored before unseen cases were counted.
+    if high >= limit or ("extrapolation" in result.warnings and result.unseen is None):
+        return "unseen_cases"
+    if high + _selection_allowance(result, rates) >= limit:
+        return "hidden_selection"
+    return None
+
+
+def _selection_matters(result: FailureRateFields, rates: Rates, limit: float) -> bool:
+    """Whether the rate would be below the limit with no hidden selection, so that a stated one could settle it."""
+    assert rates.interval is not None
+    return _ranges(result, rates)["model"][1] + _rise(result, rates, 0.0) < limit
+
+
+def _rise(result: FailureRateFields, rates: Rates, strength: float) -> float:
+    """How far the upper end of `rates` moves if hidden selection has this strength.
+
+    The sensitivity curve gives that for the whole table, and each part takes its share by `exposure`.
+    """
+    points = result.sensitivity
+    if len(points) < 2 or result.interval is None or not _exposure(result):
+        return 0.0
+    upper = min(max(bisect.bisect([point.hidden_selection for point in points], strength), 1), len(points) - 1)
+    before, after = points[upper - 1], points[upper]
+    along = (strength - before.hidden_selection) / (after.hidden_selection - before.hidden_selection)
+    high = before.interval[1] + along * (after.interval[1] - before.interval[1])
+    return (high - result.interval[1]) * max(_exposure(rates), 0) / _exposure(result)
+
+
+def _selection_allowance(result: FailureRateFields, rates: Rates) -> float:
+    return max(_rise(result, rates, stressed_selection(result)), 0.0)
+
+
+def _exposure(rates: Rates) -> float:
+    """In a result that was stored without one, the imputed part of the estimate stands in."""
+    if rates.exposure is not None:
+        return rates.exposure
+    assert rates.estimate is not None
+    assert rates.worst_case is not None
+    return rates.estimate - rates.worst_case[0]
+
+
+def _optimism(result: FailureRateFields, rates: Rates) -> float:
+    if result.options["out_of_sample"]:
+        return 0.0
+    if rates.optimism is None:  # A result that was stored without it cannot say how much of its rate is at stake.
+        return float("policy_beyond_features" in result.warnings)
+    return max(rates.optimism, 0.0)
 
 
 def _obstacle(result: FailureRateFields) -> str | None:
@@ -97,16 +207,17 @@ def _obstacle(result: FailureRateFields) -> str | None:
     if result.estimate is None:
         return "No sampled case has an outcome; raise max_rows."
     if "not_converged" in result.warnings:
-        return "The fit did not converge, so its estimate cannot be trusted."
+        return "The fit did not converge, so its estimate cannot be trusted. Try the other engine."
     return None
 
 
-def _overall(findings: list[_Finding]) -> _Finding:
+def _overall(findings: list[Finding]) -> Finding:
     """The surest fail, or else a doubt, or else the pass that assumes the most."""
     if fails := [finding for finding in findings if finding.verdict == "fail"]:
         return min(fails, key=lambda finding: _assumes(finding.basis))
-    doubts = [finding for finding in findings if finding.verdict == "inconclusive"]
-    return doubts[0] if doubts else max(findings, key=lambda finding: _assumes(finding.basis))
+    if doubts := [finding for finding in findings if finding.verdict == "inconclusive"]:
+        return doubts[0]
+    return max(findings, key=lambda finding: _assumes(finding.basis))
 
 
 def _assumes(basis: Basis | None) -> int:
@@ -117,7 +228,7 @@ def _ranges(result: FailureRateFields, rates: Rates) -> dict[Basis, Range]:
     """The ranges that the log does not contradict, from the fewest assumptions to the most."""
     interval = rates.interval
     if interval is not None and rates.unseen is not None:
-        interval = interval[0], rates.unseen.high(result.options.get("unseen_factor"))
+        interval = interval[0], rates.unseen.high(result.options["unseen_factor"])
     candidates = (
         rates.worst_case,
         None if "probabilities_contradicted" in result.warnings else rates.weighted_bounds,
@@ -127,54 +238,50 @@ def _ranges(result: FailureRateFields, rates: Rates) -> dict[Basis, Range]:
     return {basis: ends for basis, ends in zip(get_args(Basis), candidates, strict=True) if ends}
 
 
-def _compare(result: FailureRateFields, rates: Rates, limit: float, named: str) -> _Finding:
-    def doubt(words: str) -> _Finding:
-        return _Finding("inconclusive", None, words)
-
-    if rates.interval is None:
-        return doubt(f", so it cannot be compared with {named}")
-    ranges = _ranges(result, rates)
-    below = [basis for basis, (_, high) in ranges.items() if high < limit]
-    above = [basis for basis, (low, _) in ranges.items() if low >= limit]
-    settled = "data" in below + above
-    if not settled and ("model_conflict" in result.warnings or (below and above)):
-        return doubt(f", but the model and the lenient bounds disagree, and the worst case spans {named}")
-    if "model" in above or "data" in above:
-        return _Finding("fail", above[0], f", not below {named}; this rests on {_RESTS_ON[above[0]]}")
-    if not settled and (rates.interval[1] if rates.unseen is None else rates.unseen.high_as_predicted) >= limit:
-        return doubt(f", which may lie on either side of {named}")
-    if not below:
-        times = _unseen_break_even(rates, limit)
-        often = "never fail" if times is None else f"fail less than {times:.3g} times as often as predicted"
-        return doubt(f", below {named} only if the kinds of case that nobody accepted {often}")
-    basis, required = below[0], result.options["require"]
-    if _assumes(basis) > _assumes(required):
-        return doubt(f", below {named}, but that cannot be shown from {_RESTS_ON[required]}, as required")
-    if basis == "model":
-        if flaw := next((NO_PASS_BY_MODEL[code] for code in result.warnings if code in NO_PASS_BY_MODEL), None):
-            return doubt(f", below {named}, but only by {flaw}")
-        if "extrapolation" in result.warnings and result.unseen is None:  # Stored before unseen cases were counted.
-            return doubt(f", below {named}, but only by extrapolation")
-    return _Finding("pass", basis, f", below {named}; this rests on {_RESTS_ON[basis]}")
-
-
-def _compare_segments(result: FailureRateFields, threshold: float) -> tuple[tuple[GroupRate, ...], _Finding]:
+def _compare_segments(result: Fields, threshold: float) -> tuple[Fields, Finding]:
     """A segment in which the policy accepts nobody has no failures."""
-    findings = [
-        _compare(result, rates, threshold, "") if rates.estimate is not None else _Finding("pass", "data", "")
-        for rates in (group.rates(result.options["per"]) for group in result.groups)
-    ]
-    groups = tuple(dataclasses.replace(g, verdict=f.verdict) for g, f in zip(result.groups, findings, strict=True))
-    unlisted = [_Finding("inconclusive", None, "")] * (result.group_count - len(groups))
-    overall = _overall(findings + unlisted)
-    if overall.verdict == "pass":
-        return groups, dataclasses.replace(overall, words="Every segment is below the threshold")
-    names = [group.name for group in groups if group.verdict == overall.verdict]
-    state = "not below the threshold" if overall.verdict == "fail" else "not shown to be below the threshold"
-    shown = "; ".join(names[:3]) + "; ..." * (len(names) > 3) if names else "those that were not stored"
-    count = len(names) or len(unlisted)
-    words = f"Of {result.group_count:,} segments, {count:,} {'is' if count == 1 else 'are'} {state} ({shown})"
-    return groups, dataclasses.replace(overall, words=words)
+    groups: list[GroupRate] = []
+    findings = []
+    for group in result.groups:
+        rates = group.rates(result.options["per"])
+        findings.append(Finding("pass", "data") if rates.estimate is None else compare(result, rates, threshold))
+        groups.append(dataclasses.replace(group, verdict=findings[-1].verdict))
+    if result.group_count > len(groups):
+        findings.append(_doubt("segments_not_stored"))
+    return dataclasses.replace(result, groups=tuple(groups)), _overall(findings)
+
+
+def _words(result: FailureRateFields, finding: Finding, limit: str) -> str:
+    """The end of a sentence that starts with the figure."""
+    if finding.doubt is not None:
+        return ", " + DOUBTS[finding.doubt].cause.format(limit=limit, **_particulars(result))
+    assert finding.basis is not None
+    return (
+        f", {'below' if finding.verdict == 'pass' else 'not below'} {limit}; this rests on {_RESTS_ON[finding.basis]}"
+    )
+
+
+def _particulars(result: FailureRateFields) -> dict[str, Any]:
+    """What the sentences in `DOUBTS` refer to."""
+    return {
+        "strength": stressed_selection(result),
+        "required": _RESTS_ON[result.options["require"]],
+        "date": result.vintages and result.vintages.column,
+        "score": result.options["risk_score"],
+        "reversed": not result.options["higher_is_safer"],
+    }
+
+
+def _segment_words(result: FailureRateFields, verdict: Verdict) -> str:
+    if verdict == "pass":
+        return "Every segment is below the threshold"
+    names = [group.name for group in result.groups if group.verdict == verdict]
+    count = len(names) or result.group_count - len(result.groups)
+    state = "not below the threshold" if verdict == "fail" else "not shown to be below the threshold"
+    if len(names) > _NAMED_SEGMENTS:
+        names[_NAMED_SEGMENTS:] = ["..."]
+    shown = "; ".join(names) or "those that were not stored"
+    return f"Of {result.group_count:,} segments, {count:,} {'is' if count == 1 else 'are'} {state} ({shown})"
 
 
 def _figures(result: FailureRateFields) -> str:
@@ -183,11 +290,12 @@ def _figures(result: FailureRateFields) -> str:
     assert rates.interval is not None
     estimate, low, high = (f"{100 * rate:.3g}%" for rate in (rates.estimate, *rates.interval))
     whole = "the cases it accepts" if options["per"] == "accepted" else "all cases"
-    whole += f", weighted by {options['weight']}" if options.get("weight") else ""
-    spread = f"{100 * options['level']:.6g}% interval {low} to {high}"
-    return (
-        f"The policy fails on {estimate} of {whole} ({spread if result.counts.policy_unlabelled else 'all observed'})"
-    )
+    if options["weight"]:
+        whole += f", weighted by {options['weight']}"
+    spread = "all observed"
+    if result.counts.policy_unlabelled:
+        spread = f"{100 * options['level']:.6g}% interval {low} to {high}"
+    return f"The policy fails on {estimate} of {whole} ({spread})"
 
 
 def _difference_figures(result: FailureRateFields, rates: Rates) -> str:
@@ -199,30 +307,32 @@ def _difference_figures(result: FailureRateFields, rates: Rates) -> str:
 
 def _with_margins(result: Fields, verdict: Verdict, threshold: float) -> Fields:
     """Add how firmly the table's own `verdict` stands."""
-    per_case = threshold * (result.accepted_share if result.options["per"] == "accepted" else 1)
-    unseen = result.unseen
-    stress = 0 if unseen is None else unseen.high(result.options.get("unseen_factor")) - unseen.high_as_predicted
     assert result.worst_case is not None
     assert result.estimate is not None
+    if result.options["per"] == "accepted":
+        threshold *= result.accepted_share
     observed, most = result.worst_case
-    imputed = result.estimate - observed
+    imputed, unseen = result.estimate - observed, result.unseen
+    optimism, selection = _optimism(result, result), _selection_allowance(result, result)
+    unseen_allowance = 0.0
+    margins: dict[str, Any] = {}
+    if unseen is not None:
+        unseen_allowance = unseen.high(result.options["unseen_factor"]) - unseen.high_as_predicted
+        room = threshold - optimism - selection
+        if unseen.predicted > 0 and unseen.high_as_predicted < room <= unseen.high_at_worst:
+            margins["unseen_break_even"] = 1 + (room - unseen.high_as_predicted) / unseen.predicted
+    if observed < threshold <= most and imputed > 0:
+        margins["break_even"] = (threshold - observed) / imputed
+    if verdict == "inconclusive" and result.counts.rejected and most > observed:
+        unknown = most - observed
+        margins["holdout_cases"] = _holdout(result, imputed / unknown, (threshold - observed) / unknown)
+    for_a_pass = threshold - unseen_allowance - optimism
     return dataclasses.replace(
         result,
-        confidence=_probability_below(result, per_case - stress),
-        tipping_point=_tipping_point(result, verdict, per_case - stress * (verdict == "pass")),
-        break_even=(per_case - observed) / imputed if observed < per_case <= most and imputed > 0 else None,
-        unseen_break_even=_unseen_break_even(result, per_case),
-        holdout_cases=_holdout(result, imputed / (most - observed), (per_case - observed) / (most - observed))
-        if verdict == "inconclusive" and result.counts.rejected and most > observed
-        else None,
+        confidence=_probability_below(result, for_a_pass - selection),
+        tipping_point=_tipping_point(result, verdict, for_a_pass if verdict == "pass" else threshold),
+        **margins,
     )
-
-
-def _unseen_break_even(rates: Rates, limit: float) -> float | None:
-    unseen = rates.unseen
-    if unseen is None or unseen.predicted <= 0 or not unseen.high_as_predicted < limit <= unseen.high_at_worst:
-        return None
-    return 1 + (limit - unseen.high_as_predicted) / unseen.predicted
 
 
 def _holdout(result: FailureRateFields, estimate: float, limit: float) -> int:

@@ -21,11 +21,12 @@ from selbias_checks.failure_rate.models.base import indices
 from selbias_checks.failure_rate.models.probit import Probit
 
 CALIBRATION_ALPHA = 0.001
+"""A true lottery is doubted once in a thousand."""
 MIN_EXPECTED_ACCEPTANCES = 1.0
 """The least likely cases count as having had no chance, for as long as together they expect fewer than this."""
 
-_MAX_FITTED = 100_000
-_CLASSES = 5
+_MAX_FITTED = 100_000  # The predictions only narrow the interval, and more cases would not improve them.
+_CLASSES = 5  # The usual quintiles of a propensity score.
 
 
 class WeightedImputer(Imputer):
@@ -35,7 +36,7 @@ class WeightedImputer(Imputer):
         super().__init__(log, seed)
         cases = log.cases
         columns = [each for each in (ndtri(chance.clip(0.01, 0.99)), *signals) if np.ptp(each) > 0]
-        self._predicted, self.converged = _predictions(
+        self._predicted, self.converged = plain_predictions(
             cases.with_columns(np.column_stack(columns)) if columns else cases, curved
         )
         self.probabilities = np.where(cases.labelled, 0, self._predicted)
@@ -51,8 +52,9 @@ class WeightedImputer(Imputer):
 
     def _seen_sums(self, part: NDArray[np.intp], count: int, share: Array) -> Sums:
         cases, weight, chance = self._log.cases, self._log.weight, self._labelled_chance
+        lump = weight * self._log.repeats
         odds, residual = (1 - chance) / chance, cases.failed - self._predicted
-        carried, spread = cases.labelled * odds, cases.labelled * weight * odds / chance
+        carried, spread = cases.labelled * odds, cases.labelled * lump * odds / chance
         pending = (cases.accepted & ~cases.labelled & ~self.unseen) / np.where(cases.accepted, self._chance, 1)
         columns = {
             "carried": carried,
@@ -60,7 +62,7 @@ class WeightedImputer(Imputer):
             "carried_squares": spread,
             "squared_residuals": spread * residual**2,
             "due": 1 - chance,
-            "due_squares": weight * odds,
+            "due_squares": lump * odds,
             "pending_failures": pending * self._predicted,
             "pending_successes": pending * (1 - self._predicted),
         }
@@ -102,13 +104,13 @@ def _classes(chance: Array) -> NDArray[np.intp]:
     return np.searchsorted(np.unique([0, *edges]), chance)
 
 
-def _predictions(cases: Cases, curved: bool) -> tuple[Array, bool]:
+def plain_predictions(cases: Cases, curved: bool) -> tuple[Array, bool]:
     """Each case's probability of failure, and whether the fits converged.
 
     Each half of the cases is predicted from the other, so that no residual is small merely because it was fitted.
     """
     cases = dataclasses.replace(cases, maker=np.zeros(len(cases), dtype=np.intp), maker_count=1)
-    known = np.flatnonzero(cases.labelled)[:_MAX_FITTED]
+    known = np.flatnonzero(cases.head().labelled)[:_MAX_FITTED]
     if curved:
         pilot = cases.take(known[:PILOT_ROWS])
         cases = curves.with_terms(cases, curves.select_terms(Probit(), pilot, _fit(pilot))[0])

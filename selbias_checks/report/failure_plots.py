@@ -6,7 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from selbias_checks.failure_rate.result import FailureRateResult, Rates
+from selbias_checks.failure_rate.fields import Rates
+from selbias_checks.failure_rate.result import FailureRateResult
+from selbias_checks.report.failure_tables import safe_end
 from selbias_checks.report.failure_words import denominator, has_lenient_bounds
 from selbias_checks.report.figure import (
     BLUE,
@@ -71,7 +73,10 @@ def _draw_curve(axes: Axes, result: FailureRateResult) -> None:
     axes.yaxis.set_major_formatter(_percent)
     failures = f"failures / {denominator(result)}"
     caption(
-        axes, "Failure rate against acceptance rate", f"accepted, lowest {result.options['risk_score']} first", failures
+        axes,
+        "Failure rate against acceptance rate",
+        f"accepted, {safe_end(result)} {result.options['risk_score']} first",
+        failures,
     )
 
 

@@ -1,26 +1,40 @@
 """The tables in the report of a failure rate."""
 
-from selbias_checks.failure_rate.result import FailureRateResult, Range
+from selbias_checks.failure_rate.fields import Range
+from selbias_checks.failure_rate.options import as_tuple
+from selbias_checks.failure_rate.result import FailureRateResult
 from selbias_checks.report.outline import MAX_TABLE_ROWS, Listing, percent, percent_range
 
 
 def listings(result: FailureRateResult) -> list[Listing]:
-    tables = (table(result) for table in (_segments, _comparison, _sensitivity, _counts, _record))
-    return [table for table in tables if table.rows]
+    makers = (_segments, _comparison, _score_bands, _vintages, _sensitivity, _counts, _record)
+    return [table for make in makers if (table := make(result)).rows]
 
 
 def _rate(estimate: float | None, interval: Range | None, absent: str) -> tuple[str, str]:
-    return (absent, "") if estimate is None or interval is None else (percent(estimate), percent_range(interval))
+    if estimate is None or interval is None:
+        return absent, ""
+    return percent(estimate), percent_range(interval)
+
+
+def _percent_or_blank(share: float | None) -> str:
+    return "" if share is None else percent(share)
+
+
+def _case_word(result: FailureRateResult) -> str:
+    return "accepted case" if result.options["per"] == "accepted" else "case"
 
 
 def _segments(result: FailureRateResult) -> Listing:
     """In the threshold's terms. Those that stop a pass come first, and then the highest rates."""
-    per, gated = result.options["per"], any(group.verdict for group in result.groups)
-    rated = [(group, group.rates(per)) for group in result.groups]
+    gated = any(group.verdict for group in result.groups)
+    rated = [(group, group.rates(result.options["per"])) for group in result.groups]
     rated.sort(key=lambda pair: (pair[0].verdict != "fail", pair[0].verdict == "pass", -(pair[1].estimate or 0)))
-    weighted = f", weighted by {result.options['weight']}" if result.options.get("weight") else ""
+    title = f"Segments, each as a share of its own {_case_word(result)}s"
+    if weight := result.options["weight"]:
+        title += f", weighted by {weight}"
     return Listing(
-        f"Segments, each as a share of its own {'accepted ' * (per == 'accepted')}cases{weighted}",
+        title,
         ("Segment", "Cases", "Policy accepts", "Failure rate", "Interval", *["Verdict"] * gated),
         [
             (
@@ -38,24 +52,50 @@ def _segments(result: FailureRateResult) -> Listing:
 def _comparison(result: FailureRateResult) -> Listing:
     rows = []
     if (difference := result.difference) is not None:
-        for name, swap in (
-            ("Newly accepted", difference.newly_accepted),
-            ("Newly rejected", difference.newly_rejected),
-        ):
-            rows.append((name, f"{swap.cases:,.0f}", *_rate(swap.estimate, swap.interval, "")))
-        rates, per = difference.rates(result.options["per"]), result.options["per"]
+        swaps = {"Newly accepted": difference.newly_accepted, "Newly rejected": difference.newly_rejected}
+        rows += [(name, f"{swap.cases:,.0f}", *_rate(swap.estimate, swap.interval, "")) for name, swap in swaps.items()]
+        rates = difference.rates(result.options["per"])
         if rates.estimate is not None and rates.interval is not None:
             estimate, low, high = (f"{100 * rate:+.2f}" for rate in (rates.estimate, *rates.interval))
-            rows.append(
-                (
-                    f"Difference per {'accepted ' * (per == 'accepted')}case",
-                    "",
-                    f"{estimate} points",
-                    f"{low} to {high}",
-                )
-            )
+            rows.append((f"Difference per {_case_word(result)}", "", f"{estimate} points", f"{low} to {high}"))
+    return Listing(f"The policy against {result.options['versus']}", ("", "Cases", "Failure rate", "Interval"), rows)
+
+
+def _score_bands(result: FailureRateResult) -> Listing:
     return Listing(
-        f"The policy against {result.options.get('versus')}", ("", "Cases", "Failure rate", "Interval"), rows
+        f"Known and inferred failure rates by {result.options['risk_score']}, safest first",
+        ("Scores", "Cases", "With an outcome", "Known rate", "Inferred rate of the rest"),
+        [
+            (
+                "{:.4g} to {:.4g}".format(*band.scores),
+                f"{band.cases:,}",
+                f"{band.outcomes:,}",
+                _percent_or_blank(band.known_rate),
+                _percent_or_blank(band.inferred_rate),
+            )
+            for band in result.score_bands
+        ],
+        brief=False,
+        record=True,
+    )
+
+
+def _vintages(result: FailureRateResult) -> Listing:
+    vintages = result.vintages
+    return Listing(
+        f"Past acceptances by {vintages and vintages.column}",
+        ("Vintage", "Accepted", "With an outcome", "Known rate"),
+        [
+            (
+                each.period,
+                f"{each.accepted:,}",
+                f"{each.outcomes:,}",
+                percent(each.failures / each.outcomes) if each.outcomes else "",
+            )
+            for each in (vintages.periods if vintages else ())
+        ],
+        brief="open_cases" in result.warnings,
+        record=True,
     )
 
 
@@ -92,33 +132,42 @@ def _counts(result: FailureRateResult) -> Listing:
 
 
 def _record(result: FailureRateResult) -> Listing:
-    """A result stored by an earlier version lacks the first three rows."""
     options, record = result.options, result.record
-    rows = []
-    if record is not None:
-        rows += [
-            ("Source", record.source or "a data frame or query"),
-            ("Date", f"{record.date} (UTC)"),
-            ("Version", f"selbias-checks {record.version}"),
-        ]
-    policy = options["policy"] or f"the lowest {percent(options['acceptance_rate'])} by {options['risk_score']}"
     models = (
         f"{model.hidden_factor}{', with curves' * model.curves}: {model.weight:.0%}"
         for model in (result.fit.models if result.fit else ())
     )
     named = {
+        "Source": record and (record.source or "a data frame or query"),
+        "Fingerprint": record and record.fingerprint,
+        "Date": record and f"{record.date} (UTC)",
+        "Version": record and f"selbias-checks {record.version}",
         "Seed": options["seed"],
         "Decision": options["decision"],
-        "Failure": f"{options['outcome']} is {options['failure_value']}",
-        "Policy": policy,
+        "Failure": f"{options['outcome']} is {' or '.join(map(str, as_tuple(options['failure_value'])))}",
+        "Policy": _policy(result),
         "Features": ", ".join(options["features"]) or "none",
         "Decision maker": options["decision_maker"],
-        "Strata": ", ".join(options.get("strata", ())),
-        "Acceptance probability": options.get("accept_probability"),
-        "Weight": options.get("weight"),
-        "Versus": options.get("versus"),
+        "Applicant": options["applicant"],
+        "Strata": ", ".join(options["strata"]),
+        "Acceptance probability": options["accept_probability"],
+        "Weight": options["weight"],
+        "Versus": options["versus"],
         "Hidden factor": "; ".join(models),
         "Require": options["require"].replace("_", " "),
     }
-    rows += [(name, str(value)) for name, value in named.items() if value not in (None, "")]
+    rows = [(name, str(value)) for name, value in named.items() if value not in (None, "")]
     return Listing("Record", ("", ""), rows, brief=False, record=True)
+
+
+def safe_end(result: FailureRateResult) -> str:
+    return "highest" if result.options["higher_is_safer"] else "lowest"
+
+
+def _policy(result: FailureRateResult) -> str:
+    options = result.options
+    if options["policy"] is not None:
+        return options["policy"]
+    if options["cutoff"] is not None:
+        return f"{options['risk_score']} {'>=' if options['higher_is_safer'] else '<='} {options['cutoff']:.12g}"
+    return f"the {safe_end(result)} {percent(options['acceptance_rate'])} by {options['risk_score']}"

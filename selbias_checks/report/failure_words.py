@@ -3,10 +3,21 @@
 import math
 from collections.abc import Iterator
 
-from selbias_checks.failure_rate.result import WARNINGS, FailureRateResult
-from selbias_checks.failure_rate.verdict import NO_PASS_BY_MODEL
+from selbias_checks.failure_rate.doubts import WARNINGS
+from selbias_checks.failure_rate.options import as_tuple
+from selbias_checks.failure_rate.result import FailureRateResult
+from selbias_checks.failure_rate.verdict import compare, has_limit, remedy, stressed_selection
 from selbias_checks.report import failure_tables
-from selbias_checks.report.outline import Fact, Outline, Step, percent, percent_range, rows_fact, verdict_word
+from selbias_checks.report.outline import (
+    Fact,
+    Outline,
+    Step,
+    percent,
+    percent_range,
+    probability,
+    rows_fact,
+    verdict_word,
+)
 
 _BASES = {
     "data": "The verdict rests on the data alone: it holds whatever the unknown outcomes are.",
@@ -14,6 +25,11 @@ _BASES = {
     "random_assignment": "The verdict rests on cases having been assigned to decision makers at random.",
     "model": "The verdict rests on the model.",
 }
+_ONLY_MORE_OUTCOMES = ("spans_limit", "model_conflict", "require")
+_HOLDOUT_SETTLES = (
+    *_ONLY_MORE_OUTCOMES,
+    *("backward_selection", "rankings_differ", "weak_identification", "unseen_cases", "hidden_selection"),
+)
 
 
 def describe(result: FailureRateResult) -> Outline:
@@ -33,7 +49,7 @@ def describe(result: FailureRateResult) -> Outline:
 
 def denominator(result: FailureRateResult) -> str:
     cases = "accepted cases" if result.options["per"] == "accepted" else "all cases"
-    return f"{cases} by {weight}" if (weight := result.options.get("weight")) else cases
+    return f"{cases} by {weight}" if (weight := result.options["weight"]) else cases
 
 
 def has_lenient_bounds(result: FailureRateResult) -> bool:
@@ -43,15 +59,16 @@ def has_lenient_bounds(result: FailureRateResult) -> bool:
 
 def _warning(result: FailureRateResult, code: str) -> str:
     if code == "weak_identification" and not has_lenient_bounds(result):
-        return "Nothing in the log reveals hidden selection, so the interval leans on the model's shape."
+        return "Nothing in the log reveals hidden selection, so the interval allows for any plausible strength of it."
     return WARNINGS.get(code, code)
 
 
 def _figures(result: FailureRateResult) -> list[str]:
-    rates = result.gated
-    parts = [] if rates.estimate is None else [f"estimate {percent(rates.estimate)}"]
-    parts += [] if rates.interval is None else [f"interval {percent_range(rates.interval)}"]
-    parts += [] if result.confidence is None else [f"confidence {percent(result.confidence)}"]
+    rates, parts = result.gated, []
+    if rates.estimate is not None and rates.interval is not None:
+        parts += [f"estimate {percent(rates.estimate)}", f"interval {percent_range(rates.interval)}"]
+    if result.confidence is not None:
+        parts.append(f"confidence {percent(result.confidence)}")
     return parts
 
 
@@ -59,33 +76,15 @@ def _facts(result: FailureRateResult) -> Iterator[Fact]:
     rates, options = result.gated, result.options
     if rates.estimate is not None:
         yield Fact("Failure rate", percent(rates.estimate), f"of {denominator(result)}, under the policy")
+    label, other = ("Per case", result) if options["per"] == "accepted" else ("Per accepted case", result.per_accepted)
+    if other.estimate is not None and other.interval is not None:
+        yield Fact(label, percent(other.estimate), f"interval {percent_range(other.interval)}")
     if options["threshold"] is not None:
-        below = "" if result.confidence is None else f"probability of being below it: {percent(result.confidence)}"
-        if below and rates.unseen is not None:
-            factor = options.get("unseen_factor")
-            below += f", if the unseen cases {'all fail' if factor is None else f'fail {_times(factor)}'}"
+        below = ""
+        if result.confidence is not None:
+            below = f"probability of being below it, with the allowances for a pass: {percent(result.confidence)}"
         yield Fact("Threshold", f"{options['threshold'] * 100:g}%", below)
-    by_design = rates.weighted_bounds is not None
-    for label, ends, remark in (
-        (
-            f"{percent(options['level'])} interval",
-            rates.interval,
-            "rests on the known probabilities" if by_design else "rests on the model",
-        ),
-        (
-            "Weighted bounds",
-            None if rates.weighted_bounds == rates.interval else rates.weighted_bounds,
-            "the same, whatever the pending outcomes are",
-        ),
-        (
-            "Lenient bounds",
-            rates.lenient_bounds if has_lenient_bounds(result) else None,
-            "rest on random assignment of cases",
-        ),
-        ("Worst case", rates.worst_case, "rests on the data alone"),
-    ):
-        if ends is not None:
-            yield Fact(label, percent_range(ends), remark)
+    yield from _ranges(result)
     yield from _margins(result)
     for label, share, remark in (
         ("Naive figure", rates.naive, "from the labelled rows alone"),
@@ -99,18 +98,47 @@ def _facts(result: FailureRateResult) -> Iterator[Fact]:
     ):
         if share is not None:
             yield Fact(label, percent(share), remark)
-    if result.hidden_selection is not None:
-        change = "the estimate meets the threshold" if result.verdict == "inconclusive" else "the verdict would be lost"
-        tipping = "" if result.tipping_point is None else f"; {change} at {result.tipping_point:.2f}"
-        yield Fact("Hidden selection", f"{result.hidden_selection:.2f}", f"a correlation{tipping}")
+    yield from _diagnostics(result)
     yield rows_fact(result.rows)
     if (fit := result.fit) is not None:
-        sampler = (
-            f"R-hat {fit.r_hat:.3f}, {fit.effective_sample_size:,.0f} effective draws, {fit.divergences} divergences"
-            if fit.r_hat is not None and fit.effective_sample_size is not None
-            else ""
+        sampler = ""
+        if fit.r_hat is not None and fit.effective_sample_size is not None:
+            draws = f"{fit.effective_sample_size:,.0f} effective draws"
+            sampler = f"R-hat {fit.r_hat:.3f}, {draws}, {fit.divergences} divergences"
+        yield Fact("Engine", f"{fit.engine} ({fit.runtime})" if fit.runtime else fit.engine, sampler)
+
+
+def _ranges(result: FailureRateResult) -> Iterator[Fact]:
+    rates = result.gated
+    if rates.interval is not None:
+        basis = "the model" if rates.weighted_bounds is None else "the known probabilities"
+        yield Fact(f"{percent(result.options['level'])} interval", percent_range(rates.interval), f"rests on {basis}")
+    if rates.weighted_bounds is not None and rates.weighted_bounds != rates.interval:
+        remark = "the same, whatever the pending outcomes are"
+        yield Fact("Weighted bounds", percent_range(rates.weighted_bounds), remark)
+    if rates.lenient_bounds is not None and has_lenient_bounds(result):
+        yield Fact("Lenient bounds", percent_range(rates.lenient_bounds), "rest on random assignment of cases")
+    if rates.worst_case is not None:
+        yield Fact("Worst case", percent_range(rates.worst_case), "rests on the data alone")
+
+
+def _diagnostics(result: FailureRateResult) -> Iterator[Fact]:
+    if result.hidden_selection is not None and result.hidden_selection_interval is not None:
+        remark = "a correlation, with the interval {:.2f} to {:.2f}".format(*result.hidden_selection_interval)
+        if result.tipping_point is not None:
+            change = "the estimate meets the threshold" if result.doubt else "the verdict would be lost"
+            remark += f"; {change} at {result.tipping_point:.2f}"
+        yield Fact("Hidden selection", f"{result.hidden_selection:.2f}", remark)
+    if result.balance_p_value is not None:
+        same = "different kinds of case" if "nonrandom_assignment" in result.warnings else "the same mix of cases"
+        yield Fact("Balance test, p", probability(result.balance_p_value), f"decision makers seem to have seen {same}")
+    if (trial := result.self_check) is not None:
+        yield Fact(
+            "Self-check error",
+            f"{100 * (trial.predicted - trial.observed):+.1f} points",
+            f"with their outcomes hidden, {percent(trial.predicted)} ({percent_range(trial.interval)}) of the "
+            f"{trial.cases:,} most marginal acceptances were predicted to fail; {percent(trial.observed)} did",
         )
-        yield Fact("Engine", fit.engine + (f" ({fit.runtime})" if fit.runtime else ""), sampler)
 
 
 def _margins(result: FailureRateResult) -> Iterator[Fact]:
@@ -121,6 +149,9 @@ def _margins(result: FailureRateResult) -> Iterator[Fact]:
             f"of {denominator(result)}; if all of them fail, the interval reaches {percent(rates.unseen.high_at_worst)}"
         )
         yield Fact("Unseen kinds of case", percent(rates.unseen.share), remark)
+    if rates.optimism is not None and rates.optimism > 0:
+        remark = "the rate is this much higher if the policy has only memorised these outcomes"
+        yield Fact("Power beyond the features", f"{100 * rates.optimism:.3g} points", remark)
     if threshold is None or rates.worst_case is None:
         return
     if (times := result.unseen_break_even) is not None:
@@ -139,84 +170,101 @@ def _times(factor: float) -> str:
 
 
 def _assumptions(result: FailureRateResult) -> Iterator[str]:
-    options = result.options
     if result.basis:
         yield _BASES[result.basis]
-    if column := options.get("accept_probability"):
+    yield from _assumed_of_decisions(result)
+    yield from _assumed_of_outcomes(result)
+    if result.options["out_of_sample"]:
+        yield "The policy was made without the outcomes of these cases, as was stated."
+    else:
+        yield "No feature was made from the outcomes of these cases."
+    yield "The policy changes neither who applies nor how a case turns out."
+
+
+def _assumed_of_decisions(result: FailureRateResult) -> Iterator[str]:
+    options = result.options
+    if has_lenient_bounds(result):
+        within = f" within each {' and '.join(options['strata'])}" if options["strata"] else ""
+        yield f"Cases went to decision makers by lot{within}."
+    if column := options["accept_probability"]:
         yield (
             f"Each case was accepted by lot, with the probability in {column}. "
             "Cases that had no chance are counted as all succeeding, then as all failing."
         )
     elif result.counts.rejected:
-        flexible = options.get("model") == "flexible"
-        yield (
-            "The model has one hidden factor behind both decisions and outcomes. "
-            + (
-                "It may be bell-shaped, skewed or rare, and the features may have curved effects."
-                if flexible
-                else "It is bell-shaped: if it is really rare or skewed, the interval can be narrow and wrong."
-            )
-        )
-    if has_lenient_bounds(result):
-        within = f" within each {' and '.join(options['strata'])}" if options.get("strata") else ""
-        ranking = "" if column else " The model also takes decision makers to share one ranking."
-        yield f"Cases went to decision makers by lot{within}.{ranking}"
-    if (factor := options.get("unseen_factor")) is not None:
+        shape = "It is bell-shaped: if it is really rare or skewed, the interval can be narrow and wrong."
+        if result.fit is not None and result.fit.models and options["model"] == "flexible":
+            shape = "It may be bell-shaped, skewed or rare, and the features may have curved effects."
+        yield f"The model has one hidden factor behind both decisions and outcomes. {shape}"
+        if result.exposure is not None:  # A result that was stored without it had neither allowance.
+            stated = ", as was stated" if options["max_hidden_selection"] is not None else ""
+            yield f"Hidden selection is at most {stressed_selection(result):g}{stated}, unless the log allows more."
+            if has_lenient_bounds(result):
+                yield f"Decision makers share one ranking, but for a spread in skill of {options['skill_spread']:g}."
+    if (factor := options["unseen_factor"]) is not None:
         yield f"Kinds of case that nobody accepted fail at most {factor:g} times as often as predicted, as was stated."
-    if (horizon := options.get("horizon")) is not None:
+    if result.counts.withdrawn:
+        yield "Applications that were withdrawn before a decision would be withdrawn under the policy too."
+
+
+def _assumed_of_outcomes(result: FailureRateResult) -> Iterator[str]:
+    options, horizon = result.options, result.options["horizon"]
+    if options["outcome_age"] is not None:
         shown = horizon if isinstance(horizon, str) else f"{horizon:g}"
         yield f"An outcome is final once {options['outcome_age']} meets the horizon ({shown})."
+        if labels := as_tuple(options["pending_value"]):
+            yield f"A case that is still {' or '.join(map(str, labels))} by then has succeeded."
+    else:
+        yield f"Every recorded outcome is final{', as was stated' if horizon == 0 else ''}."
     if result.counts.pending:
-        yield "In the interval, pending cases turn out like the finished ones that they resemble."
-    yield "The policy was not trained on these cases, and changes neither who applies nor how a case turns out."
+        yield "In the interval, accepted cases with no outcome turn out like the finished ones that they resemble."
+    if options["applicant"] is None:
+        yield "No applicant has several cases."
 
 
 def _steps(result: FailureRateResult) -> Iterator[Step]:
     options = result.options
-    if options["threshold"] is None and options.get("max_difference") is None:
+    if not has_limit(options):
         yield Step("Set a threshold to get a verdict.")
-    elif result.verdict == "pass":
+        return
+    if result.verdict == "pass":
         if result.basis == "model":
-            stricter = "known_probabilities" if options.get("accept_probability") else "data"
-            stricter = "random_assignment" if has_lenient_bounds(result) else stricter
-            yield Step("To demand a pass that does not rest on the model:", {"require": stricter})
-    else:
-        if (rate := _safe_acceptance_rate(result)) is not None:
-            yield Step("The interval lies below the threshold if the policy accepts fewer:", {"acceptance_rate": rate})
-        elif result.verdict == "fail":
-            yield Step("Make the policy stricter, or improve how it ranks cases.")
-        if result.verdict == "inconclusive":
-            yield from _ways_to_settle(result)
-
-
-def _ways_to_settle(result: FailureRateResult) -> Iterator[Step]:
-    options, counts = result.options, result.counts
-    if result.unseen_break_even is not None and options["require"] == "model":
-        yield Step("If you can say how much worse than predicted the unseen kinds of case may be, give unseen_factor.")
-    if result.holdout_cases is not None:
+            yield Step("To demand a pass that does not rest on the model:", {"require": _stricter_basis(result)})
+        return
+    if stricter := _passing_policy(result):
+        yield Step("The policy would be below the threshold if it accepted fewer:", stricter)
+    elif result.verdict == "fail":
+        yield Step("Make the policy stricter, or improve how it ranks cases.")
+    if result.doubt is None:
+        return
+    if result.doubt not in _ONLY_MORE_OUTCOMES or result.holdout_cases is None:
+        yield Step(f"{remedy(result, result.doubt)}.")
+    if result.doubt in _HOLDOUT_SETTLES and result.holdout_cases is not None:
         yield Step(
             f"A random holdout would settle it: accept about {result.holdout_cases:,} of the "
-            f"{counts.policy_unlabelled:,.0f} cases that the policy accepts and that have no outcome, "
+            f"{result.counts.policy_unlabelled:,.0f} cases that the policy accepts and that have no outcome, "
             "and give each case's chance as accept_probability."
         )
-    else:
-        yield Step("Collect more outcomes, best by accepting a random sample of the cases now rejected.")
 
 
-def _safe_acceptance_rate(result: FailureRateResult) -> float | None:
-    """The highest rate on the curve, below the policy's own, at which the model would pass it."""
+def _stricter_basis(result: FailureRateResult) -> str:
+    if has_lenient_bounds(result):
+        return "random_assignment"
+    return "known_probabilities" if result.options["accept_probability"] else "data"
+
+
+def _passing_policy(result: FailureRateResult) -> dict[str, float]:
+    """The option that gives the most lenient policy on the curve that is stricter than this one and would pass."""
     options = result.options
-    other_gates = options.get("segments") == "gate" or options.get("max_difference") is not None
-    if (
-        other_gates
-        or options["require"] != "model"
-        or {"not_converged", "model_conflict", *NO_PASS_BY_MODEL} & {*result.warnings}
-    ):
-        return None
-    safe = []
-    for point in result.curve:
-        rates = point.rates(options["per"])
-        if rates.interval is not None and 0.01 <= point.acceptance_rate < (result.acceptance_rate or 0) - 1e-9:
-            high = rates.unseen.high(options.get("unseen_factor")) if rates.unseen else rates.interval[1]
-            safe += [math.floor(point.acceptance_rate * 100 + 1e-9) / 100] * (high < options["threshold"])
-    return max(safe, default=None)
+    judged = result.verdict == "fail" or result.doubt is not None
+    if not judged or options["segments"] == "gate" or options["max_difference"] is not None:
+        return {}
+    for point in reversed(result.curve):
+        rate = math.floor(point.acceptance_rate * 100 + 1e-9) / 100
+        stricter = rate > 0 and point.acceptance_rate < (result.acceptance_rate or 0) - 1e-9
+        if stricter and compare(result, point.rates(options["per"]), options["threshold"]).verdict == "pass":
+            if options["cutoff"] is None:
+                return {"acceptance_rate": rate}
+            if point.cutoff is not None:
+                return {"cutoff": point.cutoff}
+    return {}

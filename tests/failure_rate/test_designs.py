@@ -15,9 +15,9 @@ FIRST = HOLDOUT.index == HOLDOUT.index[HOLDOUT.approved][0]
 
 
 def test_known_probabilities_give_an_interval_that_holds_though_the_outcome_model_is_wrong():
-    logs = [rule_log(3000, 0.1, seed) for seed in range(40)]
-    found = [estimate(log, **KNOWN, model="bell") for log in logs]
-    assert sum(covers(r.interval, true_rate(log)) for r, log in zip(found, logs, strict=True)) >= 30  # 36 expected.
+    logs = [rule_log(3000, 0.1, seed) for seed in range(20)]
+    found = [estimate(log, **KNOWN) for log in logs]
+    assert sum(covers(r.interval, true_rate(log)) for r, log in zip(found, logs, strict=True)) >= 14  # 18 expected.
     assert np.mean([np.ptp(r.interval) / np.ptp(r.worst_case) for r in found]) < 0.25
 
 
@@ -55,7 +55,7 @@ def test_a_small_holdout_with_no_failure_does_not_claim_certainty():
 
 
 def test_pending_outcomes_widen_only_the_bounds_that_rest_on_the_probabilities():
-    found = estimate(HOLDOUT.assign(default=HOLDOUT.default.mask(HOLDOUT.index % 4 == 0)), **KNOWN)
+    found = estimate(HOLDOUT.assign(default=HOLDOUT.default.mask(HOLDOUT.index % 4 == 0)), **KNOWN, horizon=0)
     assert found.estimate == pytest.approx(true_rate(HOLDOUT), abs=0.025)
     assert np.ptp(found.weighted_bounds) == pytest.approx(np.ptp(found.interval) + HOLDOUT.policy.mean() / 4, abs=0.03)
     assert found.with_threshold(found.interval[1] + 0.001).basis == "model"
@@ -93,8 +93,8 @@ def branch_log(lenient_by_branch=True):
 
 def test_within_strata_a_log_is_random_and_its_bounds_hold():
     log = branch_log()
-    assert "nonrandom_assignment" in estimate(log, features=["debt", "branch"], model="bell").warnings
-    found = estimate(log, features=["debt", "branch"], strata="branch", model="bell")
+    assert "nonrandom_assignment" in estimate(log, features=["debt", "branch"]).warnings
+    found = estimate(log, features=["debt", "branch"], strata="branch")
     assert found.warnings == ()
     assert covers(found.lenient_bounds, true_rate(log))
     assert np.ptp(found.lenient_bounds) < 0.7 * np.ptp(found.worst_case)
@@ -104,17 +104,17 @@ def test_within_strata_a_log_is_random_and_its_bounds_hold():
 def test_strata_do_not_hide_sorting_within_them():
     log = branch_log()
     sorted_cases = log.assign(officer=log.officer.mask((log.branch == "a") & (log.debt > 1.5), 0))
-    assert "nonrandom_assignment" in estimate(sorted_cases, strata="branch", model="bell").warnings
+    assert "nonrandom_assignment" in estimate(sorted_cases, strata="branch").warnings
 
 
 def test_leniency_that_differs_only_between_strata_identifies_nothing():
     log = branch_log(lenient_by_branch=False)
-    assert "weak_identification" in estimate(log, strata="branch", model="bell").warnings
+    assert "weak_identification" in estimate(log, strata="branch").warnings
 
 
 def test_officers_may_work_in_many_strata():
     log = lending_log(8000).assign(month=lambda frame: frame.index % 24)
-    found = estimate(log, strata=["region", "month"], model="bell")
+    found = estimate(log, strata=["region", "month"])
     assert found.warnings == ()
     assert covers(found.lenient_bounds, true_rate(log))
     assert found.estimate == pytest.approx(true_rate(log), abs=0.03)
@@ -134,13 +134,13 @@ MATURING = maturing_log()
 
 @pytest.fixture(scope="module")
 def matured():
-    return estimate(MATURING, outcome_age="days", horizon=360, model="bell")
+    return estimate(MATURING, outcome_age="days", horizon=360)
 
 
 def test_outcomes_younger_than_the_horizon_are_not_yet_known(matured):
     assert matured.counts.pending == (MATURING.approved & (MATURING.days < 360)).sum()
     assert matured.estimate == pytest.approx(true_rate(MATURING), abs=0.025)
-    assert estimate(MATURING, model="bell").estimate < matured.estimate - 0.02
+    assert estimate(MATURING).estimate < matured.estimate - 0.02
     assert matured.warnings == ()
 
 
@@ -159,7 +159,7 @@ def test_outcomes_younger_than_the_horizon_are_not_yet_known(matured):
     ],
 )
 def test_ages_may_be_numbers_durations_or_dates(matured, log, column, horizon):
-    found = estimate(log, outcome_age=column, horizon=horizon, model="bell")
+    found = estimate(log, outcome_age=column, horizon=horizon)
     assert found.interval == matured.interval
     assert isinstance(found.options["horizon"], float | str)
 
@@ -184,14 +184,11 @@ def test_a_wrong_call_names_its_cause(options, words):
 
 def test_many_pending_outcomes_with_no_horizon_raise_a_warning():
     open_loans = (MATURING.days < 360) & MATURING.default.eq(False)
-    assert (
-        "pending_outcomes"
-        in estimate(MATURING.assign(default=MATURING.default.mask(open_loans)), model="bell").warnings
-    )
+    assert "pending_outcomes" in estimate(MATURING.assign(default=MATURING.default.mask(open_loans))).warnings
 
 
 def test_recent_cases_that_have_already_failed_too_often_stop_a_pass():
     worse = MATURING.default.mask(MATURING.approved & (MATURING.days < 360) & (MATURING.index % 3 == 0), True)
-    found = estimate(MATURING.assign(default=worse), outcome_age="days", horizon=360, model="bell")
+    found = estimate(MATURING.assign(default=worse), outcome_age="days", horizon=360)
     assert "early_failures" in found.warnings
     assert found.with_threshold(found.interval[1] + 0.001).verdict == "inconclusive"

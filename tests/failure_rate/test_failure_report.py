@@ -29,7 +29,7 @@ def test_segments_are_shown_and_ranked_in_the_thresholds_terms():
 
 @pytest.mark.parametrize("threshold", [None, 0.01, 0.17, 0.9])
 def test_the_page_stands_as_a_record_whatever_the_verdict(threshold):
-    result = estimate(LOG, features=["debt", "region"], seed=4321, threshold=threshold, model="bell")
+    result = estimate(LOG, features=["debt", "region"], seed=4321, threshold=threshold)
     page = sb.FailureRateResult.from_dict(result.to_dict()).to_html()
     today = f"{datetime.datetime.now(datetime.UTC):%Y}"
     for words in ("Source", today, sb.__version__, "4321", "debt, region", f"{LOG.approved.sum():,}", "Sensitivity"):
@@ -41,14 +41,14 @@ def test_the_page_stands_as_a_record_whatever_the_verdict(threshold):
 
 @pytest.mark.parametrize("decision_maker", [None, "officer"])
 def test_without_decision_makers_to_compare_nothing_is_said_of_leniency(decision_maker):
-    result = estimate_scored(rule_log(), 0.9, decision_maker=decision_maker, threshold=0.2, model="bell")
+    result = estimate_scored(rule_log(), 0.9, decision_maker=decision_maker, threshold=0.2)
     outline = describe(result)
     assert "lenien" not in repr(outline).lower() + str(result.plot().axes[0].get_legend_handles_labels()[1])
     assert f"about {result.holdout_cases:,} of" in outline.steps[-1].text
 
 
 def test_a_comparison_and_gated_segments_have_their_tables():
-    result = estimate(full_log(), threshold=0.2, model="bell", **EVERY_OPTION)
+    result = estimate(full_log(), threshold=0.2, **EVERY_OPTION)
     segments, comparison = describe(result).listings[:2]
     assert sorted(row[-1] for row in segments.rows) == sorted(group.verdict for group in result.groups)
     assert comparison.rows[0][:2] == ("Newly accepted", f"{result.difference.newly_accepted.cases:,.0f}")

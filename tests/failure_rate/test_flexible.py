@@ -7,8 +7,9 @@ from decision_logs import covers, estimate, lending_log, shaped_log, true_rate
 from scipy import sparse
 
 import selbias_checks as sb
-from selbias_checks.failure_rate import decision_log, features, fitting
+from selbias_checks.failure_rate import curves, decision_log, features, fitting
 from selbias_checks.failure_rate.cases import Cases
+from selbias_checks.failure_rate.engines import laplace
 from selbias_checks.failure_rate.models.base import MISFIT_SD, Draws
 from selbias_checks.failure_rate.models.two_classes import TwoClasses
 
@@ -28,7 +29,7 @@ def weight_of(result, **wanted):
 )
 def test_a_rare_or_skewed_factor_misleads_the_bell_shaped_model_and_not_the_default(hidden):
     logs = [shaped_log(hidden, seed=seed) for seed in range(4)]
-    flexible, bell = ([estimate(log, model=model) for log in logs] for model in ("flexible", "bell"))
+    flexible, bell = ([estimate(log, model=m, skill_spread=0) for log in logs] for m in ("flexible", "bell"))
     assert all(weight_of(found, hidden_factor="bell-shaped") < 0.05 and found.fit.converged for found in flexible)
     assert sum(covers(found.interval, true_rate(log)) for found, log in zip(flexible, logs, strict=True)) >= 2
     assert sum(covers(found.interval, true_rate(log)) for found, log in zip(bell, logs, strict=True)) <= 1
@@ -36,7 +37,7 @@ def test_a_rare_or_skewed_factor_misleads_the_bell_shaped_model_and_not_the_defa
 
 def test_where_the_bell_shaped_model_holds_the_default_stays_close_to_it():
     log = lending_log(5000)
-    flexible, bell = estimate(log), estimate(log, model="bell")
+    flexible, bell = estimate(log, model="flexible"), estimate(log)
     assert weight_of(flexible, curves=True) == 0
     assert flexible.interval == pytest.approx(bell.interval, abs=0.15 * np.ptp(bell.interval))
 
@@ -86,10 +87,12 @@ def test_the_two_classes_slopes_are_those_of_their_likelihood(kind):
 
 
 def test_a_costly_model_is_fitted_on_a_sample_and_imputes_every_case(monkeypatch):
-    monkeypatch.setattr(fitting, "MAX_COSTLY_ROWS", 21_000)
-    log = shaped_log(lambda rng, rows: 3.0 * (rng.random(rows) < 0.3), rows=24_000)
-    found = estimate(log)
-    assert any("come from 21,000 cases" in note for note in found.notes)
+    monkeypatch.setattr(laplace, "PILOT_ROWS", 4000)
+    monkeypatch.setattr(curves, "PILOT_ROWS", 4000)
+    monkeypatch.setattr(fitting, "MAX_COSTLY_ROWS", 5000)
+    log = shaped_log(lambda rng, rows: 3.0 * (rng.random(rows) < 0.3), rows=6000)
+    found = estimate(log, model="flexible")
+    assert any("come from 5,000 cases" in note for note in found.notes)
     assert found.imputed_outcomes.notna().all()
     assert found.estimate == pytest.approx(true_rate(log), abs=0.03)
 
@@ -131,6 +134,6 @@ def test_levels_are_shrunk_as_far_as_they_tell_nothing(effect):
 
 def test_two_classes_are_allowed_more_misfit_than_one(monkeypatch):
     log = shaped_log(lambda rng, rows: rng.gamma(0.5, 2.5, rows))
-    allowed = estimate(log)
+    allowed = estimate(log, model="flexible", skill_spread=0)
     monkeypatch.setattr(TwoClasses, "misfit_sd", MISFIT_SD)
-    assert np.ptp(allowed.interval) > 1.1 * np.ptp(estimate(log).interval)
+    assert np.ptp(allowed.interval) > 1.1 * np.ptp(estimate(log, model="flexible", skill_spread=0).interval)

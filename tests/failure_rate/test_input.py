@@ -173,11 +173,15 @@ def test_data_that_cannot_be_judged_is_inconclusive(log, words):
         (WORDS, {"failure_value": "bad"}, "'Approved', 'declined'. Name the value that means accepted in accept_value"),
         (WORDS.assign(default=WORDS.default.mask(LOG.index < 9, "late")), BY_WORDS, "3 values"),
         (LOG, {"accept_value": 0}, "either way"),
-        (LOG.assign(policy=LOG.debt), {}, "must hold two"),
+        (LOG.assign(policy=LOG.debt), {}, "1,000 values"),
         (LOG.assign(approved=LOG.approved.mask(FIRST)), {}, "'approved' has missing values"),
         (LOG.assign(policy=LOG.policy.mask(FIRST)), {}, "'policy' has missing values"),
-        (LOG.assign(debt=LOG.debt.astype(str).str.replace(".", ",")), {}, "numbers written as text"),
-        (LOG.assign(debt=pd.Timestamp("2024-01-01")), {}, "dates"),
+        (LOG.assign(debt=LOG.debt.astype(str).mask(FIRST, "high")), {}, "mostly numbers, but holds 'high'"),
+        (LOG.assign(debt=LOG.index.map("USD {}".format)), {}, "amounts written as text|mostly numbers"),
+        (LOG.assign(debt=LOG.index.map("{} kronor".format)), {}, "amounts written as text|mostly numbers"),
+        (LOG.assign(debt=pd.date_range("2020", periods=1000).strftime("%d/%m/%Y")), {}, "dates or amounts"),
+        (LOG.assign(debt=pd.date_range("2020", periods=1000).strftime("%b-%Y")), {}, "dates or amounts"),
+        (LOG.assign(debt=[[1]] * 1000), {}, "nested"),
         (LOG.assign(officer=[[1]] * 1000), {}, "nested"),
         (lending_log(1001), {"group_by": "debt"}, "more than 1,000 groups"),
         (lending_log(50_001).assign(officer=range(50_001)), {}, "identifier"),
@@ -211,5 +215,5 @@ def test_a_misspelt_option_is_named():
 def test_numbers_written_as_text_are_read_as_in_a_file():
     log = LOG.assign(debt=LOG.debt.round(3), extra=LOG.debt.abs().round(2).mask(FIRST))
     as_text = log.assign(debt=log.debt.astype(str), extra=log.extra.astype(str).mask(FIRST, "n/a"))
-    found, expected = (estimate_scored(t, features=["debt", "extra"], model="bell") for t in (as_text, log))
+    found, expected = (estimate_scored(t, features=["debt", "extra"]) for t in (as_text, log))
     assert found == expected

@@ -96,7 +96,7 @@ def test_the_interval_has_the_variance_of_independent_tosses_and_of_the_misfit(w
     """So few outcomes are pending, among so many known, that the parameters are as good as certain."""
     log = lending_log(12_000).assign(approved=True, policy=True, amount=np.random.default_rng(1).uniform(0, 2, 12_000))
     pending = log.index < 300
-    found = estimate(log.assign(default=log.would_default.mask(pending)), weight=weight, model="bell")
+    found = estimate(log.assign(default=log.would_default.mask(pending)), weight=weight)
     p, amount = found.imputed_outcomes[pending], log.amount[pending] if weight else 1
     variance = (amount**2 * p * (1 - p)).sum() + (base.MISFIT_SD * (amount * p * (1 - p)).sum()) ** 2
     assert 12_000 * np.ptp(found.interval) == pytest.approx(2 * 1.645 * np.sqrt(variance), rel=0.08)

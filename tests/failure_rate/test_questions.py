@@ -8,11 +8,10 @@ import selbias_checks as sb
 from selbias_checks.failure_rate import result as result_module
 
 LOG = full_log(6000)
-BELL = {"model": "bell"}
 
 
 def test_weighted_rates_are_shares_of_the_amount():
-    found = estimate(LOG, weight="amount", group_by="region", **BELL)
+    found = estimate(LOG, weight="amount", group_by="region")
     share, chosen = LOG.amount / LOG.amount.sum(), LOG.policy
     lost, unknown = (share * LOG.default)[chosen].sum(), share[chosen & ~LOG.approved].sum()
     assert found.worst_case == pytest.approx((lost, lost + unknown))
@@ -21,14 +20,14 @@ def test_weighted_rates_are_shares_of_the_amount():
     assert covers(found.lenient_bounds, share[chosen & LOG.would_default].sum())
     assert (found.acceptance_rate, found.accepted_weight) == pytest.approx((chosen.mean(), share[chosen].sum()))
     assert found.per_accepted.estimate == pytest.approx(found.estimate / share[chosen].sum())
-    assert found.counts == estimate(LOG, **BELL).counts
+    assert found.counts == estimate(LOG).counts
     totals = share.groupby("region=" + LOG.region).sum()
     assert sum(group.estimate * totals[group.name] for group in found.groups) == pytest.approx(found.estimate)
 
 
 @pytest.mark.parametrize("amount", [7.0, 1e300])
 def test_equal_weights_change_nothing(amount):
-    weighted, plain = estimate(LOG.assign(amount=amount), weight="amount", **BELL), estimate(LOG, **BELL)
+    weighted, plain = estimate(LOG.assign(amount=amount), weight="amount"), estimate(LOG)
     assert (*weighted.interval, *weighted.lenient_bounds) == pytest.approx((*plain.interval, *plain.lenient_bounds))
 
 
@@ -36,11 +35,11 @@ def test_an_amount_that_predicts_failure_is_taken_into_account_though_it_is_no_f
     log = LOG.assign(amount=np.exp(np.random.default_rng(1).normal(size=len(LOG)) + LOG.would_default), policy=True)
     log = log.assign(approved=log.index % 3 == 0, default=log.would_default)
     truth = np.average(log.would_default, weights=log.amount)
-    assert estimate(log, weight="amount", **BELL).with_threshold(0.85 * truth).verdict != "pass"
+    assert estimate(log, weight="amount").with_threshold(0.85 * truth).verdict != "pass"
 
 
 def test_a_scores_cut_off_counts_cases_and_not_amounts():
-    found = estimate_scored(LOG, weight="amount", per="accepted", **BELL)
+    found = estimate_scored(LOG, weight="amount", per="accepted")
     assert found.acceptance_rate == pytest.approx(0.7)
     assert found.accepted_weight == pytest.approx(LOG.nsmallest(4200, "debt").amount.sum() / LOG.amount.sum())
     (own,) = (point for point in found.curve if point.acceptance_rate == found.acceptance_rate)
@@ -64,7 +63,7 @@ def test_a_bad_weight_names_its_column(amount, words):
 
 @pytest.fixture(scope="module")
 def compared():
-    return estimate(LOG, versus="champion", **BELL)
+    return estimate(LOG, versus="champion")
 
 
 def test_the_difference_comes_from_the_swap_sets_and_is_surer_than_either_rate(compared):
@@ -93,21 +92,21 @@ def test_the_difference_can_be_gated_alone_or_with_the_threshold(compared):
 
 
 def test_a_policy_against_itself_differs_by_nothing():
-    difference = estimate(LOG, versus="policy", **BELL).difference
+    difference = estimate(LOG, versus="policy").difference
     assert (difference.interval, difference.per_accepted.interval) == ((0, 0), (0, 0))
     assert (difference.newly_accepted.cases, difference.newly_accepted.estimate) == (0, None)
 
 
 def test_the_past_decisions_may_be_the_other_policy():
     words = LOG.assign(approved=LOG.approved.map({True: "yes", False: "no"}))
-    found = estimate(words, accept_value="yes", versus="approved", **BELL)
+    found = estimate(words, accept_value="yes", versus="approved")
     assert found.difference.versus_estimate == pytest.approx(LOG.default.sum() / len(LOG))
-    assert found.interval == estimate(LOG, **BELL).interval
+    assert found.interval == estimate(LOG).interval
 
 
 def test_a_gain_that_rests_on_unseen_cases_does_not_pass():
     log = rule_log().assign(champion=lambda frame: frame.debt < 0.5)
-    found = estimate(log, versus="champion", **BELL)
+    found = estimate(log, versus="champion")
     limit = found.difference.interval[1] + 0.001
     assert found.with_threshold(None, max_difference=limit).verdict == "inconclusive"
     assert found.with_threshold(None, max_difference=limit, unseen_factor=1).verdict == "pass"
@@ -118,7 +117,7 @@ def segmented():
     """The west fails far more often, for a reason that no feature records."""
     would_default = LOG.would_default | ((LOG.region == "west") & (LOG.index % 3 == 0))
     log = LOG.assign(would_default=would_default, default=would_default.where(LOG.approved))
-    return log, estimate_scored(log, group_by="region", segments="gate", **BELL)
+    return log, estimate_scored(log, group_by="region", segments="gate")
 
 
 def test_one_bad_segment_fails_a_table_that_passes_as_a_whole(segmented):
@@ -152,7 +151,7 @@ def test_segments_that_were_not_stored_cannot_pass(segmented, monkeypatch):
         ({"segments": "gate"}, "needs group_by"),
         ({"segments": "gate", "group_by": "approved"}, "only after the decision"),
         ({"unseen_factor": 0.5}, "unseen_factor must be"),
-        ({"versus": "debt"}, "must hold two"),
+        ({"versus": "debt"}, "6,000 values"),
         ({"weight": "default"}, "no other role"),
     ],
 )

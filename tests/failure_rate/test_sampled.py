@@ -39,7 +39,7 @@ def test_counts_cover_the_whole_table_and_the_interval_widens():
     pending = LOG.approved & (LOG.index % 50 == 0)
     log = LOG.assign(default=LOG.default.mask(pending).mask(~LOG.approved & (LOG.index % 9 == 0), -1))
     log = log.reindex([*log.index, -1, -2])
-    whole, sampled = estimate(log, group_by="region"), estimate(Remote(log), group_by="region", max_rows=2000)
+    whole, sampled = (estimate(t, group_by="region", max_rows=2000, skill_spread=0) for t in (log, Remote(log)))
     assert sampled.counts == whole.counts
     assert (sampled.worst_case, sampled.naive) == (whole.worst_case, whole.naive)
     assert (sampled.rows.seen, sampled.rows.dropped) == (15_002, 2)
@@ -63,7 +63,7 @@ def test_intervals_cover_the_whole_tables_rate_where_sampling_is_the_main_error(
     """Nothing is rejected and nine outcomes in ten are pending, so hidden selection plays no part."""
     log = LOG.assign(approved=True, default=LOG.would_default.where(LOG.index % 10 == 0))
     table = Remote(log)
-    found = [estimate(table, max_rows=1000, seed=seed, model="bell") for seed in range(20)]
+    found = [estimate(table, max_rows=1000, seed=seed) for seed in range(20)]
     assert sum(r.interval[0] <= true_rate(LOG) <= r.interval[1] for r in found) >= 14
 
 
@@ -103,7 +103,7 @@ def test_a_collation_that_ignores_case_loses_no_count(tmp_path):
         region=LOG.region.mask(LOG.region == "west", "North"),
         approved=np.where(LOG.approved, np.where(LOG.index % 2, "Yes", "yes"), "no"),
     )
-    options = {"group_by": "region", "accept_value": "yes", "model": "bell"}
+    options = {"group_by": "region", "accept_value": "yes"}
     with sql_table(log, tmp_path, region="TEXT COLLATE NOCASE", approved="TEXT COLLATE NOCASE") as table:
         sampled, whole = estimate(table, max_rows=1000, **options), estimate(log, **options)
     assert (sampled.counts, sampled.worst_case) == (whole.counts, whole.worst_case)
@@ -114,7 +114,7 @@ def test_a_collation_that_ignores_case_loses_no_count(tmp_path):
 def test_every_option_counts_the_whole_of_a_database_table(tmp_path, run):
     log = full_log(8000).assign(debt=lambda frame: frame.debt.round(1))
     log["booked"] = (pd.Timestamp("2024-12-31") - pd.to_timedelta(30 * log.months, unit="D")).astype(str)
-    options = EVERY_OPTION | {"outcome_age": "booked", "horizon": "2024-01-01", "threshold": 0.3, "model": "bell"}
+    options = EVERY_OPTION | {"outcome_age": "booked", "horizon": "2024-01-01", "threshold": 0.3}
     with sql_table(log, tmp_path) as table:
         sampled, whole = run(table, max_rows=2000, **options), run(log, **options)
 
@@ -136,7 +136,7 @@ def test_every_option_counts_the_whole_of_a_database_table(tmp_path, run):
 
 def test_known_probabilities_cover_the_whole_tables_rate_from_a_sample():
     log = rule_log(10_000, 0.2)
-    table, options = Remote(log), {"accept_probability": "chance", "max_rows": 1000, "model": "bell"}
+    table, options = Remote(log), {"accept_probability": "chance", "max_rows": 1000}
     assert sum(covers(estimate(table, seed=seed, **options).interval, true_rate(log)) for seed in range(20)) >= 14
 
 

@@ -50,14 +50,14 @@ def test_chains_that_have_not_converged_cannot_pass(monkeypatch):
 def test_only_the_heaviest_model_is_sampled(monkeypatch):
     sampled, sample = [], mcmc.sample
     monkeypatch.setattr(mcmc, "sample", lambda model, *rest: sampled.append(model.name) or sample(model, *rest))
-    heaviest, *lighter = estimate(LOG, engine="stan").fit.models
+    heaviest, *lighter = estimate(LOG, engine="stan", model="flexible").fit.models
     assert lighter
     assert sampled == [heaviest.hidden_factor]
 
 
 def test_a_lighter_model_that_has_not_converged_cannot_pass(monkeypatch):
     monkeypatch.setattr(laplace.Grid, "converged", False)
-    found = estimate(LOG, engine="stan", threshold=0.99)
+    found = estimate(LOG, engine="stan", model="flexible", threshold=0.99)
     assert found.fit.r_hat < mcmc.MAX_R_HAT
     assert (found.fit.converged, found.verdict) == (False, "inconclusive")
 

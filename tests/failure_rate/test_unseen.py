@@ -14,7 +14,7 @@ RULE, LOG = rule_log(), lending_log(8000)
 
 @pytest.fixture(scope="module")
 def past_the_rule():
-    return estimate(RULE, decision_maker=None)
+    return estimate(RULE, decision_maker=None, model="flexible")
 
 
 def test_a_policy_far_past_a_cut_off_does_not_pass_on_the_models_guess(past_the_rule):
@@ -22,7 +22,7 @@ def test_a_policy_far_past_a_cut_off_does_not_pass_on_the_models_guess(past_the_
     assert judged.interval[1] < judged.options["threshold"]
     assert (judged.verdict, judged.confidence) == ("inconclusive", 0)
     assert judged.unseen.share == pytest.approx((RULE.policy & ~RULE.approved).mean())
-    assert f"{judged.unseen_break_even:.3g} times as often as predicted" in judged.reason
+    assert (judged.doubt, "unseen_factor" in judged.reason) == ("unseen_cases", True)
 
 
 def test_the_stated_factor_passes_up_to_the_break_even(past_the_rule):
@@ -40,7 +40,7 @@ def test_at_the_break_even_the_estimate_meets_the_threshold(past_the_rule):
 
 def test_a_policy_just_past_a_cut_off_passes_on_the_data():
     log = RULE.assign(policy=RULE.debt < 0.53)
-    found = estimate(log, threshold=1.3 * true_rate(log), model="bell")
+    found = estimate(log, threshold=1.3 * true_rate(log))
     assert (found.verdict, found.basis, found.break_even) == ("pass", "data", None)
 
 
@@ -49,7 +49,7 @@ def test_a_result_stored_before_unseen_cases_were_counted_does_not_pass_by_extra
 
 
 def test_the_advised_acceptance_rate_allows_for_unseen_cases():
-    options = {"threshold": 0.15, "model": "bell"}
+    options = {"threshold": 0.15}
     advice = describe(estimate_scored(RULE, 0.95, **options)).steps[0].options
     assert estimate_scored(RULE, **advice, **options).verdict == "pass"
 
@@ -70,7 +70,7 @@ def test_a_kind_that_a_rule_barred_is_unseen_though_a_straight_line_misses_it(ba
 
 
 def test_an_ordinary_log_has_no_unseen_kind():
-    assert estimate(LOG, features=["debt", "region"], model="bell").unseen is None
+    assert estimate(LOG, features=["debt", "region"]).unseen is None
 
 
 def with_careless_officers(log, careless):
@@ -90,7 +90,7 @@ def with_careless_officers(log, careless):
     ids=["the strict ones", "one of two", "every other one of many"],
 )
 def test_decision_makers_who_rank_differently_stop_a_pass_by_the_model(log):
-    found = estimate(log, model="bell")
+    found = estimate(log)
     assert "rankings_differ" in found.warnings
     alone = dataclasses.replace(found, warnings=("rankings_differ",), lenient_bounds=found.worst_case, unseen=None)
     assert "one ranking" in alone.with_threshold(found.interval[1] + 1e-6).reason
@@ -109,7 +109,7 @@ def test_decision_makers_who_rank_differently_stop_a_pass_by_the_model(log):
     ids=["equally lenient", "worse than chance", "some with pending outcomes", "queues by risk"],
 )
 def test_one_shared_ranking_raises_no_warning(log):
-    assert "rankings_differ" not in estimate(log, model="bell").warnings
+    assert "rankings_differ" not in estimate(log).warnings
 
 
 @pytest.mark.parametrize("share", [0.02, 0.09, 0.11])
@@ -117,7 +117,7 @@ def test_a_holdout_of_any_size_given_as_a_decision_maker_narrows_the_lenient_bou
     log = rule_log(20_000)
     held = np.random.default_rng(1).random(len(log)) < share
     log = log.assign(officer=np.where(held, "holdout", "rule"), approved=log.approved | held, default=log.would_default)
-    found = estimate(log, model="bell")
+    found = estimate(log)
     assert np.ptp(found.lenient_bounds) < 0.35 * np.ptp(found.worst_case)
     assert covers(np.add(found.lenient_bounds, [-0.01, 0.01]), true_rate(log))
 
@@ -125,7 +125,7 @@ def test_a_holdout_of_any_size_given_as_a_decision_maker_narrows_the_lenient_bou
 def test_the_advised_holdout_settles_the_verdict_as_often_as_promised():
     """With straight risk, so that the estimate is about right."""
     log = RULE.assign(would_default=-1.2 + 0.4 * RULE.debt + np.random.default_rng(1).normal(size=len(RULE)) > 0)
-    options = {"threshold": true_rate(log) + 0.02, "model": "bell"}
+    options = {"threshold": true_rate(log) + 0.02}
     doubt = estimate(log.assign(default=log.would_default), **options)
     assert doubt.verdict == "inconclusive"
     assert 30 < doubt.holdout_cases < 400

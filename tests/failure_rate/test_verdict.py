@@ -67,7 +67,8 @@ def test_the_model_cannot_pass_what_the_lenient_bounds_fail(fitted):
 def test_the_threshold_may_be_per_accepted_case(fitted):
     threshold = fitted.interval[1] + 0.01
     assert fitted.with_threshold(threshold).verdict == "pass"
-    assert fitted.with_threshold(threshold, per="accepted").verdict == "fail"
+    assert fitted.with_threshold(threshold, per="accepted").verdict != "pass"
+    assert fitted.with_threshold(fitted.per_accepted.interval[0], per="accepted").verdict == "fail"
     judged = fitted.with_threshold(fitted.per_accepted.interval[1] + 1e-6, per="accepted")
     assert (judged.verdict, judged.confidence) == ("pass", pytest.approx(0.95, abs=0.006))
 
@@ -114,7 +115,7 @@ def test_a_new_threshold_keeps_the_other_options(fitted):
     strict = fitted.with_threshold(0.5, per="accepted", require="data", on_inconclusive="pass")
     again = strict.with_threshold(fitted.interval[1] + 0.01)
     assert again.options == strict.options | {"threshold": fitted.interval[1] + 0.01}
-    assert again.verdict == "fail"
+    assert (again.verdict, again.passed) == ("inconclusive", True)
 
 
 @pytest.mark.parametrize("require", ["model", "random_assignment"])

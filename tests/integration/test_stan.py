@@ -110,7 +110,7 @@ def test_integrating_out_the_hidden_factor_agrees_with_the_papers_literal_model(
     assert literal.summary(["hidden_failures"]).r_hat.max() < 1.05
     rates = (LOG.default[LOG.policy].sum() + literal["hidden_failures"]) / len(LOG)
 
-    found = estimate(LOG, engine="stan", link="logit")
+    found = estimate(LOG, engine="stan", link="logit", skill_spread=0)
     assert (found.fit.runtime, found.fit.converged) == ("stanli", True)
     assert found.estimate == pytest.approx(rates.mean(), abs=0.005)
     assert found.interval == pytest.approx(np.quantile(rates, [0.05, 0.95]), abs=0.011)
@@ -139,7 +139,7 @@ def test_stan_and_laplace_agree(design):
     ids=["rare", "skewed", "curved"],
 )
 def test_stan_and_laplace_agree_on_two_classes_and_on_curves(log, curves):
-    stan, fast = (estimate(log, engine=engine) for engine in ("stan", "laplace"))
+    stan, fast = (estimate(log, engine=engine, model="flexible") for engine in ("stan", "laplace"))
     heaviest = stan.fit.models[0]
     assert heaviest.curves if curves else heaviest.hidden_factor.startswith("two classes")
     assert (stan.fit.engine, stan.fit.converged) == ("stan", True)
@@ -163,14 +163,14 @@ def test_two_workers_share_one_build_and_leave_the_sources_and_the_process_alone
 
     before = state()
     with ThreadPoolExecutor(2) as pool:  # Each starts its own process, and those race for the cache.
-        first, second = pool.map(lambda _: estimate(LOG, engine="stan", model="bell"), range(2))
-    third = estimate(LOG, engine="stan", model="bell")
+        first, second = pool.map(lambda _: estimate(LOG, engine="stan"), range(2))
+    third = estimate(LOG, engine="stan")
     assert (first.fit.runtime, first.fit.converged) == ("cmdstanpy", True), first.notes
     assert first.to_dict() == second.to_dict() == third.to_dict()
     assert builds.read_text().count("\n") == 1
     assert len(list(cache.glob("selbias-checks/stan/*/probit"))) == 1
     assert state() == before
-    assert first.estimate == pytest.approx(estimate(LOG, model="bell").estimate, abs=0.008)
+    assert first.estimate == pytest.approx(estimate(LOG).estimate, abs=0.008)
 
 
 @pytest.mark.usefixtures("cmdstan")
@@ -188,7 +188,7 @@ def test_cmdstan_runs_the_logit_model_as_stanli_does_even_with_no_cache(monkeypa
 @pytest.mark.usefixtures("cmdstan")
 def test_cmdstan_runs_the_two_class_model():
     log = shaped_log(lambda rng, rows: 4.0 * (rng.random(rows) < 0.15), 600)
-    found = estimate(log, engine="stan")
+    found = estimate(log, engine="stan", model="flexible")
     assert found.fit.models[0].hidden_factor.startswith("two classes")
     assert (found.fit.runtime, found.fit.converged) == ("cmdstanpy", True), found.notes
-    assert found.interval == pytest.approx(estimate(log).interval, abs=0.2 * np.ptp(found.interval))
+    assert found.interval == pytest.approx(estimate(log, model="flexible").interval, abs=0.2 * np.ptp(found.interval))

@@ -19,6 +19,7 @@ PILOT_ROWS = 20_000
 _LIMIT = float(np.arctanh(MAX_RHO))
 _SURVEY = np.linspace(0, _LIMIT, 7)[1:]
 _MAX_REFINEMENTS = 14
+"""A posterior with one peak needs fewer than half as many; a grid that needs more counts as not converged."""
 
 
 class Grid:
@@ -130,7 +131,7 @@ class Grid:
 
 def survey(model: DifferentiableModel, cases: Cases) -> Grid:
     """A grid over the whole range of `rho`, on the first `PILOT_ROWS` cases."""
-    posterior = Posterior(model, cases.take(slice(PILOT_ROWS)))
+    posterior = Posterior(model, cases.head(PILOT_ROWS))
     grid = Grid(posterior, posterior.first_mode(0.0))
     for place in (*_SURVEY, *-_SURVEY):
         grid.add(place)
@@ -140,17 +141,15 @@ def survey(model: DifferentiableModel, cases: Cases) -> Grid:
 
 def explore(model: DifferentiableModel, cases: Cases, surveyed: Grid) -> Grid:
     """A grid for a richer model on the cases of a survey, started from the survey's fit and the model's prior."""
-    near, posterior = surveyed.central_mode(), Posterior(model, cases.take(slice(PILOT_ROWS)))
+    near, posterior = surveyed.central_mode(), Posterior(model, cases.head(PILOT_ROWS))
     low, centre, high = surveyed.quantiles(np.array([0.02, 0.5, 0.98]))
     start = np.append(model.shape_mean, near.coefficients)
     first = posterior.first_mode(float(np.tanh(centre)), dataclasses.replace(near, coefficients=start))
     return _around(Grid(posterior, first), low, high)
 
 
-def complete(cases: Cases, pilot: Grid) -> Grid:
-    """The grid for all cases, started where the pilot found `rho` plausible."""
-    if len(cases) <= PILOT_ROWS:
-        return pilot
+def refit(cases: Cases, pilot: Grid) -> Grid:
+    """The grid for other cases with the same columns, started where the pilot found `rho` plausible."""
     low, centre, high = pilot.quantiles(np.array([0.02, 0.5, 0.98]))
     posterior = Posterior(pilot.model, cases)
     first = posterior.first_mode(float(np.tanh(centre)), pilot.central_mode())

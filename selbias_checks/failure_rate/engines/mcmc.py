@@ -11,16 +11,18 @@ from selbias_checks.failure_rate.design import dense
 from selbias_checks.failure_rate.engines import runtimes
 from selbias_checks.failure_rate.engines.laplace import Grid
 from selbias_checks.failure_rate.engines.newton import maker_information
+from selbias_checks.failure_rate.fields import FitReport
 from selbias_checks.failure_rate.models import base
 from selbias_checks.failure_rate.models.base import Draws, OutcomeModel
-from selbias_checks.failure_rate.result import FitReport
 from selbias_checks.results import Progress
 
 MAX_ROWS = 200_000
+"""Sampling more would take hours, for a posterior that the Laplace fit by then gives as well."""
 
 MAX_R_HAT = 1.05
 MIN_EFFECTIVE_SAMPLE_SIZE = 100
 MAX_DIVERGENT_SHARE = 0.005
+"""These three suffice for the ends of a 90% interval, which lie far from the tails that a sampler misses."""
 
 ATTEMPTS = (
     runtimes.Settings(warmup=150, samples=250, target_acceptance=0.8),

@@ -101,6 +101,10 @@ class OutcomeModel(ABC):
         """For each case and draw, from `eta` for each."""
         return ndtr(eta)
 
+    def shape_at(self, draws: Draws, rho: Array) -> Array:
+        """Its own parameters, if each draw had another `rho`."""
+        return draws.shape
+
     @abstractmethod
     def stan_data(self, rho: Array) -> dict[str, Any]:
         """What its program takes beyond stan/data.stan's cases and priors, for values of `rho` such as these."""

@@ -6,7 +6,14 @@ import numpy as np
 from scipy.special import expit
 
 from selbias_checks.failure_rate.cases import Array, Cases
-from selbias_checks.failure_rate.models.base import DifferentiableModel, Draws, OutcomeModel, decision_side, indices
+from selbias_checks.failure_rate.models.base import (
+    MAX_RHO,
+    DifferentiableModel,
+    Draws,
+    OutcomeModel,
+    decision_side,
+    indices,
+)
 from selbias_checks.failure_rate.models.probit import Probit
 
 _SCALE = 1.7
@@ -34,6 +41,15 @@ class Logit(OutcomeModel):
             decided += mass
             both += mass * expit(mu + in_outcome * z)
         return both / decided
+
+    def shape_at(self, draws: Draws, rho: Array) -> Array:
+        """`rho` divides between the two coefficients as it did before. See `division` in stan/logit.stan."""
+        in_decision = draws.shape[0] ** 2 / (draws.shape[0] ** 2 + _SCALE**2)
+        before, after = draws.rho**2 / MAX_RHO, rho**2 / MAX_RHO
+        division = (in_decision - before) / (MAX_RHO - before)
+        correlation = np.sqrt(after + (MAX_RHO - after) * division)
+        correlations = np.array([correlation, rho / correlation])
+        return _SCALE * correlations / np.sqrt(1 - correlations**2)
 
     def stan_data(self, rho: Array) -> dict[str, Any]:
         return {"Q": len(_NODES), "nodes": _NODES, "weights": _WEIGHTS, "logit_scale": _SCALE}
