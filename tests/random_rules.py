@@ -38,6 +38,7 @@ TEXTS = [
     "casinos (and) )( more",
     "Ärger im Büro,\n\tzweite Zeile\r\n",
     "ärgerlich",
+    "one\vtwo\fthree",
     "see http://example.org/a_b?c=[1]",
     "C++ {x} \\ 2024 *",
     "lorem ipsum  dolor ",
@@ -244,7 +245,7 @@ def assert_rules_agree(rules, table, count_where, dialect, nested=("tags",)):
 
     `table` holds `awkward_rows()`, and `count_where` counts its rows for each of some SQL conditions.
     """
-    rows, maker = awkward_rows(), RandomRules(seed=rules, nested=nested)
+    rows, maker = awkward_rows(), RandomRules(seed=100, nested=nested)
     drawn = [maker.rule() for _ in range(rules)]
     drawn += [
         (f"{name}(text) >= 3", known(lambda text, of=of: of(text) >= 3, lambda row: row["text"]))

@@ -36,6 +36,8 @@ class Token(NamedTuple):
 
 
 def tokenise(rule: str) -> Iterator[Token]:
+    if stray := re.search("[\ud800-\udfff]", rule):
+        raise Unreadable(f"{stray[0]!r} is no character, so the rule is in another encoding")
     position, end = 0, len(rule.rstrip())
     while position < end:
         match = _TOKEN.match(rule, position)

@@ -100,7 +100,7 @@ def field_labels(labels: Sequence[Any]) -> tuple[list[str], list[float]]:
     for label in labels:
         if isinstance(label, bool | np.bool_):
             texts.append(str(label).lower())
-        elif isinstance(label, int | float | np.number) and abs(label) < EXACT_FLOATS:
+        elif isinstance(label, int | float | np.number) and abs(float(label)) < EXACT_FLOATS:
             numbers.append(label)
         else:
             texts.append(str(label))
@@ -129,7 +129,7 @@ def as_texts(value: Value, array: Any) -> Any:
         return array
     if isinstance(value, str) and array.null_count < len(array) and array.type != pa.string_view():
         raise InputError(f"Column {column_of(value)!r} does not hold text, so it has no length and no words.")
-    if pa.types.is_nested(array.type):
+    if pa.types.is_nested(array.type) or array.type in (pa.binary(), pa.large_binary()):
         return pa.array(map(_json_text, array.to_pylist()), pa.large_string())
     return array.cast(pa.large_string())
 
@@ -148,7 +148,7 @@ def _arrow(column: Any) -> Any:
     else:
         try:
             array = pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, UnicodeError):
             array = pa.array(map(_json_text, column), pa.large_string())
     return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
 
@@ -189,7 +189,7 @@ def _from_objects(cells: Any, path: tuple[str, ...]) -> Any:
 
 def _json_text(cell: Any) -> str | None:
     if isinstance(cell, str):
-        return cell
+        return cell.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair, and UTF-8 cannot.
     return None if pd.isna(cell) is True else json.dumps(cell, default=str, separators=(",", ":"))
 
 

@@ -26,6 +26,10 @@ def test_statements_compile_for_each_warehouse(run_checks):
     run_checks("warehouse_checks.py")
 
 
+def test_rules_compile_for_each_warehouse(run_checks):
+    run_checks("rule_checks.py")
+
+
 def test_spark_connect(run_checks, spark):
     port = spark.conf.get("spark.connect.grpc.binding.port")
     run_checks("connect_checks.py", SELBIAS_TEST_SPARK_URL=f"sc://127.0.0.1:{port}")

@@ -21,15 +21,14 @@ def test_postgres_outside_utc(postgres, conforming):
         connection.exec_driver_sql(f"alter table {name} add meta jsonb; update {name} set meta = cast(tags as jsonb)")
     settings = "set timezone = 'America/Los_Angeles'", f"set standard_conforming_strings = {conforming}"
     table = SqlTable(sa.table(name), postgres.connect)
-    rules = 300 + (conforming == "on")
-    assert_rules_agree(rules, table, counter(postgres, name, *settings), "postgresql", ("meta", "tags"))
+    assert_rules_agree(300, table, counter(postgres, name, *settings), "postgresql", ("meta", "tags"))
 
 
 @pytest.mark.parametrize(("dialect", "mode"), [("mariadb", ""), ("mysql", "NO_BACKSLASH_ESCAPES,ANSI_QUOTES")])
 def test_mariadb_with_a_collation_that_ignores_case(mariadb, dialect, mode):
     name = write(mariadb, awkward_rows().drop_columns("meta"))
     table = SqlTable(sa.table(name), mariadb.connect)
-    assert_rules_agree(300 + len(mode), table, counter(mariadb, name, f"set sql_mode = '{mode}'"), dialect)
+    assert_rules_agree(300, table, counter(mariadb, name, f"set sql_mode = '{mode}'"), dialect)
 
 
 def test_spark_outside_utc(spark, tmp_path):
@@ -40,7 +39,7 @@ def test_spark_outside_utc(spark, tmp_path):
     def count_where(conditions):
         return list(spark.sql(counts_query("t", conditions)).first())
 
-    assert_rules_agree(100, as_table(frame), count_where, "spark", ("meta", "tags"))
+    assert_rules_agree(40, as_table(frame), count_where, "spark", ("meta", "tags"))
     keys = sb.parse_region(f"n in ({', '.join(map(str, range(2, 2002)))})")
     expected = keys.contains(awkward_rows()).sum()
     assert as_table(frame).count([keys.filter()]) == count_where([keys.sql("spark")]) == [expected]

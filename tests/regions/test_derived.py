@@ -61,6 +61,11 @@ def test_a_field_of_mixed_types():
     assert mask("meta.x = 1", frame.iloc[[0, 2]]) == [True, False]
 
 
+@pytest.mark.parametrize("cells", [['{"a": "\\ud800"}', '{"a": "x"}'], [{"a": b"\xff"}, {"a": b"x"}]])
+def test_a_field_that_is_not_unicode_still_has_a_length(cells):
+    assert mask("length(meta.a) > 0", pd.DataFrame({"meta": cells})) == [True, True]
+
+
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
 def test_words_are_whole_and_of_any_case(dtype):
     frame = pd.DataFrame({"text": pd.Series(["ÉTÉ chaud", "étés", "l'été", "variété", None], dtype=dtype)})

@@ -37,7 +37,7 @@ def test_random_rules_on_duckdb_outside_utc(tmp_path):
         connection.from_arrow(awkward_rows()).create("t")
     engine = sa.create_engine(f"duckdb:///{tmp_path}/rows.db")
     sa.event.listen(engine, "connect", lambda connection, _: connection.execute(IN_LOS_ANGELES))
-    assert_rules_agree(101, table_of(engine, "t"), counter(engine, "t", IN_LOS_ANGELES), "duckdb", ("meta", "tags"))
+    assert_rules_agree(100, table_of(engine, "t"), counter(engine, "t", IN_LOS_ANGELES), "duckdb", ("meta", "tags"))
     engine.dispose()
 
 
@@ -109,6 +109,14 @@ def test_float32_and_numbers_in_text(rule, rows):
     assert region.contains(frame).sum() == rows
     with duckdb.connect() as connection:
         assert len(connection.from_df(frame).filter(region.sql("duckdb")).fetchall()) == rows
+
+
+@pytest.mark.parametrize(("rule", "rows"), [("word_count(text) >= 1000", 2), ("word_count(text) > 1000", 1)])
+def test_counts_at_the_most_that_a_pattern_can_repeat(rule, rows):
+    frame = pd.DataFrame({"text": ["a " * words for words in (999, 1000, 1001)]})
+    with duckdb.connect() as connection:
+        for written in (rule, rule.replace("word", "letter")):
+            assert len(connection.from_df(frame).filter(sb.parse_region(written).sql("duckdb")).fetchall()) == rows
 
 
 @pytest.mark.parametrize("rule", ["length(n) > 1", "contains_word(n, 'a')", "n.field = 1"])

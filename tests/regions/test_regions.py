@@ -104,6 +104,7 @@ def test_other_spellings(written, printed):
         ("len(city) < 3", "no function 'len'.*length"),
         ("length(city, 'a') < 3", "takes one column"),
         ("contains_word(city, '')", "words in single quotes"),
+        ("city = 'Troms\udcf8'", "another encoding"),
         ("age < 3; drop table t", "not understood"),
         ("(" * (MAX_NESTING + 1) + "age < 3" + ")" * (MAX_NESTING + 1), f"more than {MAX_NESTING} deep"),
     ],

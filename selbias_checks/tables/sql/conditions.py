@@ -1,13 +1,13 @@
 """Filters as SQL: to be counted on a table whose types are known, or written out for one whose types are not."""
 
 import datetime
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, assert_never, cast
 
 import pandas as pd
 import sqlalchemy as sa
+from sqlalchemy.sql import operators
 
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import MICROS_A_DAY, MICROS_AN_HOUR, comparable, wrong_kind
@@ -41,7 +41,7 @@ def flag(columns: SqlColumns, where: f.Filter) -> Expression:
 def written_condition(where: f.Filter, dialect: str | None) -> str:
     """As text that can follow WHERE, AND or OR. Each column is taken to hold the kind of value it is compared with."""
     names = _Names(text_dialect(dialect))
-    return to_sql(_Untyped(names).condition(where).self_group(operator.and_), names.dialect)
+    return to_sql(_Untyped(names).condition(where).self_group(operators.and_), names.dialect)
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,8 @@ class _Untyped:
             return self.condition(ends)
         if any(end.exact_column or count_reached_sql(self._stored, end) is not None for end in ends):
             return sa.and_(*map(self._compared, ends))
-        left, limits = self._sides(ends[0].quantity, [end.limit for end in ends])
-        return left.between(*limits)
+        left, (low, high) = self._sides(ends[0].quantity, [end.limit for end in ends])
+        return left.between(low, high)
 
     def _sides(self, quantity: f.Quantity, limits: Sequence[Any]) -> tuple[Expression, list[Expression]]:
         if isinstance(quantity, f.Moment):

@@ -68,8 +68,7 @@ def count_reached_sql(columns: Stored, where: Compare) -> Expression | None:
     if count.unit in ("character", "line") or not 1 <= least <= _MOST_REPEATS:
         return None
     if count.unit == "word":
-        space = _members("space")
-        pattern = f"^[{space}]*([^{space}]+[{space}]+){{{least - 1}}}[^{space}]"
+        pattern = f"^[[:space:]]*([^[:space:]]+[[:space:]]+){{{least - 1}}}[^[:space:]]"
     else:
         members = _ASCII if count.unit == "non_ascii" else _members(count.unit)
         outside, inside = f"[^{members}]", f"[{members}]"
