@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from selbias_checks.failure_rate.estimate import estimate_failure_rate
     from selbias_checks.failure_rate.result import FailureRateResult
     from selbias_checks.new_selection.detect import detect_new_selection_bias
+    from selbias_checks.new_selection.history.backtest import backtest
     from selbias_checks.new_selection.history.stored import Baseline, learn_baseline
-    from selbias_checks.new_selection.result import BaselineResult
+    from selbias_checks.new_selection.result import BacktestResult, BaselineResult
     from selbias_checks.regions.base import Region
     from selbias_checks.regions.boundary import Boundary
     from selbias_checks.regions.reading import parse_region
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from selbias_checks.selection.suggest import suggest_known_boundaries
 
 __all__ = [
+    "BacktestResult",
     "Baseline",
     "BaselineResult",
     "Boundary",
@@ -30,6 +32,7 @@ __all__ = [
     "SelbiasError",
     "SelectionResult",
     "SourceError",
+    "backtest",
     "detect_new_selection_bias",
     "detect_selection_bias",
     "estimate_failure_rate",
@@ -40,6 +43,8 @@ __all__ = [
 
 # Imported on first use, so that `import selbias_checks` does not load the numerical stack.
 _HOMES = {
+    "BacktestResult": "new_selection.result",
+    "backtest": "new_selection.history.backtest",
     "Baseline": "new_selection.history.stored",
     "BaselineResult": "new_selection.result",
     "Boundary": "regions.boundary",

@@ -1,86 +1,36 @@
-"""A sample of one table's rows, with every column as floats."""
+"""One batch of a table: a sample of its rows, and exact counts of its labels and keys."""
 
-import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
+from selbias_checks.new_selection.search.columns import CodedColumn, Scale, coded
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.dates import as_dates
-from selbias_checks.tables.filters import AllOf, Filter
-from selbias_checks.tables.text_columns import is_mostly_numbers
+from selbias_checks.tables.batches import Batching
+from selbias_checks.tables.column_types import ColumnType, Storage
+from selbias_checks.tables.groups import label_text
+from selbias_checks.tables.roles import Role
 
-Floats = NDArray[np.float64]
-Label = str | int | float | bool
+MAX_COLUMNS = 500
 
-RARE = -1.0
-"""Stands for every label that a baseline does not keep."""
+MAX_VALUES = 20_000
+"""Values of one column that are counted. It bounds the answer that a database sends."""
 
-LARGEST = float(np.finfo(float).max)
-"""Stands for infinity, which lies on the same side of every limit."""
+_COUNTED = (Role.LABEL, Role.FLAG, Role.KEY, Role.IDENTIFIER)
+"""An identifier too, since a sensor that reports once a day is unique in each batch and yet recurs."""
 
-MAX_CODES = 24
-"""A number with no more values than this may be a code, so that any set of its values can be a region."""
+_MAX_MEASURED = 1000
+"""Whole numbers with more values, and no sign of being a key, are a measurement."""
 
-MIN_LABEL_ROWS = 3
-MIN_LABEL_SHARE = 0.002
-"""A baseline keeps no rarer label. It could not show a loss, and it may be somebody's name."""
+_CELLS = 580_000
+"""Sampled values of all earlier batches. At eight bytes each, 50 columns stay under 5 MB even if nothing compresses."""
 
-MAX_LABELS = 250
-MAX_LABEL_LENGTH = 100
-"""With `MAX_LABELS`, this bounds the room that a column's labels take. Longer text is free text."""
-
-_WORTH_WATCHING = 0.02
-"""A label with this share of the rows is worth watching, even among identifiers: it is the default material loss."""
-
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|ssn|no|nr|number|index))$|[a-z](Id|ID|Key)$|^(?i:id)[\W_]")
-
-
-class Kind(StrEnum):
-    NUMBER = "numbers"
-    FLAG = "true/false flags"
-    DATE = "dates"
-    LABEL = "labels"
-    OPAQUE = "identifiers or free text"
-    """Only whether a row has a value is kept."""
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    kind: Kind
-    values: Floats
-    """NaN for null. A date is in seconds since 1970, and a label is its position in `labels`, or `RARE`."""
-    labels: tuple[Label, ...] = ()
-
-    @property
-    def blank(self) -> bool:
-        return bool(np.isnan(self.values).all())
-
-    def opaque(self) -> "Column":
-        return Column(Kind.OPAQUE, np.where(np.isnan(self.values), np.nan, 0.0))
-
-    def relabelled(self, labels: Sequence[Label]) -> "Column":
-        """The same rows, coded by `labels`. Any other label becomes `RARE`."""
-        position = {label: float(n) for n, label in enumerate(labels)}
-        codes = np.array([*(position.get(label, RARE) for label in self.labels), np.nan, RARE])
-        return Column(self.kind, codes[np.nan_to_num(self.values, nan=-2).astype(int)], tuple(labels))
-
-    def series(self) -> pd.Series:
-        """The values in their own type, with `RARE` as a label that no rule names."""
-        if self.kind == Kind.DATE:
-            return pd.Series(np.round(self.values * 1e6).astype("datetime64[us]"))
-        if self.kind == Kind.LABEL:
-            labels = np.array([*self.labels, None, "\0"], dtype=object)
-            return pd.Series(labels[np.nan_to_num(self.values, nan=-2).astype(int)], dtype=object)
-        return pd.Series(self.values)
+_ROWS = (_CELLS // 50, 24_000)
+"""The fewest and most sampled rows of all earlier batches. More would slow every check, and hardly sharpen one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,120 +38,121 @@ class Batch:
     name: str
     rows_seen: int
     """Rows of the whole batch."""
-    columns: Mapping[str, Column]
+    columns: dict[str, CodedColumn]
+    """A sample in the order of its draw, so that its first rows are a sample too."""
+    counts: dict[str, pd.Series] = field(default_factory=dict)
+    """Rows of the whole batch by value, with each value as `value_name` writes it."""
+    grids: dict[str, float] = field(default_factory=dict)
+    """For a numeric key, the width of the cells to which its rare values are rounded in the sample."""
+    measured: tuple[str, ...] = ()
+    """Those of `counts` that may be measurements, not codes."""
+    too_many: tuple[str, ...] = ()
+    """Columns of codes with too many values to count. It is not stored."""
 
     @property
     def rows_kept(self) -> int:
         return len(next(iter(self.columns.values())).values)
 
-    def find(self, name: str) -> Column | None:
-        """The column of this name, whatever its letter case."""
-        alike = (column for other, column in self.columns.items() if other.casefold() == name.casefold())
-        return self.columns.get(name) or next(alike, None)
-
-    def thinned(self, size: int, rng: np.random.Generator) -> "Batch":
-        """At most `size` rows, in random order."""
-        rows = rng.permutation(self.rows_kept)[:size]
-        return replace(self, columns={name: replace(c, values=c.values[rows]) for name, c in self.columns.items()})
+    def thinned(self, size: int) -> "Batch":
+        return replace(self, columns={name: replace(c, values=c.values[:size]) for name, c in self.columns.items()})
 
 
-def sample_batch(
-    table: Table, name: str, columns: Sequence[str], size: int, seed: int, where: Filter | None = None
-) -> Batch:
-    """Draw `size` rows where the table lies. Columns of nested values must be left out."""
-    frame = table.sample_rows(columns, size, seed, where)
-    seen = len(frame) if len(frame) < size else table.count([where or AllOf()])[0]
-    return Batch(name, seen, {column: _read(frame[column], table.kinds[column]) for column in columns})
+@dataclass(frozen=True)
+class Reading:
+    """Which columns of a table to read, and how. Names are the table's own."""
+
+    columns: Sequence[str]
+    counted: Sequence[str]
+    opaque: Collection[str]
+    """Of these, only whether a row has a value is sampled."""
+    measured: Collection[str] = ()
 
 
-def measurements_in_text(batch: Batch) -> list[str]:
-    """Columns of text that may be numbers with some "n/a" among them. Few values, or digits alone, are codes."""
-    texts = {name: pd.Series(c.labels, dtype=str) for name, c in batch.columns.items() if len(c.labels) > MAX_CODES}
-    return [name for name, text in texts.items() if is_mostly_numbers(text) and not text.str.isdecimal().all()]
+def folded(name: str) -> str:
+    """Names that are the same in this form are the same column."""
+    return name.strip().casefold()
 
 
-def with_numbers(table: Table, names: Iterable[str]) -> Table:
-    """The table with these columns of text read as numbers. One that cannot be stays labels, as postcodes should."""
-    for name in names:
-        with suppress(InputError):
-            table = table.parse_text([name])
-    return table
+def named(by_column: Mapping[str, Any], name: str) -> Any:
+    """The entry for a column, however its name is spelled; None if there is none."""
+    if name in by_column:
+        return by_column[name]
+    return next((entry for other, entry in by_column.items() if folded(other) == folded(name)), None)
 
 
-def text_for_numbers(table: Table, earlier: Sequence[Batch]) -> list[str]:
-    """The table's columns of text that held numbers in the newest of the earlier batches."""
-    before = {
-        name.casefold()
-        for batch in earlier[-1:]
-        for name, c in batch.columns.items()
-        if c.kind == Kind.NUMBER and not c.blank
+def value_name(value: Any) -> str:
+    """The same text for a value whatever its type: 1, 1.0, '1' and true are one."""
+    return label_text(int(value) if isinstance(value, bool | np.bool_) else value)
+
+
+def sample_size(columns: int, batches: int) -> int:
+    """The rows to sample from each of so many earlier batches."""
+    return int(np.clip(_CELLS // columns, *_ROWS)) // max(batches, 1)
+
+
+def chosen_columns(table: Table, wanted: Iterable[str] | None, excluded: Iterable[str]) -> list[str]:
+    left_out = set(map(folded, excluded))
+    given = table.kinds if wanted is None else map(table.resolve, wanted)
+    names = [name for name in given if folded(name) not in left_out]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"The table has {len(names):,} columns and the limit is {MAX_COLUMNS}. `exclude` some.")
+    if not names:
+        raise InputError("The table has no column to examine.")
+    table.types.settle(names)
+    return names
+
+
+def by_roles(types: Mapping[str, ColumnType]) -> Reading:
+    """Whole numbers are counted whatever their role, since a station's number looks like any other."""
+    measured = {name for name, t in types.items() if t.role == Role.MEASUREMENT and t.storage == Storage.INTEGER}
+    return Reading(
+        list(types),
+        counted=[name for name, t in types.items() if t.role in _COUNTED or name in measured],
+        opaque={name for name, t in types.items() if t.role in (Role.IDENTIFIER, Role.NESTED)},
+        measured=measured,
+    )
+
+
+def like_earlier(table: Table, columns: Sequence[str], earlier: Sequence[Batch]) -> Reading:
+    """Each column as the earlier batches hold it, so that a small or broken batch cannot change its role."""
+    counted = {folded(name) for batch in earlier for name in batch.counts}
+    scales = [(folded(name), c.kind) for batch in earlier for name, c in batch.columns.items() if not c.blank]
+    counted |= {name for name, scale in scales if scale in (Scale.LABEL, Scale.FLAG)}
+    shown = {name for name, scale in scales if scale != Scale.OPAQUE}
+    measured = {folded(name) for batch in earlier for name in batch.measured}
+    nested = {name for name in columns if table.kinds[name] == "other"}
+    return Reading(
+        columns,
+        counted=[name for name in columns if folded(name) in counted and name not in nested],
+        opaque=nested | {name for name in columns if folded(name) not in shown},
+        measured={name for name in columns if folded(name) in measured},
+    )
+
+
+def read_batches(
+    table: Table, batching: Batching | None, names: Sequence[str], reading: Reading, sizes: Sequence[int], seed: int
+) -> list[Batch]:
+    """Count and sample where the table lies, in one pass each."""
+    counts = table.count_by_batch(batching, reading.counted, [], MAX_VALUES)
+    rows = counts.rows.tolist()
+    frames = table.sample_by_batch(batching, reading.columns, sizes, rows, seed)
+    indexes = {
+        name: pd.Index([*map(value_name, values)], dtype=object)
+        for name, (values, _) in counts.values.items()
+        if name not in reading.measured or len(values) <= _MAX_MEASURED
     }
-    return [name for name in table.kinds if name.casefold() in before and table.kinds[name] == "text"]
+    measured = tuple(name for name in indexes if name in reading.measured)
+    too_many = tuple(name for name in counts.too_many if name not in reading.measured)
+    batches = []
+    for n, frame in enumerate(frames):
+        columns = {name: _sampled(frame[name], table.kinds[name], name in reading.opaque) for name in reading.columns}
+        by_value = {name: counts.values[name][1][n] for name in indexes}
+        tallies = {name: pd.Series(found[found > 0], indexes[name][found > 0]) for name, found in by_value.items()}
+        batches.append(Batch(names[n], rows[n], columns, tallies, measured=measured, too_many=too_many))
+    return batches
 
 
-def _read(series: pd.Series, kind: str) -> Column:
-    if kind in ("number", "boolean"):
-        numbers = series.to_numpy(np.float64, na_value=np.nan).clip(-LARGEST, LARGEST)
-        return Column(Kind.NUMBER if kind == "number" else Kind.FLAG, numbers)
-    if (dates := as_dates(series)) is not None:
-        return Column(Kind.DATE, np.where(np.isnat(dates), np.nan, dates.astype(np.int64) / 1e6))
-    codes, distinct = pd.factorize(series)
-    labels: list[Any] = distinct.tolist()
-    # A label of another type, such as pandas.cut's intervals, cannot be written in a rule.
-    column = Column(Kind.LABEL, np.where(codes < 0, np.nan, codes), tuple(labels))
-    return column if all(isinstance(label, Label) for label in labels) else column.opaque()
-
-
-def without_rare_labels(batch: Batch, earlier: Sequence[Batch]) -> Batch:
-    """With only the labels that the earlier batches have, and those that a baseline would keep."""
-    columns = dict(batch.columns)
-    for name, column in batch.columns.items():
-        if column.kind == Kind.LABEL:
-            known = {label for other in earlier if (found := other.find(name)) for label in found.labels}
-            columns[name] = column.relabelled([*{*_labels_to_keep([column]), *known.intersection(column.labels)}])
-    return replace(batch, columns=columns)
-
-
-def for_storing(batches: Sequence[Batch], named: Collection[str]) -> tuple[Batch, ...]:
-    """Without identifiers, free text and rare labels. A column has the same labels in every batch.
-
-    Args:
-        named: Columns in which numbers are never taken for identifiers.
-    """
-    stored = [dict(batch.columns) for batch in batches]
-    wanted = {name.casefold() for name in named}
-    for name in {name for columns in stored for name in columns}:
-        having = [columns for columns in stored if name in columns]
-        labels = _labels_to_keep([columns[name] for columns in having if columns[name].kind == Kind.LABEL])
-        for columns in having:
-            column = columns[name]
-            if column.kind == Kind.LABEL:
-                columns[name] = column.relabelled(labels) if labels else column.opaque()
-            elif name.casefold() not in wanted and _is_identifier(name, column):
-                columns[name] = column.opaque()
-    return tuple(replace(batch, columns=columns) for batch, columns in zip(batches, stored, strict=True))
-
-
-def _is_identifier(name: str, column: Column) -> bool:
-    if column.kind != Kind.NUMBER or not _IDENTIFIER_NAME.search(name):
-        return False
-    present = column.values[~np.isnan(column.values)]
-    return bool((present == np.round(present)).all()) and len(np.unique(present)) == len(present)
-
-
-def _labels_to_keep(parts: Sequence[Column]) -> list[Label]:
-    """In a column of mostly rare labels, only those worth watching. The rest are stock phrases, which come and go."""
-    counts = _common_labels(parts)
-    filled = sum(int((~np.isnan(part.values)).sum()) for part in parts)
-    fewest = 0 if 2 * sum(counts.values()) >= filled else _WORTH_WATCHING * sum(len(part.values) for part in parts)
-    return sorted((label for label, rows in counts.items() if rows >= fewest), key=repr)
-
-
-def _common_labels(parts: Sequence[Column]) -> dict[Label, int]:
-    counts: Counter[Label] = Counter()
-    for part in parts:
-        rows = np.bincount(part.values[part.values >= 0].astype(int), minlength=len(part.labels))
-        counts.update(dict(zip(part.labels, rows.tolist(), strict=True)))
-    fewest = max(MIN_LABEL_ROWS, MIN_LABEL_SHARE * sum(len(part.values) for part in parts))
-    common = [(label, n) for label, n in counts.items() if n >= fewest and len(str(label)) <= MAX_LABEL_LENGTH]
-    return dict(sorted(common, key=lambda pair: (-pair[1], repr(pair[0])))[:MAX_LABELS])
+def _sampled(series: pd.Series, kind: str, opaque: bool) -> CodedColumn:
+    if opaque:
+        return CodedColumn(Scale.OPAQUE, np.where(series.isna(), np.nan, 0.0))
+    return coded(series, kind)

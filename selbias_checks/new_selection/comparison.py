@@ -1,217 +1,197 @@
-"""The baseline's rows and the table's side by side, and the columns in which they can be compared."""
+"""The reference's rows and the table's side by side, column by column."""
 
-import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from selbias_checks.errors import InputError
-from selbias_checks.new_selection.batch import RARE, Batch, Column, Floats, Kind
-from selbias_checks.new_selection.history.stored import Baseline
+from selbias_checks.new_selection.batch import Batch, folded, named
+from selbias_checks.new_selection.concealing import common_labels, recoded, rounded_keys
 from selbias_checks.new_selection.result import Change, ChangeKind
-from selbias_checks.new_selection.search.features import Codes, Feature, Mask, even_starts
+from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Scale
+from selbias_checks.new_selection.search.features import Codes, Feature, Mask
 from selbias_checks.regions.base import Region
 from selbias_checks.tables.filters import Hour, Moment, Sum
 
-MOVES = "moves with the batch"
+EXCLUDED = "excluded"
 
-_MIN_GROUP_ROWS = 300
-"""Smaller batches are joined with their neighbours, or some would lack a kind with 2% of the rows by chance."""
+_ROW_NUMBERS = re.compile(r"__index_level_\d+__|unnamed(: 0|_1)")
+"""A baseline of format 1 may hold these, which no table now has as columns."""
 
-_MOSTLY = 0.5
-
-_MIN_REPEATS = 3
-"""Chance alone gives up to 2."""
-
-_WIDE_BINS = 10
-
-_FEW_VALUES = 50
-"""Among fewer values, one that is common in a single batch is a new code or drift, not one unit on many rows."""
+_HOUR = 3600
 
 
 @dataclass
 class Comparison:
-    batch: Codes
-    """For each row, the position of its batch. The table's rows come last."""
-    group: Codes
-    """As `batch`, with small batches joined."""
-    groups: int
-    """How many the baseline has, which is also the table's number."""
-    columns: dict[str, Column] = field(default_factory=dict)
-    features: list[Feature] = field(default_factory=list)
-    moving_dates: list[Feature] = field(default_factory=list)
+    batches: tuple[Batch, ...]
+    """The reference's, oldest first, and then the table."""
+    columns: dict[str, CodedColumn] = field(default_factory=dict)
+    """The samples of all batches, end to end."""
     skipped: dict[str, str] = field(default_factory=dict)
+    """Columns whose values are not examined, with the reason."""
+    empty: dict[str, ChangeKind] = field(default_factory=dict)
+    """Columns that had values and are now "absent" or "blank". The caller judges whether that is usual."""
     changes: list[Change] = field(default_factory=list)
 
-    def mask(self, region: Region) -> Mask:
-        frame = pd.DataFrame({name: column.series() for name, column in self._named(region).items()})
-        return region.contains(frame)
+    @functools.cached_property
+    def batch(self) -> Codes:
+        """For each sampled row, the position of its batch."""
+        return np.repeat(np.arange(len(self.batches)), [batch.rows_kept for batch in self.batches])
 
-    def _named(self, region: Region) -> dict[str, Column]:
-        wanted = {name.casefold() for name in region.columns}
-        found = {name: column for name, column in self.columns.items() if name.casefold() in wanted}
-        if missing := wanted - {name.casefold() for name in found}:
+    @functools.cached_property
+    def current(self) -> Mask:
+        """The table's own rows."""
+        return np.asarray(self.batch == len(self.batches) - 1)
+
+    @functools.cached_property
+    def rows(self) -> Floats:
+        """Of each whole batch."""
+        return np.array([batch.rows_seen for batch in self.batches], float)
+
+    def count(self, mask: Mask) -> Floats:
+        """Sampled rows by batch."""
+        return np.bincount(self.batch, mask, len(self.batches))
+
+    def shares(self, mask: Mask) -> Floats:
+        return self.count(mask) / np.maximum([batch.rows_kept for batch in self.batches], 1)
+
+    def by_batch(self, values: Floats) -> list[Floats]:
+        """Each batch's values, less the nulls."""
+        ends = np.cumsum([batch.rows_kept for batch in self.batches])
+        return [part[~np.isnan(part)] for part in np.split(values, ends[:-1])]
+
+    def columns_of(self, region: Region) -> dict[str, CodedColumn]:
+        wanted = set(map(folded, region.columns))
+        # A name with a dot is a column, if there is such a one, and otherwise a field.
+        found = {name: c for name, c in self.columns.items() if {folded(name), folded(name).split(".")[0]} & wanted}
+        if missing := wanted - {part for name in found for part in (folded(name), folded(name).split(".")[0])}:
             raise InputError(f"The rule {str(region)!r} uses {min(missing)!r}, which is not a column of the baseline.")
         return found
+
+    def mask(self, region: Region, columns: dict[str, CodedColumn] | None = None) -> Mask:
+        """The sampled rows of a region, with `columns` in place of its own if they are given."""
+        columns = columns or self.columns_of(region)
+        return region.contains(pd.DataFrame({name: column.series() for name, column in columns.items()}))
 
     def set_aside(self, name: str, kind: ChangeKind, reason: str) -> None:
         self.skipped[name] = reason
         self.changes.append(Change(kind, (name,), f"Column {name!r} {reason}, so it could not be examined."))
 
+    def report_empty(self, name: str) -> None:
+        kind = self.empty[name]
+        absent = "is in the baseline and not in this table"
+        self.set_aside(name, kind, absent if kind == "absent" else "has gone blank")
 
-def compare(baseline: Baseline, current: Batch, excluded: Sequence[str]) -> Comparison:
-    """Columns are matched whatever their letter case, and go by the table's spelling."""
-    batches = (*baseline.batches, current)
-    sizes = [batch.rows_kept for batch in batches]
-    groups = _joined(sizes[:-1])
-    comparison = Comparison(
-        np.repeat(np.arange(len(sizes)), sizes), np.repeat([*groups, groups[-1] + 1], sizes), groups[-1] + 1
-    )
-    done: set[str] = set()
-    for name in dict.fromkeys([*current.columns, *baseline.columns]):
-        if name in current.columns or name.casefold() not in done:
-            done.add(name.casefold())
-            parts = [batch.find(name) for batch in batches]
-            comparison.columns[name] = _pooled(parts, sizes)
-            if name.casefold() in {other.casefold() for other in excluded}:
-                comparison.skipped[name] = "excluded"
-            else:
-                _examine(name, parts, comparison, baseline.drift)
-    _set_aside_calendar(comparison)
+    def feature(self, name: str) -> Feature:
+        """A column as the search takes it: with only the labels that are common in the reference."""
+        column = self.columns[name]
+        if column.kind == Scale.LABEL:
+            labels = common_labels([CodedColumn(column.kind, column.values[~self.current], column.labels)])
+            column = column.relabelled(sorted(labels, key=repr)) if labels else column.opaque()
+        quantity = Moment(name) if column.kind == Scale.DATE else Sum({name: 1.0})
+        return Feature(quantity, column.kind, column.values, column.labels)
+
+    def nulls(self, name: str) -> Feature:
+        return Feature(Sum({name: 1.0}), Scale.OPAQUE, self.columns[name].opaque().values)
+
+    def hours(self, name: str) -> Feature | None:
+        """The hour of the day, if the column has times. Dates with a zone have two hours, one for summer."""
+        if self.columns[name].kind != Scale.DATE:
+            return None
+        hours = Feature(Hour(name), Scale.NUMBER, self.columns[name].values // _HOUR % 24)
+        return hours if len(hours.distinct) > 2 else None
+
+    @property
+    def usable(self) -> list[str]:
+        """The columns that have values on both sides, and are not excluded."""
+        return [name for name in self.columns if self.skipped.get(name, Scale.OPAQUE) == Scale.OPAQUE]
+
+
+def compare(batches: Sequence[Batch], excluded: Iterable[str]) -> Comparison:
+    """The last batch is the table. Columns are matched whatever their letter case, and go by the table's spelling."""
+    comparison, left_out = Comparison(tuple(batches)), set(map(folded, excluded))
+    spellings = {folded(name): name for batch in batches for name in batch.columns}
+    order = [*batches[-1].columns, *(name for name in spellings.values() if not _ROW_NUMBERS.fullmatch(folded(name)))]
+    for name in dict.fromkeys(order):
+        parts = [named(batch.columns, name) for batch in batches]
+        comparison.columns[name] = _pooled(name, parts, batches)
+        if folded(name) in left_out:
+            comparison.skipped[name] = EXCLUDED
+        else:
+            _sort(name, parts, comparison)
     return comparison
 
 
-def _joined(sizes: Sequence[int]) -> list[int]:
-    groups, number, held = [], 0, 0
-    for n, size in enumerate(sizes):
-        groups.append(number)
-        held += size
-        if held >= _MIN_GROUP_ROWS and sum(sizes[n + 1 :]) >= _MIN_GROUP_ROWS:
-            number, held = number + 1, 0
-    return groups
+def _pooled(name: str, parts: Sequence[CodedColumn | None], batches: Sequence[Batch]) -> CodedColumn:
+    filled = {n: part for n, part in enumerate(parts) if part and not part.blank}
+    alike = _on_one_scale(list(filled.values()))
+    values = [np.full(batch.rows_kept, np.nan) for batch in batches]
+    for n, part in zip(filled, alike, strict=True):
+        values[n] = part.values
+    if not alike:
+        return CodedColumn(Scale.OPAQUE, np.concatenate(values))
+    grid = max(named(batch.grids, name) or 0.0 for batch in batches)
+    if grid and alike[-1].kind == Scale.NUMBER:
+        tallies = (named(batch.counts, name) for batch in batches[:-1])
+        frequent = {value for tally in tallies if tally is not None for value in tally.index}
+        return CodedColumn(Scale.NUMBER, rounded_keys(np.concatenate(values), grid, frequent))
+    return CodedColumn(alike[-1].kind, np.concatenate(values), alike[-1].labels)
 
 
-def _kinds(parts: Sequence[Column | None]) -> list[Kind]:
-    """Flags and numbers are one kind, since files and databases turn one into the other."""
-    kinds = (Kind.NUMBER if part.kind == Kind.FLAG else part.kind for part in parts if part and not part.blank)
-    return list(dict.fromkeys(kinds))
+def _on_one_scale(parts: list[CodedColumn]) -> list[CodedColumn]:
+    """Files and databases turn flags, numbers and their text into each other. What cannot be turned back is opaque."""
+    scales = {part.kind for part in parts}
+    if scales == {Scale.LABEL, Scale.NUMBER} or scales == {Scale.LABEL, Scale.FLAG}:
+        as_numbers = [_as_numbers(part) for part in parts]
+        if parts[0].kind == Scale.LABEL:
+            parts = [*map(_as_labels, parts)]
+        elif all(as_numbers):
+            parts = [part for part in as_numbers if part]
+        scales = {part.kind for part in parts}
+    if scales == {Scale.LABEL}:
+        shared = {id(part.labels): part.labels for part in parts}
+        return recoded(parts, tuple(dict.fromkeys(label for labels in shared.values() for label in labels)))
+    if scales == {Scale.FLAG, Scale.NUMBER}:
+        return [CodedColumn(Scale.NUMBER, part.values) for part in parts]
+    return parts if len(scales) == 1 else [part.opaque() for part in parts]
 
 
-def _pooled(parts: Sequence[Column | None], sizes: Sequence[int]) -> Column:
-    filled = [part for part in parts if part and not part.blank]
-    kind = filled[-1].kind if len(_kinds(parts)) == 1 else Kind.OPAQUE
-    labels = tuple(sorted({label for part in filled for label in part.labels}, key=repr)) if kind == Kind.LABEL else ()
-    values = []
-    for part, size in zip(parts, sizes, strict=True):
-        if part is None or part.blank:
-            values.append(np.full(size, np.nan))
-        else:
-            recast = part.opaque() if kind == Kind.OPAQUE else part.relabelled(labels) if kind == Kind.LABEL else part
-            values.append(recast.values)
-    pooled = np.concatenate(values)
-    is_flag = kind != Kind.FLAG or np.isin(pooled[~np.isnan(pooled)], (0, 1)).all()
-    return Column(kind if is_flag else Kind.NUMBER, pooled, labels)
+def _as_numbers(part: CodedColumn) -> CodedColumn | None:
+    """None unless most of its rows are numbers. The others count as null."""
+    if part.kind != Scale.LABEL:
+        return part
+    numbers = pd.to_numeric(pd.Series([*part.labels, None, None], dtype=object), errors="coerce").to_numpy(float)
+    values = numbers[np.nan_to_num(part.values, nan=RARE).astype(int)]
+    if 2 * np.count_nonzero(~np.isnan(values)) <= np.count_nonzero(~np.isnan(part.values)):
+        return None
+    return CodedColumn(Scale.NUMBER, values)
 
 
-def _examine(name: str, parts: Sequence[Column | None], comparison: Comparison, drift: bool) -> None:
-    column, before, now = comparison.columns[name], _kinds(parts[:-1]), parts[-1]
-    earlier = [column.values[comparison.group == n] for n in range(comparison.groups)]
-    if now is None:
-        if parts[-2] is not None:
-            comparison.set_aside(name, "absent", "is in the baseline and not in this table")
-    elif not before:
+def _as_labels(part: CodedColumn) -> CodedColumn:
+    if part.kind == Scale.LABEL:
+        return part
+    codes, numbers = pd.factorize(part.values)
+    return CodedColumn(Scale.LABEL, np.where(codes < 0, np.nan, codes), tuple(numbers.tolist()))
+
+
+def _sort(name: str, parts: Sequence[CodedColumn | None], comparison: Comparison) -> None:
+    """Say why a column's values cannot be examined, if they cannot."""
+    *earlier, now = parts
+    before = [part.kind for part in earlier if part and not part.blank]
+    if not before:
         comparison.skipped[name] = "has no values in the baseline"
-        if not now.blank:
+        if now and not now.blank:
             comparison.changes.append(Change("new", (name,), f"Column {name!r} has values for the first time."))
-    elif any(np.isnan(values).all() for values in earlier):
-        comparison.skipped[name] = "is blank in some earlier batch"
-    elif now.blank and len(now.values):
-        comparison.set_aside(name, "blank", "has gone blank (or every row that had a value is gone)")
-    else:
-        if column.kind == Kind.OPAQUE:
-            if Kind.OPAQUE in before or len(before) > 1:
-                comparison.skipped[name] = Kind.OPAQUE if Kind.OPAQUE in before else "changed type in the baseline"
-            else:
-                comparison.set_aside(name, "retyped", f"held {before[0]} and now holds {now.kind}")
-        _add_features(name, column, comparison, drift, drift and _moves(column, earlier, comparison))
-
-
-def _add_features(name: str, column: Column, comparison: Comparison, drift: bool, moves: bool) -> None:
-    quantity = Moment(name) if column.kind == Kind.DATE else Sum({name: 1.0})
-    feature = Feature(quantity, column.kind, column.values, column.labels)
-    if drift and feature.ordered and not moves:
-        feature = replace(feature, repeats=_repeats(feature, comparison))
-    if moves:
-        comparison.skipped[name] = MOVES
-        comparison.moving_dates += [feature] if column.kind == Kind.DATE else []
-        feature = Feature(Sum({name: 1.0}), Kind.OPAQUE, column.opaque().values)
-    comparison.features.append(feature)
-    if (
-        column.kind == Kind.DATE
-        and len((hours := Feature(Hour(name), Kind.NUMBER, column.values // 3600 % 24)).distinct) > 2
-    ):
-        by_group = [hours.values[comparison.group == n] for n in range(comparison.groups)]
-        if not _moves(Column(Kind.NUMBER, hours.values), by_group, comparison):
-            comparison.features.append(hours)
-
-
-def _moves(column: Column, earlier: list[Floats], comparison: Comparison) -> bool:
-    """Whether, from one batch to the next, most rows usually have a new value, or the values only ever rise."""
-    if len(earlier) == 1 and column.kind == Kind.DATE:
-        earlier = [*earlier, column.values[comparison.group == 1]]
-    present = [values[~np.isnan(values)] for values in earlier]
-    novelty = [_novelty(old, new, column.kind) for old, new in itertools.pairwise(present)]
-    if not novelty:
-        return False
-    return float(np.median(novelty)) >= _MOSTLY or (column.kind != Kind.LABEL and _advances(present))
-
-
-def _advances(batches: list[Floats]) -> bool:
-    """Each batch starts where the one before it ended, or later, as the month does in weekly batches."""
-    ends = np.concatenate([np.quantile(values, [0.01, 0.99], method="nearest") for values in batches])
-    return bool((ends[1:] >= ends[:-1]).all() and ends[-1] > ends[0])
-
-
-def _novelty(old: Floats, new: Floats, kind: Kind) -> float:
-    if kind == Kind.LABEL:
-        return float(np.mean(~np.isin(new, old) & (new != RARE)))
-    low, high = np.quantile(old, [0.01, 0.99], method="nearest")
-    return float(np.mean((new < low) | (new > high)))
-
-
-def _repeats(feature: Feature, comparison: Comparison) -> float:
-    """How much more often a row's value occurs in its own batch than the others suggest, at the upper quartile.
-
-    Not at the median, since rounded values of different units often coincide.
-    """
-    length, sizes = len(feature.distinct) + 1, np.bincount(comparison.group)
-    counts = np.bincount(comparison.group * length + feature.ranks, minlength=len(sizes) * length).reshape(-1, length)
-    present = ~np.isnan(feature.values)
-    group, ranks = comparison.group[present], feature.ranks[present]
-    own = counts[group, ranks]
-    suggested = (counts.sum(axis=0)[ranks] - own) * sizes[group] / np.maximum(sizes.sum() - sizes[group], 1)
-    repeats = float(np.quantile(own / (1 + suggested), 0.75))
-    if repeats < _MIN_REPEATS or length <= _FEW_VALUES:
-        return 1.0
-    # Prices that are adjusted for inflation share values too, yet their rows move apart. The batches tell which it is.
-    wide = np.add.reduceat(counts[:-1, :-1], even_starts(counts[:, :-1].sum(axis=0), _WIDE_BINS), axis=1)
-    return float(np.clip(np.median([*map(_dispersion, itertools.pairwise(wide))] or [repeats]), 1, repeats))
-
-
-def _dispersion(pair: tuple[Codes, Codes]) -> float:
-    """Pearson's chi-squared for two histograms, for each degree of freedom. Independent rows give about 1."""
-    counts = np.array(pair)[:, np.add(*pair) > 0]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    return float(((counts - expected) ** 2 / expected).sum() / max(counts.shape[1] - 1, 1))
-
-
-def _set_aside_calendar(comparison: Comparison) -> None:
-    """The day of the month beside its date would only repeat the date's gaps, and February would lack days."""
-    for dates in comparison.moving_dates:
-        day = Column(Kind.DATE, dates.values).series().dt.day.to_numpy()
-        for feature in [f for f in comparison.features if f.kind == Kind.NUMBER and f.is_column]:
-            if np.mean(feature.values == day) > _MOSTLY:
-                comparison.features.remove(feature)
-                comparison.skipped[feature.quantity.columns[0]] = MOVES
+    elif now is None or (now.blank and len(now.values)):
+        comparison.skipped[name] = "has no values in this batch"
+        comparison.empty[name] = "absent" if now is None else "blank"
+    elif comparison.columns[name].kind == Scale.OPAQUE:
+        if Scale.OPAQUE in before:
+            comparison.skipped[name] = Scale.OPAQUE
+        else:
+            held = next((scale for scale in before if scale != now.kind), before[0])
+            comparison.set_aside(name, "retyped", f"held {held} and now holds {now.kind}")

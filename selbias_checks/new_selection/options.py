@@ -3,21 +3,25 @@
 import datetime
 import os
 import zoneinfo
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from selbias_checks import options as o
 from selbias_checks.errors import InputError
-from selbias_checks.regions.base import Region
-from selbias_checks.regions.reading import parse_region
+from selbias_checks.regions.known import known_rules
 
 REFERENCES = ("baseline", "batch_by", "upstream")
 """The options that say what a table is compared with. A check takes exactly one."""
 
-MAX_BATCHES = 120
-"""Earlier batches. They share one sample, and with more, each one's part would be too small to show anything."""
+MAX_BATCHES = 400
+"""Earlier batches: two weeks of hours, or a year of days."""
+
+REPLAYED, MAX_REPLAYED = 30, 400
+"""Batches of a backtest, by default and at most. Each takes about a second, and has a sample in memory."""
+
+_MATERIAL = 0.02
+"""A sample of the default size shows no smaller region."""
 
 _ONLY_WITH = {"batch": "batch_by", "every": "batch_by", "timezone": "every", "key": "upstream"}
 
@@ -41,17 +45,6 @@ def _timezone(value: Any) -> str:
         return zoneinfo.ZoneInfo(str(value)).key
     except (KeyError, OSError, ValueError):
         raise o.Expected('the name of a time zone, such as "America/New_York"') from None
-
-
-def _rules(value: Any) -> tuple[str, ...]:
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    items = [] if value is None else list(value) if several else [value]
-    if not all(isinstance(item, str | Region) for item in items):
-        raise o.Expected("a list of rules such as \"origin = 'JFK'\", or of regions")
-    rules = tuple(map(str, items))
-    for rule in rules:
-        parse_region(rule)
-    return tuple(sorted(rules)) if isinstance(value, set | frozenset) else rules
 
 
 def names_or_none(value: Any) -> tuple[str, ...]:
@@ -88,11 +81,13 @@ class BaselineOptions(o.Options):
         True,
     )
     known_regions: tuple[str, ...] = o.option(
-        _rules, "Kinds of row whose loss is intended, such as \"origin = 'JFK'\".", ()
+        known_rules, "Kinds of row whose loss is intended, such as \"origin = 'JFK'\".", ()
     )
     exclude: tuple[str, ...] = o.option(names_or_none, "Columns to leave out of this check.", ())
-    min_lost_fraction: float = o.option(
-        o.fraction(zero=True), "Smallest share of rows whose loss fails the check, for each region.", 0.02
+    min_lost_fraction: float | None = o.option(
+        o.optional(o.fraction(zero=True)),
+        "Smallest share of rows whose loss fails the check. By default 0.02, and any share for a label that is gone.",
+        None,
     )
     alpha: float = o.option(o.fraction(), "Significance level for the whole search.", 0.01)
     max_rows: int = o.option(
@@ -109,3 +104,10 @@ class BaselineOptions(o.Options):
         for name, needed in _ONLY_WITH.items():
             if getattr(self, name) and getattr(self, needed) is None:
                 raise InputError(f"{name} needs {needed}.")
+
+    @property
+    def material_fraction(self) -> float:
+        """The smallest loss that counts, of any kind but a label that is gone."""
+        if self.min_lost_fraction is None:
+            return _MATERIAL
+        return self.min_lost_fraction

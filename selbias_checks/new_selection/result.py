@@ -1,22 +1,30 @@
 """The result of the baseline check."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.kept import KeyCounts, Retention
+from selbias_checks.new_selection.options import BaselineOptions
+from selbias_checks.new_selection.search.plotted import Profile
+from selbias_checks.options import Options
 from selbias_checks.regions.reading import StoredRegion
 from selbias_checks.results import Result
 
 if TYPE_CHECKING:
     from selbias_checks.weights import SelectionWeights
 
-ChangeKind = Literal["absent", "blank", "retyped", "new", "moved", "repeated"]
+ChangeKind = Literal["absent", "blank", "retyped", "new", "moved", "repeated", "added"]
 """`moved`: a kind of row is gone, and its rows have turned up under other values, as when a label is recoded."""
 
-LossKind = Literal["region", "label", "keys", "gap", "volume", "words", "direction"]
-"""What is missing: the rows of a rule, of one label, of many keys, of a stretch of time, of the batch as a whole, of
-texts with certain words, or of one direction among vectors."""
+LossKind = Literal["region", "label", "keys", "gap", "volume", "repeat", "words", "direction"]
+"""What is missing: the rows of a rule, of one label, of many keys, of a stretch of time, of the batch as a whole, all
+of them since old rows came again, those of texts with certain words, or those in one direction among vectors."""
+
+
+_MAX_RULE = 120
+"""Characters. A longer rule is a list of values."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +60,14 @@ class Loss:
     """The beginnings of a few lost texts."""
 
     @property
+    def name(self) -> str:
+        """The rule, unless it is too long for a sentence or says less than the description."""
+        rule = str(self.region or "")
+        if self.description and (not rule or len(rule) > _MAX_RULE or self.kind in ("volume", "repeat")):
+            return self.description
+        return rule
+
+    @property
     def rows_expected(self) -> int:
         return self.rows_found + self.rows_lost
 
@@ -76,28 +92,31 @@ class BaselineSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Profile:
-    """Shares of the baseline's and the table's rows along one condition of the largest loss."""
+class Unwatched:
+    """The values of a column that are too rare or unsteady for the loss of one of them to show."""
 
-    title: str
-    among: str
-    """The region's other conditions, which all these rows meet; empty if it has none."""
-    labels: tuple[str, ...] = ()
-    edges: tuple[float, ...] = ()
-    """Of the bins, where there are no labels. Dates are in seconds since 1970."""
-    dates: bool = False
-    expected: tuple[float, ...]
-    observed: tuple[float, ...]
-    inside: tuple[bool, ...]
+    values: int
+    share: float
+    """Of the earlier rows."""
+    largest: tuple[str, ...] = ()
+    """A few of them, if they are labels."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BaselineResult(Result):
     check: ClassVar[str] = "no_new_selection_bias"
+    options_type: ClassVar[type[Options]] = BaselineOptions
 
     baseline: BaselineSummary
     batch: str | None = None
     """The batch that was judged, with `batch_by`."""
+    batch_region: StoredRegion | None = None
+    """Its rows in the table."""
+    table_rows: int | None = None
+    """With `batch_by`, the rows of the whole table."""
+    table_name: str | None = None
+    dialect: str | None = None
+    """With `table_name`, where the table is in a database or in Spark."""
     keys: KeyCounts | None = None
     """With `key`."""
     p_value: float | None = None
@@ -120,8 +139,8 @@ class BaselineResult(Result):
     """The columns whose values were examined."""
     skipped_columns: dict[str, str] = field(default_factory=dict)
     """Each other column, with the reason."""
-    unwatched: dict[str, int] = field(default_factory=dict)
-    """For each counted column, how many of its values are too rare for the loss of one of them to show."""
+    unwatched: dict[str, Unwatched] = field(default_factory=dict)
+    """By counted column."""
     profiles: tuple[Profile, ...] = ()
     """One for each condition of the largest loss."""
     retention: Retention | None = None
@@ -136,11 +155,57 @@ class BaselineResult(Result):
         if self.retention is not None:
             return self.retention.weights(frame)
         if self.baseline.drift:
-            raise InputError("Weights need the upstream table as the baseline. Learn it with `drift=False`.")
+            raise InputError("Weights need the upstream table. Give it as `upstream`.")
         if not self.losses:
             raise InputError("This result holds no selection to undo.")
         emptiest = min(self.losses, key=lambda loss: loss.observed_share / loss.expected_share)
         raise InputError(
-            f"Too few rows with {emptiest.region} are left for weights to stand in for them. Get those rows, or name "
-            "the rule in `known_regions` and use the model only outside it."
+            f"Too few rows with {emptiest.region or emptiest.description} are left for weights to stand in for them. "
+            "Get those rows, or name the rule in `known_regions` and use the model only outside it."
         )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BacktestResult:
+    """The history gate's verdict on each of a table's past batches."""
+
+    check: ClassVar[str] = "backtest"
+    schema_version: ClassVar[int] = 1
+
+    options: dict[str, Any]
+    batches: tuple[BaselineResult, ...]
+    """Oldest first."""
+
+    @property
+    def stopped(self) -> tuple[BaselineResult, ...]:
+        """Those that a gate would not have let through."""
+        return tuple(result for result in self.batches if not result.passed)
+
+    def __iter__(self) -> Iterator[BaselineResult]:
+        return iter(self.batches)
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __repr__(self) -> str:
+        return f"<BacktestResult: {len(self.stopped)} of {len(self)} batches stopped>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON values."""
+        header = {"schema_version": self.schema_version, "check": self.check, "options": self.options}
+        return header | {"stopped": len(self.stopped), "batches": [result.to_dict() for result in self.batches]}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Open `stored`, which `to_dict` wrote."""
+        if (stored.get("check"), stored.get("schema_version")) != (cls.check, cls.schema_version):
+            raise InputError(
+                f"Expected a backtest of schema_version {cls.schema_version}; got {stored.get('check')!r}."
+            )
+        return cls(options=stored["options"], batches=tuple(map(BaselineResult.from_dict, stored["batches"])))
+
+    def to_html(self) -> str:
+        """A self-contained page with a timeline, and a line for each batch."""
+        from selbias_checks.report.backtest import page
+
+        return page(self)

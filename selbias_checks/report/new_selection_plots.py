@@ -1,64 +1,70 @@
-"""The largest missing region in the baseline and in the table, and its share batch by batch."""
+"""Each finding's rows batch by batch, against what was expected, and where in the batch the largest one lies."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from selbias_checks.new_selection.result import BaselineResult, Profile
-from selbias_checks.report.figure import BLUE, GREY, INK, SKY, VERMILION, ReportFigure, caption, name_ticks
+from selbias_checks.new_selection.result import BaselineResult, Loss
+from selbias_checks.report.figure import BLUE, GREY, INK, VERMILION, ReportFigure, caption, name_ticks
 from selbias_checks.report.outline import percent
+from selbias_checks.report.profile_plots import draw_profile, percent_tick
+
+_ACROSS = 3
+_ROW_HEIGHT = 4.2
+_MAX_TICKS = 7
 
 
 def draw(result: BaselineResult, figure: ReportFigure) -> None:
-    if not result.losses:
+    profiles, by_counts = result.profiles[:2], result.baseline.drift
+    # A stored result of the first format has shares and no counts.
+    losses = [loss for loss in result.losses if loss.counts and by_counts] or [x for x in result.losses[:1] if x.shares]
+    if not (count := len(profiles) + len(losses)):
         return
-    by_batch = bool(result.losses[0].shares)
-    profiles = result.profiles[:2]
-    panels = figure.panels(len(profiles) + by_batch)
-    source = "upstream" if not result.baseline.drift else "earlier batches" if by_batch else "expected"
+    rows = math.ceil(count / _ACROSS)
+    figure.set_figheight(max(figure.get_figheight(), rows * _ROW_HEIGHT))
+    panels = [figure.add_subplot(rows, math.ceil(count / rows), n + 1) for n in range(count)]
+    narrow = count / rows > 2
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=9)
     for axes, profile in zip(panels, profiles, strict=False):
-        _draw_profile(axes, profile, source, narrow=len(panels) > 2)
-    if by_batch:
-        _draw_batches(panels[-1], result)
+        draw_profile(axes, profile, "expected" if by_counts else "upstream", narrow)
+    for axes, loss in zip(panels[len(profiles) :], losses, strict=True):
+        if loss.counts and by_counts:
+            _draw_counts(axes, loss, [*result.baseline.batches, result.batch or "this"], narrow)
+        else:
+            _draw_shares(axes, loss, [*(result.baseline.batches if by_counts else ["upstream"]), "this"])
 
 
-def _draw_profile(axes: Axes, profile: Profile, source: str, narrow: bool) -> None:
-    if profile.labels:
-        places = np.arange(len(profile.labels))
-        edges = np.append(places, len(places)) - 0.5
-        axes.bar(places - 0.2, profile.expected, 0.4, color=SKY, label=source)
-        axes.bar(places + 0.2, profile.observed, 0.4, color=INK, label="this table")
-        name_ticks(axes, profile.labels, narrow)
-    else:
-        edges = np.array(profile.edges)
-        if profile.dates:
-            edges = date2num(edges.astype("datetime64[s]"))
-            axes.xaxis.set_major_locator(locator := AutoDateLocator(tz="UTC", maxticks=7))
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz="UTC"))
-        axes.stairs(profile.expected, edges, fill=True, color=SKY, label=source)
-        axes.stairs(profile.observed, edges, color=INK, linewidth=1.5, label="this table")
-    changes = np.flatnonzero(np.diff([0, *profile.inside, 0]))
-    for n, (start, stop) in enumerate(zip(changes[::2], changes[1::2], strict=True)):
-        label = None if n else "missing"
-        axes.axvspan(
-            edges[start], edges[stop], fc=(VERMILION, 0.08), ec=(VERMILION, 0.35), hatch="//", lw=0, label=label
-        )
-    axes.yaxis.set_major_formatter(_percent_tick)
-    title = f"Where {profile.among}" if profile.among else "Where rows are missing"
-    caption(axes, title, profile.title, "share of all rows", narrow=narrow)
+def name_batches(axes: Axes, names: Sequence[str], narrow: bool = False) -> None:
+    """Some of the names, and always the last."""
+    shown = range(len(names) - 1, -1, -math.ceil(len(names) / _MAX_TICKS))[::-1]
+    name_ticks(axes, [names[n][-11:] if len(names[n]) == len("2025-03-04 05:00") else names[n] for n in shown], narrow)
+    axes.xaxis.set_ticks(list(shown))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
 
-def _percent_tick(share: float, _: float) -> str:
-    return f"{100 * share:g}%"
+def _draw_counts(axes: Axes, loss: Loss, names: Sequence[str], narrow: bool) -> None:
+    places = np.arange(len(names))
+    axes.bar(places, loss.counts, 0.75, color=[BLUE] * (len(names) - 1) + [VERMILION], label="found")
+    axes.stairs(loss.expected_counts, np.append(places, len(names)) - 0.5, baseline=None, color=INK, label="expected")
+    axes.axvspan(len(names) - 1.5, len(names) - 0.5, fc=(VERMILION, 0.08), ec=(VERMILION, 0.35), hatch="//", lw=0)
+    name_batches(axes, names, narrow)
+    axes.set_xlim(-0.6, len(names) - 0.4)
+    title = {"gap": "The same stretch of each batch", "volume": "All rows", "repeat": "New rows"}.get(loss.kind)
+    caption(axes, title or f"Rows with {loss.name}", "batch", "rows", narrow=narrow)
 
 
-def _draw_batches(axes: Axes, result: BaselineResult) -> None:
-    loss = result.losses[0]
+def _draw_shares(axes: Axes, loss: Loss, names: Sequence[str]) -> None:
     shares = [*loss.shares, loss.observed_share]
     bars = axes.bar(range(len(shares)), shares, 0.7, color=[BLUE] * len(loss.shares) + [VERMILION])
-    shown = [percent(share) if len(shares) <= 7 or n == len(loss.shares) else "" for n, share in enumerate(shares)]
+    shown = [percent(share) * (len(shares) <= _MAX_TICKS or n == len(loss.shares)) for n, share in enumerate(shares)]
     axes.bar_label(bars, shown, fontsize=9, color=GREY, padding=2)
-    name_ticks(axes, [*(result.baseline.batches if result.baseline.drift else ["upstream"]), "this"])
-    axes.yaxis.set_major_formatter(_percent_tick)
+    name_ticks(axes, names)
+    axes.yaxis.set_major_formatter(percent_tick)
     axes.margins(y=0.1)
-    caption(axes, "Share of such rows", "batch" if result.baseline.drift else "table", "share of all rows")
+    caption(axes, "Share of such rows", "table", "share of all rows")

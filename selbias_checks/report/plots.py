@@ -2,7 +2,7 @@
 
 from selbias_checks.failure_rate.result import FailureRateResult
 from selbias_checks.new_selection.result import BaselineResult
-from selbias_checks.report import failure_plots, new_selection_plots, selection_plots
+from selbias_checks.report import failure_plots, new_selection_plots, selection_plots, upstream_plots
 from selbias_checks.report.figure import GREY, ReportFigure
 from selbias_checks.results import Result
 from selbias_checks.selection.result import SelectionResult
@@ -13,6 +13,8 @@ def plot(result: Result) -> ReportFigure:
     figure = ReportFigure(figsize=(10.5, 4.8), layout="constrained", facecolor="white")
     if isinstance(result, SelectionResult):
         selection_plots.draw(result, figure)
+    elif isinstance(result, BaselineResult) and result.keys:
+        upstream_plots.draw(result, figure)
     elif isinstance(result, BaselineResult):
         new_selection_plots.draw(result, figure)
     elif isinstance(result, FailureRateResult):

@@ -2,7 +2,7 @@
 
 from selbias_checks.failure_rate.result import FailureRateResult
 from selbias_checks.new_selection.result import BaselineResult
-from selbias_checks.report import failure_words, new_selection_words, selection_words
+from selbias_checks.report import failure_words, new_selection_words, selection_words, upstream_words
 from selbias_checks.report.outline import Outline
 from selbias_checks.results import Result
 from selbias_checks.selection.result import SelectionResult
@@ -11,6 +11,8 @@ from selbias_checks.selection.result import SelectionResult
 def describe(result: Result) -> Outline:
     if isinstance(result, SelectionResult):
         return selection_words.describe(result)
+    if isinstance(result, BaselineResult) and result.keys:
+        return upstream_words.describe(result)
     if isinstance(result, BaselineResult):
         return new_selection_words.describe(result)
     assert isinstance(result, FailureRateResult)

@@ -1,134 +1,124 @@
-"""Reasons why a region that is nearly empty may still have lost no rows.
+"""Whether a region that the search has found nearly empty is a loss, or what drift does to these batches.
 
 The constants were chosen on the streams that benchmarks/streams.py lists as used for tuning. Each is about where it
 lets 1% to 2% of real losses through.
 """
 
 import math
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 
 import numpy as np
 
+from selbias_checks.new_selection.excuses import COMPARABLE, Excuse, Explanation, is_all_but_empty, turned_up
+from selbias_checks.new_selection.history.forecast import THINNED, Forecast
+from selbias_checks.new_selection.history.situation import Run, Situation
 from selbias_checks.new_selection.search.best import Candidate, Search
-from selbias_checks.new_selection.search.conditions import Span, best_condition, sharpened
+from selbias_checks.new_selection.search.columns import Floats, Scale
+from selbias_checks.new_selection.search.conditions import Levels, Span
 from selbias_checks.new_selection.search.contrast import Contrast
+from selbias_checks.new_selection.sizes import Found
+from selbias_checks.tables.filters import Hour
 
-_COMPARABLE = 0.5
-"""A surplus explains a region if it is at least this much of its size."""
-
-_SURPLUS_RATIO = 0.5
-"""A surplus holds at least twice the rows that the loss of others would leave there."""
+_REGION_TESTS = 10
+"""A region's count is held to the bar of a label in a table with so many. Its own p-value pays for the search."""
 
 _LARGE = 0.3
 """Trends add rows at one end of a column in every batch. They explain only a loss this large, or a lost tail if they
 are this many."""
 
-_FADED = 1 / 3
-_STILL_FALLING = 0.75
-"""The newest earlier batch held under a third of the largest share, and under three quarters of every other."""
+_MOST_ROWS, _NEW_VALUES = 0.5, 0.02
+"""When most rows are gone, what is left may just fill the table. It has moved only if some of its values are new."""
 
-_SOFT_EDGE = 0.4
-_EDGE_DEPTH = 0.3
-_EDGE_ROWS = 20
+_SOFT_EDGE, _EDGE_DEPTH, _EDGE_ROWS = 0.4, 0.3, 20
 """An edge is soft if under 40% is left of the rows just outside it: 30% as many as the region has, and at least 20."""
 
-_SLIPPED = 0.08
-_SLIPPED_ROWS = 2
-"""A region is all but empty if no more than this much of its least share is left, and a few rows more."""
-
-_DRIFT_MARGIN = 1.4
-_MARGIN_FOR_SLIPS = 30
+_DRIFT_MARGIN, _MARGIN_FOR_SLIPS = 1.4, 30
 """A region on several columns needs evidence of 1.4 times its search's cost if empty, and 2.9 times if 5% is left."""
 
-_USUAL = 0.6
-_REHEARSALS = 3
-"""A loss is usual if one of the three newest earlier batches lost 60% as much."""
+_SHORTEST_MONTH, _LONGEST_MONTH = 28, 31
 
 
-class Excuse(StrEnum):
-    """Each completes the sentence "Rows with ... are all but gone, but"."""
-
-    RECODED = "their share has turned up with"
-    SHIFTED = "the values have shifted, and their share has turned up with"
-    CALENDAR = "a short month has no such days"
-    FADING = "they were already fading in earlier batches"
-    SOFT = "their neighbours have thinned too, as under drift"
-    INTRICATE = "drift can thin a region on several columns as much"
-    USUAL = "earlier batches differed as much in the same way"
-
-
-@dataclass(frozen=True)
-class Explanation:
-    excuse: Excuse
-    elsewhere: Candidate | None = None
-    """Where the share has turned up."""
-
-
-def explain(candidate: Candidate, search: Search, drifts: bool) -> Explanation | None:
+def explain(candidate: Candidate, search: Search, situation: Situation) -> Explanation | None:
     """None if nothing but a loss explains the region."""
     contrast = search.contrast
-    expected, observed = map(float, contrast.expected_and_observed(contrast.count(candidate.mask)))
-    if moved := _turned_up(candidate, contrast, expected, observed):
-        learned = drifts and len(contrast.sizes) > 3
-        if moved.excuse == Excuse.RECODED or not learned or candidate.parts[1:] or _jumped(candidate, moved, contrast):
-            ages = drifts and isinstance(candidate.parts[0], Span) and not candidate.columns[1:]
-            return Explanation(Excuse.USUAL) if ages and _usual_loss(candidate, search) >= _USUAL * expected else moved
-    if not drifts:
-        return None
+    if (moved := turned_up(candidate, contrast)) and _has_moved(candidate, moved, contrast, situation):
+        return moved
     if _is_end_of_month(candidate):
         return Explanation(Excuse.CALENDAR)
-    if _was_fading(candidate, contrast):
-        return Explanation(Excuse.FADING)
-    if _has_soft_edge(candidate, contrast, expected):
+    if _has_soft_edge(candidate, contrast):
         return Explanation(Excuse.SOFT)
     if _is_intricate(candidate, search):
         return Explanation(Excuse.INTRICATE)
-    return Explanation(Excuse.USUAL) if _usual_loss(candidate, search) >= _USUAL * expected else None
+    return _by_its_counts(candidate, contrast, situation)
 
 
-def _turned_up(candidate: Candidate, contrast: Contrast, expected: float, observed: float) -> Explanation | None:
-    """Where, on the region's own columns, the table holds rows that no earlier batch did. A filter adds none."""
-    left = max((1 - expected) / max(1 - observed, 1e-9), 0.02)
-    surplus = contrast.reversed(_SURPLUS_RATIO * left)
-    for n, part in enumerate(candidate.parts):
-        around = candidate.around(n, surplus)
-        if (best := best_condition(part.feature, around)) and best[0] > 0:
-            other = candidate.replacing(n, sharpened(best[1], around))
-            now, before = surplus.expected_and_observed(surplus.count(other.mask))
-            if now - before >= _COMPARABLE * (expected - observed):
-                rows = contrast.within(other.mask).rows
-                one_value = np.bincount(part.feature.ranks[rows]).max() > len(rows) / 2
-                return Explanation(
-                    Excuse.SHIFTED if isinstance(best[1], Span) and not one_value else Excuse.RECODED, other
-                )
+def with_history(found: Found, situation: Situation) -> Found:
+    """A region of the search, expected to be as large as in the sound earlier batches and not in all."""
+    comparison = situation.comparison
+    fitted = situation.forecast(comparison.count(found.mask)[:-1, None], comparison.count(found.mask | True)[:-1])
+    share = float(fitted.share[0]) or found.expected
+    return replace(
+        found,
+        expected=share,
+        new=(found.new[0] * share / found.expected, found.new[1]),
+        usual=situation.usual_shares(found.shares[:-1], fitted, 0, share),
+        sound=fitted.sound[:, 0],
+        since=_run(found.shares, fitted, situation).since,
+    )
+
+
+def _run(shares: Floats, fitted: Forecast, situation: Situation) -> Run:
+    return situation.run(shares[:-1], fitted, 0, shares[-1] / max(fitted.share[0], 1e-9))
+
+
+def _by_its_counts(candidate: Candidate, contrast: Contrast, situation: Situation) -> Explanation | None:
+    """The region must have been steady from batch to batch, as a label must."""
+    comparison, in_play = situation.comparison, np.zeros(len(candidate.mask), bool)
+    in_play[contrast.rows] = True
+    counts, sizes = comparison.count(candidate.mask & in_play), comparison.count(in_play)
+    fitted = situation.forecast(counts[:-1, None], sizes[:-1])
+    size = sizes[-1] * min(1.0, situation.usual_rows / max(situation.full_rows, 1))
+    is_plain = fitted.surprise(counts[-1], size)[0] > math.log(_REGION_TESTS / situation.options.alpha)
+    if not is_plain or counts[-1] > THINNED * fitted.least[0] * size:
+        return Explanation(Excuse.UNSTEADY)
+    if _run(counts / np.maximum(sizes, 1), fitted, situation).old:
+        return Explanation(Excuse.OLD)
     return None
 
 
-def _jumped(candidate: Candidate, moved: Explanation, contrast: Contrast) -> bool:
-    """Whether more rows have moved than a trend would shift from one batch to the next."""
-    part = candidate.parts[0]
-    if moved.elsewhere and isinstance(part, Span) and part.ends == 1:
-        *earlier, now = contrast.shares(contrast.count(moved.elsewhere.mask))
-        if now - max(earlier) >= _LARGE:
-            return True
-    return bool(contrast.expected_and_observed(contrast.count(candidate.mask))[0] >= _LARGE)
+def _has_moved(candidate: Candidate, moved: Explanation, contrast: Contrast, situation: Situation) -> bool:
+    """Whether a share that has turned up elsewhere stands for the region's own rows."""
+    assert moved.elsewhere
+    part, comparison = candidate.parts[0], situation.comparison
+    if isinstance(part, Levels) and part.feature.kind == Scale.LABEL and not candidate.parts[1:]:
+        return False  # Renames are known from the counts.
+    expected, observed = contrast.expected_and_observed(contrast.count(candidate.mask))
+    *before, now = contrast.shares(contrast.count(moved.elsewhere.mask))
+    # A filter raises the share of the rows that it leaves, but not their number.
+    scale = min(1.0, situation.full_rows / comparison.rows[:-1][comparison.rows[:-1] > 0].min())
+    if situation.options.volume and now * scale - max(before) < COMPARABLE * (expected - observed * scale) / 2:
+        return False
+    if expected > _MOST_ROWS and not candidate.parts[1:] and isinstance(part, Span | Levels):
+        values = part.feature.values
+        low, high = np.nanmin(values[~comparison.current]), np.nanmax(values[~comparison.current])
+        return bool(((values < low) | (values > high))[comparison.current].mean() >= _NEW_VALUES)
+    knows_trends = len(comparison.batches) > 3
+    # Daylight saving moves the hours of times that are kept in UTC.
+    if (
+        moved.excuse == Excuse.RECODED
+        or not knows_trends
+        or candidate.parts[1:]
+        or isinstance(part.feature.quantity, Hour)
+    ):
+        return True
+    is_tail = isinstance(part, Span) and part.ends == 1
+    return bool(expected >= _LARGE or (is_tail and now - max(before) >= _LARGE))
 
 
 def _is_end_of_month(candidate: Candidate) -> bool:
-    feature = candidate.parts[0].feature
-    is_day = feature.ordered and len(feature.distinct) >= 30 and np.isin(feature.distinct, range(1, 32)).all()
-    return bool(is_day and not candidate.parts[1:] and (feature.values[candidate.mask] > 28).all())
-
-
-def _was_fading(candidate: Candidate, contrast: Contrast) -> bool:
-    """The share had sunk to its lowest yet: by a step as large as the one now, or far below its highest."""
-    *before, newest, now = contrast.shares(contrast.count(candidate.mask))
-    if not before:
-        return False
-    return bool(
-        newest - now <= min(before) - newest or newest <= min(_FADED * max(before), _STILL_FALLING * min(before))
-    )
+    feature, days = candidate.parts[0].feature, range(1, _LONGEST_MONTH + 1)
+    is_day = feature.ordered and len(feature.distinct) >= len(days) - 1 and np.isin(feature.distinct, days).all()
+    return bool(is_day and not candidate.parts[1:] and (feature.values[candidate.mask] > _SHORTEST_MONTH).all())
 
 
 def _is_intricate(candidate: Candidate, search: Search) -> bool:
@@ -138,22 +128,12 @@ def _is_intricate(candidate: Candidate, search: Search) -> bool:
         return False
     *earlier, now = contrast.shares(contrast.count(candidate.mask))
     needed = search.cost(candidate) * (_DRIFT_MARGIN + _MARGIN_FOR_SLIPS * now / min(earlier))
-    return not _is_all_but_empty(candidate, contrast) or contrast.evidence_of(candidate.mask) < needed
+    return not is_all_but_empty(candidate, contrast) or contrast.evidence_of(candidate.mask) < needed
 
 
-def is_clean_cut(candidate: Candidate, contrast: Contrast) -> bool:
-    """Whether a region is so empty that it counts even where a wider one, which is put down to drift, fits better."""
-    return not contrast.count(candidate.mask)[-1] if candidate.columns[1:] else _is_all_but_empty(candidate, contrast)
-
-
-def _is_all_but_empty(candidate: Candidate, contrast: Contrast) -> bool:
-    counts = contrast.count(candidate.mask)
-    return bool(counts[-1] <= _SLIPPED * contrast.shares(counts)[:-1].min() * contrast.sizes[-1] + _SLIPPED_ROWS)
-
-
-def _has_soft_edge(candidate: Candidate, contrast: Contrast, expected: float) -> bool:
+def _has_soft_edge(candidate: Candidate, contrast: Contrast) -> bool:
     """A filter leaves the rows next to its limit alone. A drifting column thins them as well."""
-    m, n = contrast.sample_sizes
+    (m, n), expected = contrast.sample_sizes, float(contrast.expected_and_observed(contrast.count(candidate.mask))[0])
     depth = int(max(_EDGE_DEPTH * expected * m, _EDGE_ROWS * m / n))
     for position, part in enumerate(candidate.parts):
         around = candidate.around(position, contrast)
@@ -167,32 +147,3 @@ def _has_soft_edge(candidate: Candidate, contrast: Contrast, expected: float) ->
                 if now * (1 - expected) < _SOFT_EDGE * before:
                     return True
     return False
-
-
-def _usual_loss(candidate: Candidate, search: Search) -> float:
-    """The most that the same search finds missing on the region's columns, when an earlier batch plays the table."""
-    contrast, last = search.contrast, len(search.contrast.sizes) - 1
-    features = [f for f in (*search.features, *search.apart) if f.quantity.columns[0] in candidate.columns]
-    losses = [0.0]
-    # A rehearsal against a single batch finds more than the real search could, so it is the last resort.
-    for held in range(max(min(2, last - 1), last - _REHEARSALS, 1), last):
-        until = contrast.group <= held
-        rehearsal = Contrast(
-            contrast.rows[until], contrast.group[until], contrast.sizes[: held + 1], contrast.max_ratio
-        )
-        trial = replace(search, features=features, apart=(), contrast=rehearsal)
-        best = next(iter(trial.shortlist(trial.singles(), np.random.default_rng(0))), None)
-        if best and trial.value(best) > 0 and _alike(candidate, best) and not _is_intricate(best, trial):
-            losses.append(float(rehearsal.expected_and_observed(rehearsal.count(best.mask))[0]))
-    return max(losses)
-
-
-def _alike(candidate: Candidate, earlier: Candidate) -> bool:
-    """A column that keeps losing its lower tail excuses neither its upper tail nor its nulls."""
-    if candidate.columns[1:]:
-        is_tail = not earlier.columns[1:] and isinstance(part := earlier.parts[0], Span) and part.ends == 1
-        return not is_tail or bool(candidate.mask[earlier.mask].mean() > 0.5)
-    one, other = candidate.parts[0], earlier.parts[0]
-    if isinstance(one, Span) and isinstance(other, Span):
-        return (math.isinf(one.low), math.isinf(one.high)) == (math.isinf(other.low), math.isinf(other.high))
-    return type(one) is type(other) and getattr(one, "negated", None) == getattr(other, "negated", None)

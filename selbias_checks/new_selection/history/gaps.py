@@ -1,116 +1,190 @@
-"""Gaps in a date column that moves with the batch, where earlier batches give only the rhythm of days and hours."""
+"""Stretches of a batch's own time that have no rows, where earlier batches give the rhythm of days and hours."""
 
+import datetime
+import functools
 import math
+import zoneinfo
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, xlogy
 
-from selbias_checks.new_selection.batch import Floats
-from selbias_checks.new_selection.search.conditions import Span
-from selbias_checks.new_selection.search.contrast import Contrast
-from selbias_checks.new_selection.search.features import Feature
+from selbias_checks.new_selection.history.timeline import DAY, HOUR, WEEK, Timeline
+from selbias_checks.new_selection.search.columns import Floats
+from selbias_checks.new_selection.search.conditions import as_time
+from selbias_checks.new_selection.search.plotted import Profile
 
-_DAY, _WEEK = 86_400, 7 * 86_400
-_STEPS = (60, 3600, _DAY, _WEEK, 4 * _WEEK, 52 * _WEEK)
-_MAX_SLOTS = 1500
-"""Time is counted in the finest step that cuts a batch into no more slots than this."""
+NEARLY_EMPTY = 0.125
+"""A stretch, or a region of the search, counts only if at most this much of its share is left. Drift takes less."""
+
+_STEPS = (60, 900, HOUR, DAY, WEEK, 4 * WEEK, 52 * WEEK)
+_MAX_SLOTS = 750
+"""Time is counted in the finest step that cuts a batch into no more slots than this: a month into hours."""
 
 _MAX_GAPS = 5
 
-_STRAY = 0.005
-"""A batch's span leaves out this share of rows at each end, so that a few stray dates open no gap."""
+_USUAL_MARGIN = 1.5
+"""A gap must be this many times the usual one. Of dates a month apart, one missing gives 2."""
 
-_USUAL_GAP_MARGIN = 1.5
-"""A gap must be this many times the largest in any earlier batch. Of dates a month apart, one missing gives 2."""
+_MANY_BATCHES = 7
+"""From this many on, the usual gap is the second largest, so that one earlier outage does not set it."""
+
+_CLOCKS_CHANGE_BY = 4 * HOUR
+"""The hour that daylight saving skips lies before this time of day."""
+
+_FEW_ROWS = 8
+"""So many may fail to come by chance, beside a gap."""
+
+_PLOTTED_BINS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    first: int
+    """The number of the first slot since 1970."""
+    counts: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Gap:
-    span: Span
+    low: float
+    high: float
     expected_share: float
     log_p_value: float
-    """Corrected for every stretch of slots that could have been chosen."""
-    edges: Floats
-    expected: Floats
-    observed: Floats
-    """Shares of the table's rows in each slot."""
+    """Corrected for every stretch that could have been chosen."""
+    at_end: bool
+    profile: Profile
 
 
-def find_gaps(dates: Feature, contrast: Contrast) -> list[Gap]:
-    """Stretches inside the table's own span that are nearly empty, and longer than those of earlier batches."""
-    values = dates.values[contrast.rows]
-    batches = [values[(contrast.group == n) & ~np.isnan(values)] for n in range(len(contrast.sizes))]
-    if not all(map(len, batches)):
-        return []
-    longest = max(float(np.ptp(_span(times))) for times in batches)
-    whole_days = not any((times % _DAY).any() for times in batches)
-    step = next(
-        (s for s in _STEPS if longest / s <= _MAX_SLOTS and (s >= _DAY or not whole_days)), longest / _MAX_SLOTS
-    )
-    slots = [_slots(times, step) for times in batches]
-    rhythm = _rhythm(slots[:-1], step)
-    usual = max(
-        share for first, counts in slots[:-1] for share, _, _ in [(0.0, 0, 0), *_runs(first, counts, rhythm, contrast)]
-    )
-    bursts = float(np.median([_dispersion(counts, _expected(first, counts, rhythm)) for first, counts in slots[:-1]]))
-    first, counts = slots[-1]
-    expected, rows = _expected(first, counts, rhythm), counts.sum()
-    gaps = []
-    for share, start, stop in _runs(first, counts, rhythm, contrast):
-        if share > _USUAL_GAP_MARGIN * usual:
-            chance = max(bdtr(counts[start:stop].sum(), int(rows), share), 1e-300)
-            span = Span(dates, float((first + start) * step), float((first + stop) * step), strict_high=True)
-            edges = (first + np.arange(len(counts) + 1.0)) * step
-            gaps.append(
-                Gap(span, share, math.log(chance) / bursts + 2 * math.log(len(counts)), edges, expected, counts / rows)
-            )
-    return gaps
+def find_gaps(times: Sequence[Floats], timeline: Timeline) -> Iterator[Gap]:
+    """Nearly empty stretches of the last batch that lack more than those of earlier batches did."""
+    having = [n for n, part in enumerate(times) if len(part) and not np.isnan(timeline.starts[n])]
+    if len(having) < 2 or having[-1] != len(times) - 1:
+        return
+    step = _step([times[n] for n in having], float((timeline.ends - timeline.starts)[having].max()))
+    *earlier, now = (_slots(times[n], timeline, n, step) for n in having)
+    earlier = [slots for slots in earlier if slots.counts.any()]
+    if not earlier or not now.counts.any():
+        return
+    rhythms = _rhythms(earlier, step)
+    # An outage that has gone on for some days is not yet usual.
+    settled = earlier[: max(len(earlier) - timeline.memory, 2 * _MANY_BATCHES)]
+    past = [[*_stretches(slots, rhythms)] for slots in settled]
+    bursts = float(np.median([_dispersion(slots, rhythms[0]) for slots in earlier]))
+    for share, start, stop, at_end in _stretches(now, rhythms):
+        sizes = sorted(max((s[0] for s in stretches if s[3] == at_end), default=0.0) for stretches in past)
+        low, high = (now.first + start) * step, (now.first + stop) * step
+        if share <= _USUAL_MARGIN * sizes[-1 - (len(sizes) >= _MANY_BATCHES)] or _is_clock_change(low, high, timeline):
+            continue
+        start, stop = _rounded(start, stop, now, _expected(now, rhythms[0]), step)
+        low, high = (now.first + start) * step, (now.first + stop) * step
+        chance = max(bdtr(now.counts[start:stop].sum(), int(now.counts.sum()), share), np.finfo(float).tiny)
+        choices = 1 if at_end else len(now.counts) ** 2
+        profile = _profile(str(timeline.column), now, _expected(now, rhythms[0]), (start, stop), step)
+        yield Gap(low, high, share, math.log(chance) / bursts + math.log(choices), at_end, profile)
 
 
-def _span(times: Floats) -> Floats:
-    return np.asarray(np.quantile(times, [_STRAY, 1 - _STRAY], method="nearest"))
+def _step(times: Sequence[Floats], longest: float) -> float:
+    """No finer than the times themselves are."""
+    pooled = np.concatenate(times)
+    grain = max(step for step in (1, *_STEPS[:4]) if step == 1 or not (pooled % step).any())
+    return next((s for s in _STEPS if longest / s <= _MAX_SLOTS and s >= grain), longest / _MAX_SLOTS)
 
 
-def _slots(times: Floats, step: float) -> tuple[int, Floats]:
-    """The number of the first slot since 1970, and the rows in each slot of the batch's span."""
-    first, last = (_span(times) // step).astype(int)
-    return int(first), np.histogram(times // step, np.arange(first, last + 2) - 0.5)[0].astype(float)
+def _slots(times: Floats, timeline: Timeline, n: int, step: float) -> Slots:
+    first = math.floor(timeline.starts[n] / step)
+    stop = math.ceil(timeline.ends[n] / step) if timeline.length else math.floor(timeline.ends[n] / step) + 1
+    return Slots(first, np.histogram(times // step, np.arange(first, stop + 1) - 0.5)[0].astype(float))
 
 
-def _rhythm(earlier: list[tuple[int, Floats]], step: float) -> Floats:
-    """The usual rate in each slot of the week; of the day, if the batches cover less than two weeks."""
-    covered = step * sum(len(counts) for _, counts in earlier)
-    period = max(int((_WEEK if covered >= 2 * _WEEK else _DAY) // step), 1)
-    phases = np.concatenate([(first + np.arange(len(counts))) % period for first, counts in earlier])
-    rates = np.concatenate([counts / counts.mean() for _, counts in earlier])
+def _rhythms(earlier: Sequence[Slots], step: float) -> list[Floats]:
+    """The usual rate in each slot of the week, or of the day if the batches cover less than two weeks.
+
+    Then the same an hour earlier and later, where the clocks have put it in times that are kept in UTC.
+    """
+    covered = step * sum(len(slots.counts) for slots in earlier)
+    period = max(int((WEEK if covered >= 2 * WEEK else DAY) // step), 1)
+    phases = np.concatenate([(slots.first + np.arange(len(slots.counts))) % period for slots in earlier])
+    rates = np.concatenate([slots.counts / slots.counts.mean() for slots in earlier])
     seen = np.bincount(phases, minlength=period)
-    return np.where(seen > 0, np.bincount(phases, rates, period) / np.maximum(seen, 1), 1.0)
+    rhythm = np.where(seen > 0, np.bincount(phases, rates, period) / np.maximum(seen, 1), 1.0)
+    return [np.roll(rhythm, hours * int(HOUR // step)) for hours in (0, -1, 1)]
 
 
-def _expected(first: int, counts: Floats, rhythm: Floats) -> Floats:
-    rates = rhythm[(first + np.arange(len(counts))) % len(rhythm)]
-    return np.asarray(rates / max(rates.sum(), 1e-300))
+def _expected(slots: Slots, rhythm: Floats) -> Floats:
+    rates = rhythm[(slots.first + np.arange(len(slots.counts))) % len(rhythm)]
+    return np.asarray(rates / max(rates.sum(), np.finfo(float).tiny))
 
 
-def _dispersion(counts: Floats, shares: Floats) -> float:
-    """How many rows come at a time: the variance of the slots' counts over that of independent rows."""
-    expected = shares * counts.sum()
-    return max(1.0, float(np.square(counts - expected).sum() / max(expected.sum(), 1)))
+def _dispersion(slots: Slots, rhythm: Floats) -> float:
+    """How many rows come at a time: the deviance of the slots that have any, over that of independent rows."""
+    expected = np.maximum(_expected(slots, rhythm) * slots.counts.sum(), 1e-9)
+    deviance = 2 * (xlogy(slots.counts, slots.counts / expected) - slots.counts + expected)
+    return max(1.0, float(deviance.sum() / max(np.count_nonzero(slots.counts) - 1, 1)))
 
 
-def _runs(first: int, counts: Floats, rhythm: Floats, contrast: Contrast) -> list[tuple[float, int, int]]:
-    """The expected share, start and stop of the stretches that gain most from being called nearly empty, best first."""
-    expected = _expected(first, counts, rhythm)
-    gain = contrast.max_ratio * expected - counts / counts.sum()
-    gain[[0, -1]] = -1
-    runs: list[tuple[float, int, int]] = []
-    while len(runs) < _MAX_GAPS:
+def _stretches(slots: Slots, rhythms: Sequence[Floats]) -> Iterator[tuple[float, int, int, bool]]:
+    """The expected share, start and stop of the stretches that gain most from being called nearly empty, best first.
+
+    Last comes whether the batch ends with it.
+    """
+    expected = [_expected(slots, rhythm) for rhythm in rhythms]
+    gain = NEARLY_EMPTY * expected[0] - slots.counts / slots.counts.sum()
+    for _ in range(_MAX_GAPS):
         total = np.cumsum(np.append(0, gain))
         rise = total - np.minimum.accumulate(total)
         if rise[stop := int(np.argmax(rise))] <= 1e-12:
-            break
+            return
         start = stop - int(np.argmin(total[stop::-1]))
-        runs.append((float(expected[start:stop].sum()), start, stop))
+        share = min(float(shares[start:stop].sum()) for shares in expected)
+        at_end = (
+            slots.counts[stop:].sum() <= NEARLY_EMPTY * share * slots.counts.sum() and expected[0][stop:].sum() < share
+        )
+        yield share, start, stop, bool(at_end)
         gain[start:stop] = -1
-    return runs
+
+
+def _rounded(start: int, stop: int, slots: Slots, expected: Floats, step: float) -> tuple[int, int]:
+    """Each end at the nearest whole day or hour, if no row lies between and only a few should."""
+    ends = [start, stop]
+    for n, end in enumerate(ends):
+        for unit in (DAY // step, HOUR // step):
+            moved = int(round((slots.first + end) / unit) * unit) - slots.first if unit else end
+            between = slice(min(end, moved), max(end, moved))
+            is_free = not slots.counts[between].any() and expected[between].sum() * slots.counts.sum() <= _FEW_ROWS
+            if is_free and 0 <= moved <= len(expected):
+                ends[n] = moved
+                break
+    return (ends[0], ends[1]) if ends[0] < ends[1] else (start, stop)
+
+
+def _is_clock_change(low: float, high: float, timeline: Timeline) -> bool:
+    """Whether a stretch may be the hour that daylight saving takes from a day, in whatever zone the times are."""
+    at_edge = low <= timeline.starts[-1] or high >= timeline.ends[-1]
+    return high - low <= HOUR and (at_edge or low % DAY < _CLOCKS_CHANGE_BY) and _clocks_change(int(low // DAY))
+
+
+@functools.cache
+def _clocks_change(day: int) -> bool:
+    before, after = (as_time((day + n) * DAY).replace(tzinfo=datetime.UTC) for n in (-1, 2))
+    zones = map(zoneinfo.ZoneInfo.no_cache, zoneinfo.available_timezones())
+    return any(before.astimezone(zone).utcoffset() != after.astimezone(zone).utcoffset() for zone in zones)
+
+
+def _profile(column: str, slots: Slots, expected: Floats, ends: tuple[int, int], step: float) -> Profile:
+    """Slots are joined into bins, with an edge at each end of the gap."""
+    count = len(expected)
+    width = math.ceil(count / _PLOTTED_BINS)
+    starts = np.concatenate([np.arange(a, b, width) for a, b in zip([0, *ends], [*ends, count], strict=True)])
+    lengths = np.diff(starts, append=count) / width
+    should, found = (np.add.reduceat(part, starts) / lengths for part in (expected, slots.counts / slots.counts.sum()))
+    return Profile(
+        title=column,
+        among="",
+        edges=tuple(((slots.first + np.append(starts, count)) * float(step)).tolist()),
+        dates=True,
+        expected=tuple(should.round(5).tolist()),
+        observed=tuple(found.round(5).tolist()),
+        inside=tuple(((starts >= ends[0]) & (starts < ends[1])).tolist()),
+    )

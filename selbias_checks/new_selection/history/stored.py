@@ -1,41 +1,42 @@
-"""The baseline: samples of earlier batches, or of the upstream table."""
+"""The stored baseline: samples and counts of earlier batches, or of the upstream table."""
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from selbias_checks import options as o
-from selbias_checks.atomic import write_atomically
+from selbias_checks import storage
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.batch import (
     Batch,
-    Kind,
-    for_storing,
-    measurements_in_text,
-    sample_batch,
-    text_for_numbers,
-    with_numbers,
+    Reading,
+    by_roles,
+    chosen_columns,
+    folded,
+    like_earlier,
+    named,
+    read_batches,
+    sample_size,
 )
+from selbias_checks.new_selection.concealing import HASHED, concealed
 from selbias_checks.new_selection.history import file
-from selbias_checks.new_selection.options import BaselineOptions, names_or_none
-from selbias_checks.regions.tokens import literal
+from selbias_checks.new_selection.history.volume import changed_counts
+from selbias_checks.new_selection.options import MAX_BATCHES, BaselineOptions, names_or_none
+from selbias_checks.new_selection.search.columns import Scale
+from selbias_checks.new_selection.verdict import history_notes
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.filters import Filter, OneOf
+from selbias_checks.tables.batches import Batching
+from selbias_checks.tables.calendar import cut
+from selbias_checks.tables.column_types import ColumnType, Storage
+from selbias_checks.tables.roles import Role
 from selbias_checks.tables.sources import as_table
 
-MAX_COLUMNS = 500
-MAX_BATCHES = 24
-"""The batches share the stored rows. With more, each would be too small to show a kind that has 2% of the rows."""
-
-_CELLS = 580_000
-"""Values in all. At eight bytes each, 50 columns stay under 5 MB even if nothing compresses."""
-
-_ROWS = (_CELLS // 50, 24_000)
-"""The fewest and most stored rows. More would slow every check, and hardly sharpen one."""
+Source = tuple[Table, Batching | None, Sequence[str]]
+"""A table, how it splits into batches, and their names."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,13 +61,23 @@ class Baseline:
         return tuple(dict.fromkeys(name for batch in self.batches for name in batch.columns))
 
     @property
+    def stored_labels(self) -> dict[str, int]:
+        """For each column of labels or keys, how many of its values the file holds as they are."""
+        values: dict[str, set[Any]] = {}
+        for batch in self.batches:
+            for name, column in batch.columns.items():
+                is_code = name in batch.counts and name not in batch.measured and column.kind != Scale.FLAG
+                found = batch.counts[name].index if is_code else column.labels
+                values.setdefault(name, set()).update(x for x in map(str, found) if not x.startswith(HASHED))
+        return {name: len(found) for name, found in values.items() if found}
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on what the baseline cannot show."""
-        opaque = dict.fromkeys(n for b in self.batches for n, c in b.columns.items() if c.kind == Kind.OPAQUE)
-        notes = [f"Set aside as {Kind.OPAQUE}, but for their nulls: {', '.join(opaque)}."] if opaque else []
-        if self.drift and len(self.batches) == 1:
-            notes.append("With one earlier batch, drift could not be learned. Three or more give fewer false alarms.")
-        return tuple(notes)
+        newest = self.batches[-1]
+        opaque = [n for n, c in newest.columns.items() if c.kind == Scale.OPAQUE and n not in self.stored_labels]
+        notes = [f"Set aside as {Scale.OPAQUE}, but for their nulls: {', '.join(opaque)}."] if opaque else []
+        return (*notes, *history_notes(len(self.batches) * self.drift))
 
     @functools.cached_property
     def digest(self) -> str:
@@ -74,80 +85,102 @@ class Baseline:
         return file.digest(self._settings(), self.batches)
 
     def add(self, batch: Any, *, keep: int | None = None, name: str | None = None) -> Self:
-        """A new baseline that has taken in one more batch.
+        """A new baseline that has taken in one more batch; this one, if it already holds those very rows.
 
         Args:
             batch: The newest table.
-            keep: How many of the newest batches stay, at most 24, which is the default.
+            keep: How many of the newest batches stay, at most 400. By default 28, or as many as there are.
             name: What reports call the batch. By default, the next number.
         """
         if not self.drift:
             raise InputError("This baseline is an upstream table, not a series of batches. Learn it again instead.")
-        try:
-            keep = MAX_BATCHES if keep is None else o.whole_number(1, MAX_BATCHES)(keep)
-        except o.Expected as allowed:
-            raise InputError(f"keep must be {allowed}; got {keep!r}.") from None
+        keep = _checked_keep(max(BaselineOptions.lookback, len(self.batches)) if keep is None else keep)
         last = self.batches[-1].name
         name = str(int(last) + 1 if last.isdecimal() else len(self.batches) + 1) if name is None else str(name)
         table = as_table(batch)
-        if not {column.casefold() for column in self.columns} & {column.casefold() for column in table.kinds}:
+        if not set(map(folded, self.columns)) & set(map(folded, table.kinds)):
             raise InputError("The batch shares no column with the baseline.")
-        return self._taking([(name, table, None)], keep)
+        (new,), keys = self._read([(table, None, [name])], min(keep, len(self.batches) + 1))
+        if any(_is_copy(earlier, new) for earlier in self.batches):
+            return self
+        return self._holding([*self.batches, new][-keep:], keys)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file whole, or leave what was there.
 
         Args:
-            path: Where to write. Any suffix will do; the manual uses `.selbias`.
+            path: Where to write: a path, or an fsspec URL. Any suffix will do; the manual uses `.selbias`.
         """
-        write_atomically(path, file.pack(self._settings(), self.batches))
+        storage.write_whole(path, self._packed())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Open what `save` wrote. A missing, damaged or newer file is an error.
 
         Args:
-            path: The file.
+            path: The file, or its fsspec URL.
         """
-        settings, batches = file.read(path)
-        named = None if settings["named"] is None else tuple(settings["named"])
-        return cls(batches, settings["drift"], named, tuple(settings["exclude"]), settings["seed"])
+        return cls._unpacked(storage.read_bytes(path, file.MAX_BYTES), path)
+
+    @classmethod
+    def update(cls, path: str | os.PathLike[str], change: Callable[[Self], Self]) -> Self:
+        """Load, change and save in one step, so that runs at the same time lose none of each other's batches.
+
+        Args:
+            path: The file, or its fsspec URL.
+            change: Such as `lambda baseline: baseline.add(table)`. After a conflict on S3 it is called again.
+        """
+        written: list[Self] = []
+
+        def changed(content: bytes) -> bytes:
+            written.append(change(cls._unpacked(content, path)))
+            return written[-1]._packed()
+
+        storage.update(path, changed, file.MAX_BYTES)
+        return written[-1]
+
+    @classmethod
+    def _unpacked(cls, content: bytes, path: str | os.PathLike[str]) -> Self:
+        settings, batches = file.unpack(content, storage.shown(path))
+        columns = None if settings["named"] is None else tuple(settings["named"])
+        return cls(batches, settings["drift"], columns, tuple(settings["exclude"]), settings["seed"])
+
+    def _packed(self) -> bytes:
+        return file.pack(self._settings(), self.batches)
 
     def _settings(self) -> dict[str, Any]:
         return {"drift": self.drift, "named": self.named, "exclude": self.exclude, "seed": self.seed}
 
-    def _taking(self, sources: Sequence[tuple[str, Table, Filter | None]], keep: int) -> Self:
-        count = min(keep, len(self.batches) + len(sources))
-        sources = sources[-count:]
-        chosen = [self._columns_of(table) for _, table, _ in sources]
-        size = int(np.clip(_CELLS // max(map(len, chosen)), *_ROWS)) // count
-        batches = list(self.batches)
-        for (name, table, where), columns in zip(sources, chosen, strict=True):
-            batch = sample_batch(table, name, columns, size, self.seed, where)
-            if not batch.rows_seen:
-                raise InputError(f"Batch {name} has no rows, so nothing can be learned from it.")
-            if numbers := {*measurements_in_text(batch), *text_for_numbers(table, batches)} & set(columns):
-                batch = sample_batch(with_numbers(table, numbers), name, columns, size, self.seed, where)
-            batches.append(batch)
-        rng = np.random.default_rng(self.seed)
-        thinned = [batch.thinned(size, rng) for batch in batches[-count:]]
-        return replace(self, batches=for_storing(thinned, self.named or ()))
+    def _read(self, sources: Sequence[Source], count: int) -> tuple[list[Batch], set[str]]:
+        """The sources' batches, for a baseline of `count`, and the folded names of the columns that are keys."""
+        chosen = [chosen_columns(table, self.named, self.exclude) for table, _, _ in sources]
+        # A column has one role in all batches: the one that it has in the newest that holds any value.
+        types: dict[str, ColumnType] = {}
+        for (table, _, _), columns in zip(sources[::-1], chosen[::-1], strict=True):
+            for name in columns:
+                if folded(name) not in types or types[folded(name)].storage == Storage.NULL:
+                    types[folded(name)] = table.types[name]
+        size, batches = sample_size(max(map(len, chosen)), count), []
+        for (table, batching, names), columns in zip(sources, chosen, strict=True):
+            reading = self._reading(table, {name: types[folded(name)] for name in columns})
+            found = read_batches(table, batching, names, reading, [size] * len(names), self.seed)
+            if batching is None and not found[0].rows_seen:
+                raise InputError(f"Batch {names[0]} has no rows, so nothing can be learned from it.")
+            batches += [batch for batch in found if batch.rows_seen]
+        return batches, {name for name, column in types.items() if column.role in (Role.KEY, Role.IDENTIFIER)}
 
-    def _columns_of(self, table: Table) -> list[str]:
-        excluded = {name.casefold() for name in self.exclude}
-        given = table.kinds if self.named is None else map(table.resolve, self.named)
-        names = [name for name in given if name.casefold() not in excluded]
-        if len(names) > MAX_COLUMNS:
-            raise InputError(
-                f"The table has {len(names):,} columns and the limit is {MAX_COLUMNS}. Choose some with `columns` "
-                "or `exclude`."
-            )
-        nested = [name for name in names if table.kinds[name] == "other"]
-        if nested and self.named:
-            raise InputError(f"Column {nested[0]!r} holds neither numbers, labels, flags nor dates. Leave it out.")
-        if len(nested) == len(names):
-            raise InputError("The table has no column of numbers, labels, flags or dates to learn from.")
-        return [name for name in names if name not in nested]
+    def _reading(self, table: Table, types: dict[str, ColumnType]) -> Reading:
+        """By the columns' roles, and what the earlier batches show or count stays so."""
+        own, earlier = by_roles(types), like_earlier(table, list(types), self.batches)
+        nested = {name for name in types if table.kinds[name] == "other"}
+        # An identifier that the user names is watched.
+        opaque = nested | (set() if self.named else set(own.opaque) & set(earlier.opaque))
+        counted = [name for name in types if name in {*own.counted, *earlier.counted} and name not in nested]
+        return Reading(own.columns, counted, opaque, {*own.measured, *earlier.measured})
+
+    def _holding(self, batches: Sequence[Batch], keys: set[str]) -> Self:
+        size = sample_size(max(len(batch.columns) for batch in batches), len(batches))
+        return replace(self, batches=concealed([batch.thinned(size) for batch in batches], keys, not self.drift))
 
 
 def learn_baseline(
@@ -155,6 +188,9 @@ def learn_baseline(
     columns: Sequence[str] | None = None,
     *,
     batch_by: str | None = None,
+    every: str | None = None,
+    timezone: str | None = None,
+    keep: int = BaselineOptions.lookback,
     exclude: Sequence[str] = (),
     drift: bool = True,
     seed: int = 0,
@@ -163,9 +199,12 @@ def learn_baseline(
     """Learn what kinds of row a table should hold, for `detect_new_selection_bias`.
 
     Args:
-        batches: A list of tables, oldest first, or one table. Of more than 24 batches, the newest 24 are used.
+        batches: A list of tables, oldest first, or one table.
         columns: The columns to watch. By default, all of them, up to 500.
-        batch_by: A column whose values split one table into batches, in sorted order.
+        batch_by: A column that splits one table into batches.
+        every: "hour", "day", "week" or "month", if that column is a time. Without it, each value is a batch.
+        timezone: Where a day begins, for times with a zone.
+        keep: How many of the newest batches are used, at most 400.
         exclude: Columns to leave out. Nothing of them is stored.
         drift: False if `batches` is one table, the very population that later tables are drawn from.
         seed: Seed for the samples.
@@ -179,37 +218,58 @@ def learn_baseline(
     if not isinstance(drift, bool | np.bool_):
         raise InputError(f"drift must be True or False; got {drift!r}.")
     try:
-        named, excluded = o.optional(o.column_names)(columns), names_or_none(exclude)
+        wanted, excluded = o.optional(o.column_names)(columns), names_or_none(exclude)
     except o.Expected as allowed:
         raise InputError(f"columns and exclude must each be {allowed}.") from None
+    options, keep = BaselineOptions(batch_by=batch_by, every=every, timezone=timezone, seed=seed), _checked_keep(keep)
     tables = [as_table(table) for table in (batches if isinstance(batches, list | tuple | Iterator) else [batches])]
     if not tables:
         raise InputError("batches is empty. Give at least one table.")
     if not drift and (len(tables) > 1 or batch_by is not None):
         raise InputError("With `drift=False` the baseline is one upstream table, not several batches.")
-    known = {name.casefold() for table in tables for name in table.kinds}
+    known = {folded(name) for table in tables for name in table.kinds}
     for name in excluded:
-        if name.casefold() not in known:
+        if folded(name) not in known:
             tables[-1].resolve(name)
-    sources = _listed(tables, names) if batch_by is None else _split(tables, str(batch_by))
-    empty = Baseline((), bool(drift), named, excluded, BaselineOptions.parse_one("seed", seed))
-    return empty._taking(sources, MAX_BATCHES)
+    sources = _listed(tables, names)[-keep:] if batch_by is None else _split(tables, options, keep)
+    empty = Baseline((), bool(drift), wanted, excluded, options.seed)
+    return empty._holding(*empty._read(sources, sum(len(names) for _, _, names in sources)))
 
 
-def _listed(tables: list[Table], names: Sequence[str] | None) -> list[tuple[str, Table, Filter | None]]:
+def _checked_keep(keep: Any) -> int:
+    try:
+        return int(o.whole_number(1, MAX_BATCHES)(keep))
+    except o.Expected as allowed:
+        raise InputError(f"keep must be {allowed}; got {keep!r}.") from None
+
+
+def _listed(tables: list[Table], names: Sequence[str] | None) -> list[Source]:
     if names is not None and len(names) != len(tables):
         raise InputError(f"There are {len(tables)} tables and {len(names)} names.")
-    return [(str(n + 1 if names is None else names[n]), table, None) for n, table in enumerate(tables)]
+    return [(table, None, [str(n + 1 if names is None else names[n])]) for n, table in enumerate(tables)]
 
 
-def _split(tables: list[Table], batch_by: str) -> list[tuple[str, Table, Filter | None]]:
+def _split(tables: list[Table], options: BaselineOptions, keep: int) -> list[Source]:
     if len(tables) > 1:
         raise InputError("`batch_by` splits one table. Of several tables, each is a batch already.")
-    column = tables[0].resolve(batch_by)
-    counts = {value: rows for (value,), rows in tables[0].tally([column]).items()}
-    if None in counts:
-        raise InputError(f"{counts[None]:,} rows have no {column!r}, so they belong to no batch. Fill or drop them.")
-    if not counts:
-        raise InputError("The table has no rows, so nothing can be learned from it.")
-    values = sorted(counts, key=lambda value: (isinstance(value, str), value))
-    return [(v if isinstance(v, str) else literal(v).strip("'"), tables[0], OneOf(column, (v,))) for v in values]
+    batches = cut(tables[0], str(options.batch_by), keep, options.every, options.timezone)
+    if batches.unplaced:
+        raise InputError(f"{batches.notes[0]} Fill or drop them.")
+    return [(tables[0], batches.batching, batches.names)]
+
+
+def _is_copy(stored: Batch, new: Batch) -> bool:
+    """By all that concealing leaves as it was: the size, the counts of frequent values, and the sample."""
+    if stored.rows_seen != new.rows_seen or changed_counts(stored, new, list(new.columns)):
+        return False
+    size = min(stored.rows_kept, new.rows_kept)
+    for name, column in new.columns.items():
+        if (before := named(stored.columns, name)) is None:
+            return False
+        shown, found = before.series()[:size], column.series()[:size]
+        exact = ~(shown == "\0") if before.kind == Scale.LABEL else shown.isna() | (before.kind != Scale.OPAQUE)
+        if named(stored.grids, name):
+            exact &= ~(shown % 1 > 0)
+        if not ((shown == found) | (shown.isna() & found.isna()))[exact].all():
+            return False
+    return True

@@ -1,0 +1,181 @@
+"""Keeping identifiers out of a stored baseline.
+
+Only a frequent value is stored as it is. A rare one is counted under a hash that is too short to tell which value it
+was, and in the sample it is lumped with the other rare ones or, if it is a number, rounded.
+"""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from selbias_checks.new_selection.batch import Batch, folded, value_name
+from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Label, Scale
+from selbias_checks.new_selection.search.features import Mask
+
+HASHED = "\0"
+"""Begins a hash. No database allows it in text."""
+
+_HASHES = 2**16
+"""Few values of a counted column share one, and each stands for 15,000 numbers of nine digits."""
+
+_MIN_ROWS, _MIN_ROWS_A_BATCH = 20, 5
+"""A value on fewer rows may be one person's, and the loss of it alone could not be told from chance."""
+
+_LARGE_SHARE, _LARGE_SHARE_ROWS = 0.02, 3
+"""In a small table, a value with this share is stored although it has only a few rows."""
+
+MIN_SHARE = 0.002
+"""A sample holds too few rows of a rarer label to search for it."""
+
+MAX_LABELS = 250
+"""Labels of a column that the search takes one by one."""
+
+_KEYS_A_CELL, _MAX_CELLS = 10, 300
+"""A rounded key stands for several, and there are enough cells to place a limit."""
+
+_RECURRING = 0.3
+"""With under this share of rows in values that came in two batches, a column names batches or rows, not sources."""
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    names: NDArray[np.object_]
+    counts: Floats
+    """Batches by values."""
+    inherited: Mask
+    """Values whose earlier counts were stored under their hash."""
+
+
+def aligned(tallies: Sequence[pd.Series]) -> Aligned:
+    """One column's counts in several batches, side by side. The last batch's values take over their hashes."""
+    codes, names = pd.factorize(np.concatenate([tally.index.to_numpy(object) for tally in tallies]))
+    batch = np.repeat(np.arange(len(tallies)), [len(tally) for tally in tallies])
+    rows = np.concatenate([tally.to_numpy(float) for tally in tallies])
+    counts = np.bincount(batch * len(names) + codes, rows, len(tallies) * len(names)).reshape(len(tallies), -1)
+    hashes = {name: n for n, name in enumerate(names) if name.startswith(HASHED)}
+    kept, inherited = np.ones(len(names), bool), np.zeros(len(names), bool)
+    fresh = np.flatnonzero(~counts[:-1].any(axis=0)) if hashes else np.zeros(0, int)
+    for n in fresh[np.argsort(-counts[-1, fresh], kind="stable")]:
+        if (earlier := hashes.pop(_hashed(names[n]), None)) is not None:
+            counts[:, n] += counts[:, earlier]
+            kept[earlier], inherited[n] = False, True
+    return Aligned(names[kept], counts[:, kept], inherited[kept])
+
+
+def concealed(batches: Sequence[Batch], keys: Collection[str], upstream: bool) -> tuple[Batch, ...]:
+    """The batches as they may be stored.
+
+    Args:
+        keys: Folded names of the columns whose numbers name something.
+        upstream: Whether this is one upstream table. Its rare values need no counts.
+    """
+    parts = [replace(b, columns=dict(b.columns), counts=dict(b.counts), grids=dict(b.grids)) for b in batches]
+    spellings: dict[str, list[tuple[Batch, str]]] = {}
+    for batch in parts:
+        for name in batch.columns:
+            spellings.setdefault(folded(name), []).append((batch, name))
+    for column, having in spellings.items():
+        frequent = _conceal_counts([(batch, name) for batch, name in having if name in batch.counts], upstream)
+        _conceal_labels([(b, name) for b, name in having if b.columns[name].kind == Scale.LABEL], frequent)
+        if column in keys or any(name in batch.grids for batch, name in having):
+            _conceal_numbers([(b, name) for b, name in having if b.columns[name].kind == Scale.NUMBER], frequent)
+    return tuple(parts)
+
+
+def rounded_keys(values: Floats, grid: float, frequent: Collection[str]) -> Floats:
+    """Each key that is not frequent as the middle of its cell, which is no whole number."""
+    distinct = np.unique(values[values == np.floor(values)])
+    rare = np.isin(values, [value for value in distinct.tolist() if value_name(value) not in frequent])
+    return np.where(rare, np.floor(values / grid) * grid + (grid - 1) / 2, values)
+
+
+def common_labels(parts: Iterable[CodedColumn]) -> list[Label]:
+    """The labels that a sample can show to be missing, commonest first.
+
+    In a column of mostly rare labels, only those with a large share. The rest are stock phrases, which come and go.
+    """
+    counts: Counter[Label] = Counter()
+    rows = filled = 0
+    for part in parts:
+        found = np.bincount(part.values[part.values >= 0].astype(int), minlength=len(part.labels))
+        counts.update({part.labels[n]: int(found[n]) for n in np.flatnonzero(found)})
+        rows, filled = rows + len(part.values), filled + int((~np.isnan(part.values)).sum())
+    fewest = max(min(_MIN_ROWS, _LARGE_SHARE * rows), _LARGE_SHARE_ROWS, MIN_SHARE * rows)
+    common = sorted((label for label in counts if counts[label] >= fewest), key=lambda x: (-counts[x], repr(x)))
+    if 2 * sum(counts[label] for label in common) < filled:
+        common = [label for label in common if counts[label] >= _LARGE_SHARE * rows]
+    return common[:MAX_LABELS]
+
+
+def _hashed(name: str) -> str:
+    if name.startswith(HASHED):
+        return name
+    return f"{HASHED}{zlib.crc32(name.encode(errors='replace')) % _HASHES:x}"
+
+
+def _conceal_counts(having: Sequence[tuple[Batch, str]], upstream: bool) -> set[str] | None:
+    """Returns the frequent values; None if the column is not counted."""
+    if not having:
+        return None
+    tally = aligned([batch.counts[name] for batch, name in having])
+    rows, total = tally.counts.sum(axis=0), sum(batch.rows_seen for batch, _ in having)
+    if len(having) > 2 and rows[(tally.counts > 0).sum(axis=0) > 1].sum() < _RECURRING * rows.sum():
+        for batch, name in having:
+            del batch.counts[name]
+        return None
+    frequent = rows >= max(_MIN_ROWS, _MIN_ROWS_A_BATCH * len(having), MIN_SHARE * total * upstream)
+    frequent |= rows >= max(_LARGE_SHARE * total, _LARGE_SHARE_ROWS)
+    # Several rare values under one hash do not make one of them frequent.
+    frequent &= ~tally.inherited | (tally.counts[-1] >= _MIN_ROWS_A_BATCH)
+    stored = [name if keep else _hashed(name) for name, keep in zip(tally.names, frequent, strict=True)]
+    codes, names = pd.factorize(np.array(stored, dtype=object), sort=True)
+    clear = np.array([not name.startswith(HASHED) for name in names], bool)
+    for (batch, name), counts in zip(having, tally.counts, strict=True):
+        merged = np.bincount(codes, counts, len(names)).astype(np.int64)
+        kept = (merged > 0) & (clear | (not upstream))
+        batch.counts[name] = pd.Series(merged[kept], pd.Index(names[kept], dtype=object))
+    return set(names[clear])
+
+
+def _conceal_labels(having: Sequence[tuple[Batch, str]], frequent: set[str] | None) -> None:
+    """Every batch gets the same labels."""
+    parts = [batch.columns[name] for batch, name in having]
+    if frequent is None:
+        frequent = set(map(value_name, common_labels(parts)))
+    sampled = {part.labels[int(code)] for part in parts for code in np.unique(part.values[part.values >= 0])}
+    labels = tuple(sorted((label for label in sampled if value_name(label) in frequent), key=repr))
+    for (batch, name), part in zip(having, recoded(parts, labels), strict=True):
+        batch.columns[name] = part if labels else part.opaque()
+
+
+def recoded(parts: Sequence[CodedColumn], labels: tuple[Label, ...]) -> list[CodedColumn]:
+    """Each part coded by `labels`, which match whatever their type. Any other label becomes `RARE`."""
+    position = {value_name(label): float(n) for n, label in enumerate(labels)}
+    tables: dict[int, Floats] = {}
+    for part in parts:
+        if id(part.labels) not in tables:  # Stored batches share one tuple, which may be long.
+            codes = (position.get(value_name(label), RARE) for label in part.labels)
+            tables[id(part.labels)] = np.array([*codes, np.nan, RARE])
+    return [
+        CodedColumn(Scale.LABEL, tables[id(part.labels)][np.nan_to_num(part.values, nan=-2).astype(int)], labels)
+        for part in parts
+    ]
+
+
+def _conceal_numbers(having: Sequence[tuple[Batch, str]], frequent: set[str] | None) -> None:
+    distinct = np.unique(np.concatenate([[], *(batch.columns[name].values for batch, name in having)]))
+    if not len(distinct := distinct[~np.isnan(distinct)]):
+        return
+    cells = np.clip(len(distinct) / _KEYS_A_CELL, 1, _MAX_CELLS)
+    width = max(distinct[-1] / cells - distinct[0] / cells, _KEYS_A_CELL)
+    grid = max(batch.grids.get(name, 0.0) for batch, name in having) or 10.0 ** math.ceil(math.log10(width))
+    for batch, name in having:
+        column = batch.columns[name]
+        batch.columns[name] = replace(column, values=rounded_keys(column.values, grid, frequent or ()))
+        batch.grids[name] = grid

@@ -1,0 +1,89 @@
+"""The history gate, replayed over a table's past batches."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from selbias_checks import options as o
+from selbias_checks.errors import InputError
+from selbias_checks.new_selection.history.own import read_history
+from selbias_checks.new_selection.options import MAX_REPLAYED, REPLAYED, BaselineOptions
+from selbias_checks.new_selection.result import BacktestResult, BaselineResult
+from selbias_checks.new_selection.verdict import recorded
+from selbias_checks.regions.base import Region
+from selbias_checks.tables.sources import as_table
+
+_FEWEST_EARLIER = 7
+"""Where the table is long enough, the replay begins after so many batches. A gate is switched on no sooner."""
+
+
+def backtest(
+    table: Any,
+    *,
+    batch_by: str,
+    every: str | None = None,
+    lookback: int = BaselineOptions.lookback,
+    batch: Any = None,
+    timezone: str | None = None,
+    last: int = REPLAYED,
+    volume: bool = BaselineOptions.volume,
+    known_regions: Sequence[str | Region] = (),
+    exclude: Sequence[str] = (),
+    min_lost_fraction: float | None = None,
+    alpha: float = BaselineOptions.alpha,
+    max_rows: int = BaselineOptions.max_rows,
+    on_inconclusive: str = BaselineOptions.on_inconclusive,
+    seed: int = BaselineOptions.seed,
+    progress: Callable[[int, int, BaselineResult], None] | None = None,
+) -> BacktestResult:
+    """Show how often `detect_new_selection_bias` would have stopped a table's past batches, and for what.
+
+    Args:
+        table: A frame, the path of a file, or what `open_table` gives. It is counted and sampled once.
+        batch_by: The column that splits it into batches.
+        every: "hour", "day", "week" or "month". Without it, each value of the column is a batch.
+        lookback: How many earlier batches each is judged by.
+        batch: The newest batch to replay. By default, the table's newest.
+        timezone: Where a day begins, for times with a zone.
+        last: How many batches to replay, at most 400.
+        volume: Whether a batch with far too few rows fails.
+        known_regions: Kinds of row whose loss is intended.
+        exclude: Columns to leave out.
+        min_lost_fraction: The smallest share of the rows whose loss fails a batch.
+        alpha: The significance level for each batch.
+        max_rows: The size of each judged batch's sample.
+        on_inconclusive: "fail" or "pass": whether an inconclusive batch counts as stopped.
+        seed: The same seed gives the same result.
+        progress: Called after each batch with the number done, the number in all, and its result.
+
+    >>> import pandas as pd
+    >>> sales = pd.DataFrame([(day, shop) for day in range(10) for shop in "AB" * 200], columns=["day", "shop"])
+    >>> replay = backtest(sales.query("day != 8 or shop != 'B'"), batch_by="day")
+    >>> [(result.batch, result.verdict) for result in replay.batches]
+    [('7', 'pass'), ('8', 'fail'), ('9', 'pass')]
+    """
+    given = {name: value for name, value in locals().items() if name not in ("table", "last", "progress")}
+    return backtest_with_options(table, BaselineOptions.create(given), last, progress)
+
+
+def backtest_with_options(
+    source: Any,
+    options: BaselineOptions,
+    last: int = REPLAYED,
+    progress: Callable[[int, int, BaselineResult], None] | None = None,
+) -> BacktestResult:
+    if options.batch_by is None:
+        raise InputError("A backtest needs `batch_by`.")
+    try:
+        last = o.whole_number(1, MAX_REPLAYED)(last)
+    except o.Expected as allowed:
+        raise InputError(f"last must be {allowed}; got {last!r}.") from None
+    history = read_history(as_table(source), options, last)
+    if (count := len(history.batches)) < 2:
+        raise InputError(f"{options.batch_by!r} makes one batch of the table, so there is nothing to replay.")
+    first = max(count - last, min(_FEWEST_EARLIER, options.lookback, count - 1))
+    results = []
+    for n in range(first, count):
+        results.append(history.judge(n, recount=False))
+        if progress:
+            progress(len(results), count - first, results[-1])
+    return BacktestResult(options=recorded(options), batches=tuple(results))

@@ -1,0 +1,93 @@
+"""One batch beside its history: what all the tests on it share."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from selbias_checks.new_selection.comparison import Comparison
+from selbias_checks.new_selection.history.forecast import Forecast, forecast
+from selbias_checks.new_selection.history.timeline import Timeline
+from selbias_checks.new_selection.options import BaselineOptions
+from selbias_checks.new_selection.search.columns import Floats
+from selbias_checks.new_selection.search.features import Mask
+
+GONE = 0.1
+"""A count is gone, not thinned, if no more than this much of it came. Test rows and stragglers slip through."""
+
+_AS_BAD = 1.5
+"""An earlier batch had the same loss if it kept no more than this many times what the table keeps."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """The newest earlier batches, as far back as they all lacked something."""
+
+    since: str | None
+    old: bool
+    """Whether it has lasted for so long that it is now the usual state."""
+
+
+@dataclass(eq=False)
+class Situation:
+    comparison: Comparison
+    timeline: Timeline
+    options: BaselineOptions
+    out: Mask
+    """The sampled rows of known regions, and of the findings so far."""
+    grown_to: float = 0.0
+    """The size that even the least grown of the batch's labels imply."""
+
+    def forecast(self, counts: Floats, sizes: Floats) -> Forecast:
+        return forecast(counts, sizes, self.timeline.phases, self.timeline.memory)
+
+    @functools.cached_property
+    def volume(self) -> Forecast:
+        rows = self.comparison.rows[:-1]
+        return self.forecast(rows[:, None], np.ones(len(rows)))
+
+    @property
+    def usual_rows(self) -> float:
+        """The most rows that any expectation is scaled to. A batch that has grown in one part has lost no other."""
+        if not self.options.volume or not self.volume.share[0]:
+            return math.inf
+        return max(float(self.volume.share[0]), self.grown_to)
+
+    @functools.cached_property
+    def peers(self) -> Mask:
+        """The sampled rows of the earlier batches of the same weekday, or of all if there are none."""
+        phases, earlier = self.timeline.phases, ~self.comparison.current
+        same = earlier & (phases == phases[-1])[self.comparison.batch]
+        return same if same.any() else earlier
+
+    @property
+    def in_play(self) -> tuple[float, float]:
+        """The share of the rows that is not `out`: as expected, and as found."""
+        return 1 - float(self.out[self.peers].mean()), 1 - float(self.comparison.shares(self.out)[-1])
+
+    @property
+    def full_rows(self) -> float:
+        """The rows that the batch would have if the regions that are `out` were as complete as the rest."""
+        expected, found = self.in_play
+        return float(self.comparison.rows[-1] * found / expected) if expected else 0.0
+
+    def run(self, shares: Floats, fitted: Forecast, n: int, kept: float) -> Run:
+        """For count `n` of a forecast, given its earlier `shares` and the part of it that the table has `kept`."""
+
+        def first_of_newest(lacking: Mask) -> int:
+            sound = np.flatnonzero(fitted.comparable[:, n] & ~lacking)
+            after = np.flatnonzero(lacking & (np.arange(len(lacking)) > sound.max(initial=-1)))
+            return int(after.min(initial=len(lacking)))
+
+        outage, batches = fitted.outage[:, n], self.comparison.batches
+        began = first_of_newest(outage)
+        as_bad = first_of_newest(outage & (shares <= max(GONE, _AS_BAD * kept) * fitted.share[n]))
+        since = batches[began].name if began < len(outage) else None
+        return Run(since, len(outage) - as_bad >= self.timeline.memory)
+
+    def usual_shares(self, shares: Floats, fitted: Forecast, n: int, expected: float) -> Floats:
+        """What each earlier batch should have had: `expected` if count `n` is comparable, else its weekday's median."""
+        phases = self.timeline.phases[:-1]
+        by_day = {phase: np.median(shares[phases == phase]) for phase in set(phases.tolist())}
+        return np.where(fitted.comparable[:, n], expected, [by_day[phase] for phase in phases.tolist()])
