@@ -3,7 +3,7 @@
 import dataclasses
 import datetime
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -52,7 +52,7 @@ _UNNAMED = ("", "Unnamed: 0")
 class FrameColumns:
     """Columns are typed and converted when first asked for, and remembered. The caller's frame is never written to."""
 
-    def __init__(self, frame: Any, read_text: Callable[[], bool]) -> None:
+    def __init__(self, frame: Any, read_text: bool) -> None:
         self._frame: Any = frame if isinstance(frame, pd.DataFrame) else _wrap(frame)
         self._read_text = read_text
         self._lazy = isinstance(self._frame, nw.LazyFrame)
@@ -65,7 +65,7 @@ class FrameColumns:
             self._levels = [
                 i for i, name in enumerate(frame.index.names) if name is not None and str(name) not in taken
             ]
-            self._labels = [*frame.columns, *(frame.index.names[i] for i in self._levels)]
+            self._labels: list[Any] = [*frame.columns, *(frame.index.names[i] for i in self._levels)]
         else:
             self._labels = list(self._schema)
         places = column_places(self._labels)
@@ -172,19 +172,18 @@ class FrameColumns:
 
     def _typed(self, name: str, series: pd.Series, storage: Storage) -> pd.Series:
         """The column as its type reads it. The type is decided here, if it is not yet known."""
-        if name not in self.types.known:
+        if (column := self.types.known.get(name)) is None:
             probe = _probe(series) if storage in PROBED else series[:0]
-            column = decide(name, storage, probe, self._read_text())
+            column = self.types.known[name] = decide(name, storage, probe, self._read_text)
             if column.is_parsed:
-                column, parsed, strays = _parse(series, column)
+                column = _with_full_spelling(series, column)
+                parsed, strays = _parse(series, column)
                 if strays.any():
                     column, parsed = kept_as_text(column, probe, str(series[strays].iloc[0])), series
                 self.types.known[name] = column
                 return parsed
-            self.types.known[name] = column
-        column = self.types.known[name]
         if column.is_parsed:
-            return _parse(series, column)[1]
+            return _parse(series, column)[0]
         if column.decimals is not None:
             return _unblurred(series, column.decimals)
         return series
@@ -309,25 +308,31 @@ def _probe_places(rows: int) -> Any:
     return np.sort(np.random.default_rng(0).choice(rows, PROBE_ROWS, replace=False))
 
 
-def _parse(series: pd.Series, column: ColumnType) -> tuple[ColumnType, pd.Series, NDArray[np.bool_]]:
+def _with_full_spelling(series: pd.Series, column: ColumnType) -> ColumnType:
+    """With every value at hand, a mark between thousands that the probe missed need not be a stray."""
+    if column.kind != "number" or column.clock or len(series) <= PROBE_ROWS:
+        return column
+    text = numerals.without_missing(as_text(series.drop_duplicates())).dropna()
+    return dataclasses.replace(column, spelling=numerals.spelling_of(text) or ())
+
+
+def _parse(series: pd.Series, column: ColumnType) -> tuple[pd.Series, NDArray[np.bool_]]:
     """A column of text as numbers or dates, and which of its values cannot be read so."""
     codes, distinct = pd.factorize(series)
-    text = numerals.without_missing(as_text(pd.Series(distinct)))
+    # The last is for the code of null, which is -1.
+    text = numerals.without_missing(as_text(pd.Series(distinct))).reindex(range(len(distinct) + 1))
+    values: NDArray[Any]
     if column.kind == "date":
-        values, missing = read_dates(text), np.datetime64("NaT", "us")
+        values = read_dates(text)
     elif column.clock:
         parts = (numerals.read_numbers(text.str.slice(*ends), ()).to_numpy() for ends in ((0, 2), (3, 5), (6, None)))
-        values, missing = np.where(text.str.match("..:..:", na=False), _hours(*parts), np.nan), np.nan
+        values = np.where(text.str.match("..:..:", na=False), _hours(*parts), np.nan)
     else:
-        # With every value at hand, a mark or a unit that the probe missed is no stray.
-        spelling = numerals.spelling_of(text.dropna())
-        column = dataclasses.replace(column, spelling=spelling or ())
-        values, missing = numerals.read_numbers(text, column.spelling).to_numpy(), np.nan
+        values = numerals.read_numbers(text, column.spelling).to_numpy()
     unread = pd.isna(values) & text.notna().to_numpy()
     if column.only_digits:
         unread |= text.str.fullmatch(numerals.CODE).to_numpy(bool, na_value=False)
-    parsed = pd.Series(np.append(values, missing)[codes], series.index, name=series.name)
-    return column, parsed, np.append(unread, False)[codes]
+    return pd.Series(values[codes], series.index, name=series.name), unread[codes]
 
 
 def _unblurred(series: pd.Series, decimals: int) -> pd.Series:

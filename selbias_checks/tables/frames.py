@@ -34,7 +34,7 @@ class FrameTable(Table):
 
     def __init__(self, frame: Any, typed: bool = False) -> None:
         self.typed = typed
-        self._columns = FrameColumns(frame, lambda: not self.typed)
+        self._columns = FrameColumns(frame, read_text=not typed)
 
     @property
     def types(self) -> ColumnTypes:
@@ -237,9 +237,9 @@ def _fixed_values(where: Filter) -> Iterator[tuple[str, Any]]:
         case AllOf(parts):
             for part in parts:
                 yield from _fixed_values(part)
-        case OneOf(name, (value,)):
+        case OneOf(str(name), (value,)):
             yield name, value
-        case IsNull(name):
+        case IsNull(str(name)):
             yield name, None
 
 

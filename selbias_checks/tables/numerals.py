@@ -114,7 +114,7 @@ def look_like_numbers(probe: pd.Series) -> bool:
 def _half_are_numbers(values: pd.Series) -> bool:
     # Ordinals, and periods such as "2010 Q3" or "2010 H2", are labels.
     units = _parts(values)["unit"].value_counts()
-    counts = [count for unit, count in units.items() if not re.fullmatch("st|nd|rd|th|[QqHhSsTt][23]", unit)]
+    counts = [count for unit, count in units.items() if not re.fullmatch("st|nd|rd|th|[QqHhSsTt][23]", str(unit))]
     # Up to three units count, so that "5 kg" beside "300 g" is a fault while "12 Main" is a label.
     return len(values) > 0 and sum(counts[:3]) >= len(values) / 2
 

@@ -35,6 +35,7 @@ _ROWS_PER_LABEL = 2
 _NEARLY_UNIQUE = 0.95
 """Distinct values over rows. In a full probe, a key with 10,000 values gives 0.79, and one with 50,000 gives 0.95."""
 _RARELY_REPEATED = 0.8
+"""Distinct values over rows. Free text may have stock phrases, and the names of things recur more."""
 _PHRASE_WORDS, _PARAGRAPH_BYTES = 3, 64
 """A person's name has fewer words, and a SHA-256 digest is no longer."""
 
@@ -48,6 +49,8 @@ _SAME_LENGTH = 0.85
 """Nine in ten codes keep their length when a leading zero is lost."""
 _ROUND_SHARE = 0.3
 """A tenth of all codes end in zero, and most large amounts do."""
+_RECURRING = 0.02
+"""Of the distinct values. Measurements that long hardly ever repeat, except at a heap such as zero."""
 _UNEVEN = 0.15
 """The largest distance from an even spread. A bell curve's is about 0.2."""
 _MOMENTS = ((19000101, 21001231), *((10**n, 2 * 10**n) for n in (9, 12, 15, 18)))
@@ -76,7 +79,7 @@ def name_words(name: str) -> list[str]:
 def role_of_numbers(name: str, probe: pd.Series) -> Role:
     """`probe` has no nulls, and holds long whole numbers exactly."""
     numbers = probe.to_numpy(np.float64)
-    floats = np.unique(numbers)
+    floats, counts = np.unique(numbers, return_counts=True)
     levels = floats[np.isfinite(floats)]
     if np.array_equal(levels, [0, 1]):
         return Role.FLAG
@@ -84,7 +87,7 @@ def role_of_numbers(name: str, probe: pd.Series) -> Role:
         return Role.MEASUREMENT
     distinct = probe.nunique() if np.abs(levels).max() > EXACT_FLOATS else len(floats)
     too_close_to_measure = distinct > len(floats)
-    if too_close_to_measure or _CODE_NAME.fullmatch(" ".join(name_words(name))) or _are_codes(levels, len(probe)):
+    if too_close_to_measure or _CODE_NAME.fullmatch(" ".join(name_words(name))) or _are_codes(levels, counts):
         return _role_of_codes(distinct, len(probe))
     return Role.MEASUREMENT
 
@@ -115,9 +118,9 @@ def _role_of_codes(distinct: int, rows: int) -> Role:
     return Role.IDENTIFIER if distinct >= _NEARLY_UNIQUE * rows else Role.KEY
 
 
-def _are_codes(levels: NDArray[np.float64], rows: int) -> bool:
-    """Whether these distinct whole numbers, found in so many rows, are a counter or serial numbers."""
-    low, high = float(levels[0]), float(levels[-1])
+def _are_codes(levels: NDArray[np.float64], counts: NDArray[np.intp]) -> bool:
+    """Whether these distinct whole numbers, each found in so many rows, are a counter or serial numbers."""
+    low, high, rows = float(levels[0]), float(levels[-1]), int(counts.sum())
     if len(levels) < _FEWEST_FOR_SHAPE or any(first <= low and high <= last for first, last in _MOMENTS):
         return False
     repeats_expected = rows**2 / 2 / (high - low)
@@ -128,4 +131,4 @@ def _are_codes(levels: NDArray[np.float64], rows: int) -> bool:
     if usual < _CODE_DIGITS or np.mean(digits == usual) < _SAME_LENGTH or np.mean(levels % 10 == 0) > _ROUND_SHARE:
         return False
     is_even = np.abs((levels - low) / (high - low) - np.linspace(0, 1, len(levels))).max() < _UNEVEN
-    return bool(is_even or len(levels) < _RARELY_REPEATED * rows)
+    return bool(is_even or np.mean(counts > 1) > _RECURRING)

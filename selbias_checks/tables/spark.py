@@ -139,7 +139,8 @@ class SparkTable(QueryTable):
             kept = self.answer(sa.select(batch, *values)).selectExpr("batch", _as_row(value.name for value in values))
             kept = kept.withColumn("bar", f.get(f.lit([*map(float, bars), -1.0]), f.col("batch"))).where("bar >= 0")
             drawn = _with_tickets(kept, self._hashed(columns), seed, within=["batch"]).where("ticket <= bar")
-            cells = _from_arrow(drawn.select("batch", "ticket", "hash", "row").toArrow().flatten()).sort_values([1, 2])
+            cells = _from_arrow(drawn.select("batch", "ticket", "hash", "row").toArrow().flatten())
+        cells = cells.iloc[np.lexsort([cells[2].to_numpy(np.int64), cells[1].to_numpy(np.int64)])]
         return split_sample(self.sample_frame(columns, cells), cells[0].to_numpy(np.int64), sizes)
 
     def _read_schema(self) -> Schema:

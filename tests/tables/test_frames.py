@@ -100,6 +100,11 @@ def test_a_large_batch_is_sampled_without_ranking_it(monkeypatch):
     TableContract().test_a_copy_of_a_batch_has_the_same_sample(FrameTable)
 
 
+def test_a_spelling_is_settled_by_the_whole_frame_and_kept_for_its_parts():
+    table = FrameTable(pd.DataFrame({"x": ["0.5"] * 100_000 + ["1,200"]}))
+    assert table.numbers("x")[-1] == table.take(np.array([100_000])).numbers("x")[0] == 1200
+
+
 def test_roles_come_from_all_over_a_frame():
     assert (
         FrameTable(pd.DataFrame({"visits": np.repeat([0, 1, 2], [3000, 3000, 3000])})).roles["visits"] == "measurement"

@@ -32,6 +32,8 @@ CASES = {
     "serial numbers": (SERIALS, "identifier"),
     "serial numbers beside a null": (np.append(SERIALS, np.nan), "identifier"),
     "uneven codes that recur": (np.tile(BELL[:500], 4), "key"),
+    "uneven codes that seldom recur": (np.append(BELL, BELL[:200]), "key"),
+    "large amounts with a heap": (np.append(BELL, np.zeros(500)), "measurement"),
     "a counter with gaps": (np.arange(ROWS) * 7, "identifier"),
     "too few to be a counter": (np.arange(20), "measurement"),
     "too sparse to have repeated": (RNG.permutation(10**6)[:ROWS], "measurement"),

@@ -113,7 +113,7 @@ class QueryTable(Table):
         totals = self._batch_totals(batching, nulls)
         distinct = self._distinct_counts(batching, values) if values else []
         few = [name for name, count in zip(values, distinct, strict=True) if count <= max_values]
-        found = {}
+        found: dict[str, tuple[list[Any], Counts]] = {}
         for start in range(0, len(few), _GROUPING_SETS):
             found |= self._value_counts(batching, few[start : start + _GROUPING_SETS])
         too_many = tuple(name for name in values if name not in found)

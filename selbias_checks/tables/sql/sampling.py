@@ -33,9 +33,9 @@ def by_rank(draw: Draw, partition: Sequence[Expression], ranking: Sequence[Expre
 
     Places come from sorting, so the sample depends on the values alone, and is the one that a frame would give.
     """
-    place = sa.func.row_number().over(partition_by=partition or None, order_by=ranking).label("place")
+    rank = sa.func.row_number().over(partition_by=partition or None, order_by=ranking).label("place")
     size = sa.func.count().over(partition_by=partition or None).label("usable")
-    ranked = sa.select(*draw.keys, size, *draw.values, place).where(draw.usable)
+    ranked = sa.select(*draw.keys, size, *draw.values, rank).where(draw.usable)
     if not isinstance(draw.sizes, int):
         ranked = ranked.where(draw.keys[0].in_(list(map(constant, draw.sizes))))
     *fields, place = ranked.subquery().c
@@ -53,10 +53,10 @@ def by_position(draw: Draw, position: Expression, fetch: Callable[[Any], Sequenc
     summary = code, sa.func.min(position), size, sa.func.coalesce(_bar(draw, sa.func.min(key), size), constant(-1))
     # As a subquery, this would have DuckDB hold a copy of the whole table, to spare itself the second scan.
     found = fetch(sa.select(*summary).where(draw.usable).group_by(code))
-    lists = (f"{[int(row[i]) for row in found]}::{kind}[]" for i, kind in enumerate(_SUMMARY.values()))
-    fields = (
-        sa.literal_column(f"unnest({numbers})").label(name) for numbers, name in zip(lists, _SUMMARY, strict=True)
-    )
+    fields: list[Expression] = [
+        sa.literal_column(f"unnest({[int(row[i]) for row in found]}::{kind}[])").label(name)
+        for i, (name, kind) in enumerate(_SUMMARY.items())
+    ]
     groups = sa.select(*fields).subquery()
     # The polynomial of `ticket` would take longer than reading the rows.
     offset = constant(int(np.random.default_rng(draw.seed).integers(2**62)))

@@ -118,8 +118,8 @@ class SqlTable(QueryTable):
             dialect, names = result.dialect, list(result.keys())
             codes = [str(code) for _, code, *_ in result.cursor.description]
         # Dialects that fold names to upper case report them in lower case, and mark those that must be quoted.
-        stored = [sa.column(name if dialect.requires_name_normalize else sa.quoted_name(name, True)) for name in names]
-        return Schema(dialect, names, stored, [_declared(code, dialect) for code in codes])
+        quoted = names if dialect.requires_name_normalize else [sa.quoted_name(name, True) for name in names]
+        return Schema(dialect, names, list(map(sa.column, quoted)), [_declared(code, dialect) for code in codes])
 
     @property
     def _is_duckdb(self) -> bool:
@@ -182,7 +182,7 @@ class SqlTable(QueryTable):
         return pd.concat(parts, ignore_index=True)
 
     @contextmanager
-    def _run(self, query: sa.SelectBase) -> Iterator[sa.CursorResult[Any]]:
+    def _run(self, query: Any) -> Iterator[sa.CursorResult[Any]]:
         try:
             with self.connect() as connection, connection.execute(query) as result:
                 yield result
