@@ -105,3 +105,10 @@ def test_dates_that_could_be_read_two_ways_are_not_guessed(read):
 def test_columns_that_matter_only_as_dates_are_never_refused(read):
     content = "iso,written,x,almost\n2024-03-31,31/03/2024,1,1.2.3\n2024-03-31,31/03/2024,2,1\nNA,NA,oops,2\n"
     assert read(content, dates_only=True).iloc[0].tolist() == [*[pd.Timestamp("2024-03-31")] * 2, "1", "1.2.3"]
+
+
+@pytest.mark.parametrize(("odd", "remarks"), [("KÖLN", 1), ("Ko\N{COMBINING DIAERESIS}ln", 1), ("Bonn", 0)])
+def test_a_label_in_two_spellings_is_two_labels_with_a_remark(read, odd, remarks):
+    notes = []
+    assert read("city\n" + "Köln\n" * 30 + odd, notes=notes)["city"].nunique() == 2
+    assert len(notes) == remarks

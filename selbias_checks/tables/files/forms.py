@@ -54,6 +54,8 @@ class Form(IntFlag):
     WORDS = auto()
     UNTIDY = auto()
     """Blank, or perhaps with spaces around it."""
+    RESPELLED = auto()
+    """Words that differ from another label of the column only in letter case, or in how an accent is encoded."""
 
 
 WHOLE_NUMBERS = Form.WHOLE | Form.CODE | Form.LONG
@@ -83,7 +85,7 @@ def census(columns: Sequence[str], query: str, null_values: Sequence[str], work:
         return []
     first = cells(range(len(columns)), f"FROM ({query}) LIMIT {PROBE_ROWS}")
     forms = [Form(0)] * len(columns)
-    by_repetition: dict[str, list[int]] = {}
+    by_repetition: dict[bool, list[int]] = {}
     for i, is_prose, recurs in work.fetch(
         f"""SELECT i, median(strlen(v)) > {PROSE_LENGTH}, count(*) >= {_REPEATS} * count(DISTINCT hash(v))
         FROM ({first}) GROUP BY i"""
@@ -91,11 +93,16 @@ def census(columns: Sequence[str], query: str, null_values: Sequence[str], work:
         if is_prose:
             forms[i] = Form.WORDS
         else:
-            by_repetition.setdefault("DISTINCT" if recurs else "", []).append(i)
-    if parts := [f"SELECT {distinct} * FROM ({cells(chosen, query)})" for distinct, chosen in by_repetition.items()]:
-        values = " UNION ALL ".join(parts)
-        for i, bits in work.fetch(f"SELECT i, bit_or({_form('v', null_values)}) FROM ({values}) GROUP BY i"):
-            forms[i] = Form(bits)
+            by_repetition.setdefault(recurs, []).append(i)
+    for recurs, chosen in by_repetition.items():
+        values, respelled = cells(chosen, query), "false"
+        if recurs:
+            values = f"SELECT DISTINCT * FROM ({values})"
+            words = f"FILTER (form = {Form.WORDS:d})"
+            respelled = f"count(*) {words} > count(DISTINCT lower(nfc_normalize(v))) {words}"
+        classified = f"SELECT *, {_form('v', null_values)} AS form FROM ({values})"
+        for i, bits, is_respelled in work.fetch(f"SELECT i, bit_or(form), {respelled} FROM ({classified}) GROUP BY i"):
+            forms[i] = Form(bits | Form.RESPELLED * is_respelled)
     return forms
 
 
