@@ -15,21 +15,21 @@ COLUMNS = ["annual_income", "debt_to_income", "emp_length", "homeownership", "lo
 
 def build_training_set(raw: pd.DataFrame) -> pd.DataFrame:
     complete = raw.dropna(subset="emp_length")
-    return complete[complete.annual_income < 150_000]
+    typical = complete[complete.annual_income < 150_000].sample(frac=0.8, random_state=0)
+    return pd.get_dummies(typical.assign(annual_income=np.log1p(typical.annual_income)))
 
 
 def main() -> None:
-    raw = data("openintro", "loans_full_schema")[COLUMNS]
-    source = sb.learn_baseline(raw, drift=False)
+    raw = data("openintro", "loans_full_schema")[COLUMNS].reset_index(names="loan")
 
-    result = sb.detect_new_selection_bias(build_training_set(raw), source)
+    result = sb.detect_new_selection_bias(build_training_set(raw), upstream=raw, key="loan")
     for loss in result.losses:
         print(f"{loss.region}: {loss.rows_lost:,} rows lost, {loss.rows_found} left")
 
     # A join that finds smaller loans less often empties no region, so weights can offset it.
     chance = np.clip(raw.loan_amount / 25_000, 0.3, 1)
     joined = raw[np.random.default_rng(0).random(len(raw)) < chance]
-    result = sb.detect_new_selection_bias(joined, source)
+    result = sb.detect_new_selection_bias(joined, upstream=raw, key="loan")
     weights = result.weights(joined).weights
     print(result.reason)
     print(

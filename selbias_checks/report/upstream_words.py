@@ -1,6 +1,5 @@
 """The result of a comparison by key, in words."""
 
-from selbias_checks.errors import InputError
 from selbias_checks.new_selection.kept import KeyCounts
 from selbias_checks.new_selection.result import BaselineResult, Loss
 from selbias_checks.report.outline import Fact, Listing, Outline, Step, percent, probability, verdict_word
@@ -28,10 +27,6 @@ def describe(result: BaselineResult) -> Outline:
         ],
         steps=_steps(result, keys),
     )
-
-
-def name_of(loss: Loss) -> str:
-    return loss.description or str(loss.region)
 
 
 def _facts(result: BaselineResult, keys: KeyCounts) -> list[Fact]:
@@ -71,7 +66,7 @@ def _listings(result: BaselineResult) -> list[Listing]:
 def _loss_row(number: int, loss: Loss) -> tuple[str, ...]:
     low, high = loss.rows_lost_interval
     lost = f"{loss.rows_lost:,}" + f" ({low:,} to {high:,})" * (low < high)
-    return str(number), name_of(loss), lost, f"{loss.rows_found:,}", "; ".join(loss.example_keys)
+    return str(number), loss.name, lost, f"{loss.rows_found:,}", "; ".join(loss.example_keys)
 
 
 def _steps(result: BaselineResult, keys: KeyCounts) -> list[Step]:
@@ -99,10 +94,8 @@ def _steps(result: BaselineResult, keys: KeyCounts) -> list[Step]:
 
 
 def _query(result: BaselineResult, keys: KeyCounts) -> str:
-    try:
-        conditions = [region.sql(keys.dialect) for region in result.regions]
-    except InputError:  # Without a dialect, not every function has a standard form.
-        conditions = [region.sql("duckdb") for region in result.regions]
+    """Standard SQL has no fields and no words, so a frame gets DuckDB's, which can query it."""
+    conditions = [region.sql(keys.dialect or "duckdb") for region in result.regions]
     if conditions[1:]:
         conditions = [f"({condition})" for condition in conditions]
     return f"select * from {keys.table_name or 'upstream'}\nwhere " + "\n   or ".join(conditions)

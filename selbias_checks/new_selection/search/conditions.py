@@ -137,7 +137,9 @@ Scored = tuple[float, Condition]
 
 
 def as_time(seconds: float) -> datetime.datetime:
-    return datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=seconds)
+    """A float rounds the last microsecond of year 9999 up, to a time that Python does not have."""
+    epoch = datetime.datetime(1970, 1, 1)
+    return epoch + min(datetime.timedelta(seconds=seconds), datetime.datetime.max - epoch)
 
 
 def best_condition(feature: Feature, contrast: Contrast) -> Scored | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from selbias_checks.new_selection.search.columns import LARGEST, Floats, Scale
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Feature
-from selbias_checks.tables.filters import Quotient, Sum, Value
+from selbias_checks.tables.filters import Count, Quotient, Sum, Value
 
 MAX_TERMS = 5
 TERM_DISCOUNT = 0.96
@@ -55,7 +55,9 @@ def best_lines(features: Sequence[Feature], contrast: Contrast, rng: np.random.G
     tails = _Tails(contrast, rng)
     change = np.maximum(*(tails.evidence(sign * tails.take(measured)) for sign in (1, -1)))
     measured = [measured[n] for n in np.argsort(-change, kind="stable")[:_MAX_COLUMNS]]
-    return [*_best_ratios(measured, tails), *_best_sums(measured, tails, rng)]
+    # Nobody filters on a weighted sum of a text's counts, but one can mimic a topic.
+    summed = [feature for feature in measured if not isinstance(feature.subject, Count)]
+    return [*_best_ratios(measured, tails), *(_best_sums(summed, tails, rng) if summed[1:] else ())]
 
 
 class _Tails:

@@ -20,6 +20,9 @@ MAX_WORDS = 150
 _MIN_TEXTS = 3
 """A word in fewer texts can never pay for its place in a list."""
 
+_STRAY_WORDS = 0.1
+"""At most this many of the vocabulary's words are expected to get into an exact list by chance."""
+
 _MAX_LETTERS = 30
 """A longer word is a hash or a secret, or a whole sentence in a script without spaces."""
 
@@ -31,33 +34,42 @@ class Vocabulary:
     texts: pa.Array
 
     def best(self, contrast: Contrast, negated: bool) -> Words | None:
+        words, by_row = self._words
+        chosen = self._greedy(contrast, negated)
+        if not chosen:
+            return None
+        mask = ((by_row[:, chosen].sum(axis=1) > 0) != negated) & ~np.isnan(self.feature.values)
+        cost = float(list_cost(len(words), len(chosen)))
+        return Words(self.feature, tuple(words[n] for n in chosen), negated, mask, cost)
+
+    def _greedy(self, contrast: Contrast, negated: bool) -> list[int]:
         """Add the word that adds most evidence, for as long as that is more than it adds to the list's cost."""
         words, by_row = self._words
         by_word, group = by_row.tocsc(), np.full(by_row.shape[0], -1)
         group[contrast.rows] = contrast.group
         open_rows = (group == np.arange(len(contrast.sizes))[:, None]) & ~np.isnan(self.feature.values)
-        open_counts = np.array([rows.astype(np.int32) @ by_row for rows in open_rows])
+        open_counts = open_rows.astype(np.int32) @ by_row
         inside = open_rows.sum(axis=1) * negated
         chosen: list[int] = []
+        gains: list[float] = []
         value = -math.inf
         while len(chosen) < min(MAX_WORDS, len(words)):
             trials = inside[:, None] + (-open_counts if negated else open_counts)
             evidence = contrast.evidence(trials)
             word = int(np.argmax(evidence))
             longer = evidence[word] - list_cost(len(words), len(chosen) + 1)
-            if longer <= value or not evidence[word] or word in chosen:
+            if longer <= value or evidence[word] <= sum(gains) or word in chosen:
                 break
             chosen.append(word)
+            gains.append(evidence[word] - sum(gains))
             value, inside = longer, trials[:, word]
             rows = by_word.indices[by_word.indptr[word] : by_word.indptr[word + 1]]
             open_counts -= open_rows[:, rows].astype(np.int32) @ by_row[rows]
             open_rows[:, rows] = False
-        if not chosen:
-            return None
-        mask = ((by_word[:, chosen].sum(axis=1) > 0) != negated) & ~np.isnan(self.feature.values)
-        return Words(
-            self.feature, tuple(words[n] for n in chosen), negated, mask, float(list_cost(len(words), len(chosen)))
-        )
+        # An exact list reads as somebody's blocklist, so it holds no word that chance could have put there.
+        while not inside[-1] and not negated and gains[1:] and gains.pop() < math.log(len(words) / _STRAY_WORDS):
+            chosen.pop()
+        return chosen
 
     @functools.cached_property
     def _words(self) -> tuple[list[str], sparse.csr_array]:

@@ -58,11 +58,10 @@ def settle(
     sample: MarkedSample, marks: Marks, matches: Matches, known: Sequence[Filter], options: BaselineOptions
 ) -> Account:
     values, rng = sample.values, np.random.default_rng(options.seed)
-    material = options.min_lost_fraction * matches.upstream
+    material = options.material_fraction * matches.upstream
     found = Explanation(values.features, values.vocabularies, sample.contrast, options.alpha, material)
     found.run(rng)
-    # A small rule on several columns is what a larger one's rounded limit has left over.
-    rules = [rule for rule in found.rules if rule.candidate.is_simple or found.is_material(rule.candidate, found.start)]
+    rules = found.rules
     suspects = _suspects(sample, found.outside(rules))
     candidates = [*(rule.candidate for rule in rules), *suspects]
     if candidates or known:
@@ -88,8 +87,8 @@ def settle(
         examples = rng.permutation(np.flatnonzero(candidate.mask & unshown))
         if lost:
             loss = _loss(rule, rows, (lost, lost, lost), matches, sample, examples, **_described(candidate))
-            fails = excess(rows, rest_rows) >= material or (_is_class(candidate) and is_whole(rows, rest_rows))
-            entries.append(Entry(loss, candidate, rows, fails))
+            any_size = options.min_lost_fraction is None and _is_class(candidate) and is_whole(rows, rest_rows)
+            entries.append(Entry(loss, candidate, rows, any_size or excess(rows, rest_rows) >= material))
         uncounted, unshown = uncounted & ~inside, unshown & ~candidate.mask
 
     for entry in _directions(sample, found.outside(rules), rest_rows, matches, options, rng):
@@ -156,7 +155,7 @@ def _directions(
             kind="direction",
             description=f"{name} far along one direction",
         )
-        fails = excess(rows, whole - rows) >= options.min_lost_fraction * matches.upstream
+        fails = excess(rows, whole - rows) >= options.material_fraction * matches.upstream
         yield Entry(loss, Candidate((span,)), rows, fails)
         rest, whole = rest.without(span.mask), whole - rows
 

@@ -118,7 +118,7 @@ class Explanation:
             features = [feature for feature in features if used.isdisjoint(feature.sources)]
             vocabularies = [v for v in vocabularies if used.isdisjoint(v.feature.sources)]
         self._drop_redundant()
-        if shortlist and not any(self.is_material(rule.candidate, self.start) for rule in self.rules):
+        if shortlist and not any(self._is_material(rule.candidate, self.start) for rule in self.rules):
             self._add_gradual(shortlist[0])
 
     @property
@@ -164,7 +164,7 @@ class Explanation:
         cost = Search((), contrast, len(self.features)).cost(candidate)
         return p_value_of(contrast.log_p_value(contrast.count(candidate.mask)) + cost + math.log(TESTS))
 
-    def is_material(self, candidate: Candidate, contrast: Marked) -> bool:
+    def _is_material(self, candidate: Candidate, contrast: Marked) -> bool:
         return excess(*contrast.rows_of(candidate.mask)) >= self.material_rows
 
     def _drop_redundant(self) -> None:
@@ -172,13 +172,16 @@ class Explanation:
         for rule in sorted(self.rules, key=lambda rule: rule.candidate.mask.sum()):
             others = [other for other in self.rules if other is not rule]
             among = [self.outside(others), *(self.start.without(~other.candidate.mask) for other in others)]
-            if others and min(self._p_value(rule.candidate, contrast) for contrast in among) >= self.alpha:
+            p_value = min(self._p_value(rule.candidate, contrast) for contrast in among)
+            # A small rule on several columns is what a larger one's rounded limit has left over.
+            is_sliver = not rule.candidate.is_simple and not self._is_material(rule.candidate, among[0])
+            if others and (p_value >= self.alpha or is_sliver):
                 self.rules.remove(rule)
 
     def _add_gradual(self, nearest: Candidate) -> None:
         """Selection that is spread over many columns can be plain in all of them together, and in no one region."""
         rest = self.rest
-        if self.is_material(nearest, rest):
+        if self._is_material(nearest, rest):
             p_value = min(1.0, TESTS * shift_p_value(self.features, rest))
             self.p_value = min(self.p_value, p_value)
             if p_value < self.alpha:

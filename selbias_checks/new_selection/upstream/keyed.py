@@ -134,12 +134,12 @@ def _decide(account: Account, sample: MarkedSample, matches: Matches, options: B
         how_many = f"All {rows(lost)}" if not kept else f"{lost:,} of the {rows(lost + kept)}"
         usual = f", against {percent(account.usual_loss)} of the others" * (kept > 0)
         others = f" {more} more {'rules hold' if more > 1 else 'rule holds'} lost rows." * (more > 0)
-        return "fail", f"{how_many} with {loss.description or loss.region} were dropped{usual}.{others}"
-    if account.unexplained < options.min_lost_fraction * matches.upstream:
+        return "fail", f"{how_many} with {loss.name} were dropped{usual}.{others}"
+    if account.unexplained < options.material_fraction * matches.upstream:
         return "pass", f"{_dropped(matches)}, and no rule holds enough of them to count."
     if not sample.examined:
         return "inconclusive", f"{_dropped(matches)}, and it has no column besides the key that could say which."
-    needed = min(max(_MUST_SHOW, options.min_lost_fraction), account.unexplained / matches.upstream)
+    needed = min(max(_MUST_SHOW, options.material_fraction), account.unexplained / matches.upstream)
     if sample.log_p_value_of_filter(needed) > math.log(options.alpha):
         return "inconclusive", f"{_dropped(matches)}. The tables are too small to tell a filter from a random split."
     unexamined = ", ".join(map(repr, sample.values.skipped))
@@ -154,7 +154,7 @@ def _dropped(matches: Matches) -> str:
 
 def _small_losses(entries: Sequence[Entry]) -> list[str]:
     return [
-        f"Rows with {loss.description or loss.region} were dropped ({loss.rows_lost:,} of {loss.rows_expected:,}), but "
+        f"Rows with {loss.name} were dropped ({loss.rows_lost:,} of {loss.rows_expected:,}), but "
         "too few to count under `min_lost_fraction`."
         for loss in (entry.loss for entry in entries)
     ]

@@ -1,7 +1,7 @@
 """The anti-join in a database, in files through DuckDB, or in Spark. Only keys are sorted, hashed or shuffled."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,11 +88,11 @@ class SqlMarks(Marks):
         place = sa.func.row_number().over(partition_by=kept, order_by=key)
         if upstream.dialect == "spark":  # Ranking would send all keys through two tasks.
             draw, place = sa.literal_column("place"), sa.func.pmod(sa.func.xxhash64(seed, *key), TICKETS)
-        *key, kept, _ = sa.select(*key, kept, place.label("place")).subquery().c
+        *key, kept, _ = sa.select(*self._labelled(key), kept, place.label("place")).subquery().c
         lost_bar, kept_bar = (constant(int(rate * TICKETS)) for rate in rates)
         drawn = sa.select(*key, kept).where(draw < sa.case((kept == _ONE, kept_bar), else_=lost_bar))
         *key, kept = (winners := drawn.subquery("selbias_drawn")).c
-        rows = upstream.rows.join(winners, _equal(_key_values(upstream, self._key), key))
+        rows = upstream.rows.join(winners, _equal(self._joinable(_key_values(upstream, self._key)), key))
         query = sa.select(kept, *upstream.sampled(columns)).select_from(rows)
         if upstream.dialect == "spark":
             query = query.prefix_with("/*+ BROADCAST(selbias_drawn) */")
@@ -109,10 +109,19 @@ class SqlMarks(Marks):
 
     def _marked(self, query: sa.Select[Any]) -> sa.Subquery:
         """The rows of a query that begins with the upstream key, and last, 1 for each that the table has."""
-        rows, found = query.subquery(), self._table_keys.distinct().subquery()
+        rows, found = query.subquery(), sa.select(*self._labelled(self._table_keys.subquery().c)).distinct().subquery()
         kept = sa.case((found.c[0].is_(None), _ZERO), else_=_ONE).label("selbias_kept")
-        joined = rows.outerjoin(found, _equal(list(rows.c)[: len(self._key)], list(found.c)))
+        joined = rows.outerjoin(found, _equal(self._joinable(rows.c), list(found.c)))
         return sa.select(*rows.c, kept).select_from(joined).subquery()
+
+    def _joinable(self, values: Iterable[Expression]) -> list[Expression]:
+        """The key, which `values` begin with. MySQL cannot index long text, and would compare every pair of rows."""
+        hashes = self._upstream.dialect in ("mysql", "mariadb")
+        pairs = zip(self._key, values, strict=False)
+        return [sa.func.sha2(value, constant(256)) if hashes and part.by_text else value for part, value in pairs]
+
+    def _labelled(self, values: Iterable[Expression]) -> list[Expression]:
+        return [value.label(f"selbias_j{n}") for n, value in enumerate(self._joinable(values))]
 
     def _copies(self) -> sa.Subquery:
         """Each key, with its rows upstream and its rows in the table."""
@@ -132,7 +141,9 @@ def _key_values(table: QueryTable, key: Sequence[KeyPart]) -> list[Expression]:
         elif table.types[name].storage in (Storage.TEXT, Storage.OBJECT):
             values.append(columns.text(name))
         else:
-            values.append(fill(columns.flavour.exact_text, sa.cast(columns.stored(name), sa.String)))
+            stored = columns.stored(name)
+            text = fill("CAST({} AS STRING)", stored) if table.dialect == "spark" else sa.cast(stored, sa.String)
+            values.append(fill(columns.flavour.exact_text, text))
     return values
 
 
@@ -164,7 +175,8 @@ def _spark_marks(upstream: Any, key: Sequence[KeyPart], table: Any, table_key: S
     """A statement reads one frame, so the two are stacked. Spark plans each side's filter away."""
     keys = table.answer(_select_keys(table, table_key).add_columns(_ONE.label("selbias_side")))
     both = upstream.over(upstream.frame.unionByName(keys, allowMissingColumns=True))
-    side, stacked = sa.column("selbias_side"), both.rows
-    both.rows = both.select(*map(sa.column, upstream.frame.columns)).where(side.is_(None)).subquery()
-    labels = map(sa.column, keys.columns[:-1])
-    return SqlMarks(both, key, sa.select(*labels).select_from(stacked).where(side.is_not(None)))
+    *columns, side = map(sa.column, both.frame.columns)
+    labelled = (column.label(f"selbias_k{n}") for n, column in enumerate(columns[-len(key) :]))
+    table_keys = both.select(*labelled).where(side.is_not(None))
+    both.rows = both.select(*columns[: -len(key)]).where(side.is_(None)).subquery()
+    return SqlMarks(both, key, table_keys)
