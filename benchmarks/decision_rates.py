@@ -59,19 +59,29 @@ def detector(method: str) -> Callable[[Problem, np.random.Generator], Guess]:
     return guess
 
 
-def kernel_mean_matching(task: Problem, rng: np.random.Generator) -> Guess:
-    """Weight the other sample to match this one, and draw a line against the rows whose weights change most."""
-    spread = task.rows.std(axis=0)
-    own, other = task.rows / spread, task.other_rows[:KMM_ROWS] / spread
-    gamma = 1 / np.median(pdist(other, "sqeuclidean"))
-    kernel, target = rbf_kernel(other, gamma=gamma), KMM_ROWS * rbf_kernel(other, own, gamma=gamma).mean(axis=1)
+def match_kernel_means(rows: np.ndarray, other_rows: np.ndarray) -> tuple[float, np.ndarray, float]:
+    """Weight the other sample to match this one, and draw a line against the rows whose weights change most.
+
+    Returns the size of the change, and the line's slopes and intercept.
+    """
+    center, spread = rows.mean(axis=0), rows.std(axis=0)
+    own, other = (rows - center) / spread, (other_rows[:KMM_ROWS] - center) / spread
+    count, gamma = len(other), 1 / np.median(pdist(other, "sqeuclidean"))
+    kernel, target = rbf_kernel(other, gamma=gamma), count * rbf_kernel(other, own, gamma=gamma).mean(axis=1)
     ridge = 0.1  # Towards equal weights.
-    root = np.linalg.cholesky(kernel + ridge * np.eye(KMM_ROWS))
-    weights = nnls(root.T, np.linalg.solve(root, target + ridge), maxiter=50 * KMM_ROWS)[0]
-    changed = other[np.argsort(-np.abs(weights - 1))[: KMM_ROWS // 5]]
-    labels = np.arange(ROWS + len(changed)) < ROWS
-    slopes = LogisticRegression(class_weight="balanced").fit(np.vstack([own, changed]), labels).coef_[0]
-    return (weights - 1) @ kernel @ (weights - 1), slopes / spread, np.abs(slopes) > 0.3 * np.abs(slopes).max()
+    root = np.linalg.cholesky(kernel + ridge * np.eye(count))
+    weights = nnls(root.T, np.linalg.solve(root, target + ridge), maxiter=50 * count)[0]
+    changed = other[np.argsort(-np.abs(weights - 1))[: count // 5]]
+    labels = np.arange(len(own) + len(changed)) < len(own)
+    line = LogisticRegression(class_weight="balanced").fit(np.vstack([own, changed]), labels)
+    slopes = line.coef_[0] / spread
+    return (weights - 1) @ kernel @ (weights - 1), slopes, line.intercept_[0] - slopes @ center
+
+
+def kernel_mean_matching(task: Problem, rng: np.random.Generator) -> Guess:
+    change, slopes, _ = match_kernel_means(task.rows, task.other_rows)
+    influence = np.abs(slopes * task.rows.std(axis=0))
+    return change, slopes, influence > 0.3 * influence.max()
 
 
 def at_random(task: Problem, rng: np.random.Generator) -> Guess:
@@ -124,9 +134,5 @@ The mean over all networks / over the more confident half:
 Kernel mean matching (KMM) also gets a second sample, selected by a boundary turned by 15 degrees. The paper gives
 that idea in its main text; the angle and the step from weights to a boundary are ours.
 
-The paper's other baseline, DCD (Bhattacharya, Nagarajan, Malinsky and Shpitser, AISTATS 2021), is absent. It learns a
-causal graph with confounding, gives no boundary, and enters only the paper's Jaccard plots. The main text says that
-columns in a non-causal pair count as affected. It does not say which of DCD's three classes of graph was used, with
-what penalty, or how its answers were ranked by confidence, and we do not have the appendix. A curve would show our
-guesses at those, under DCD's name. The paper reports it significantly below EXP and INV.
+The paper's other baseline, DCD, is left out: it gives no boundary, and the paper's main text does not give its settings.
 """
