@@ -13,13 +13,19 @@ from benchmarks.simulated import SHAPES, draw
 from selbias_checks.selection.columns import choose_columns
 from selbias_checks.selection.detectors.edge import find_edges
 from selbias_checks.selection.detectors.edge.column_ends import column_edges
+from selbias_checks.selection.detectors.edge.copula import SYNTHETIC_ROWS, draw_synthetic
 from selbias_checks.selection.detectors.edge.edges import Edge
+from selbias_checks.selection.detectors.edge.planes import Planes
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.prepare import prepare
+from selbias_checks.selection.sample import Sample
 from selbias_checks.tables.frames import FrameTable
 
-MOST_COLUMNS = 10
+MOST_COLUMNS, NARROW = 12, 4
 LOSSES = (0.08, 0.5)
+_CUTS_PER_COLUMN, _MOST_CUTS = 4, 14
+_CUT_WIDTHS = (2, 2, 2, 2, 3, 3, 3, 4)
+_FACE_SHARE, _ROUND_SHARE = 0.6, 0.25
 Example = dict[str, Any]
 
 
@@ -48,49 +54,103 @@ def plain_cuts(count: int) -> Iterator[Example]:
         table, score = pd.DataFrame({"x": values.round()}), rng.choice([-1, 1]) * values.round()
         name = f"simulated {i % 5}/column {i}"
         if i % 4 == 0:
-            yield from (_example(name, edge, 1, None) for edge in _edges(table, rng, several=False))
+            yield from (_example(name, edge, 1, None) for edge in _column_edges(table))
             continue
         removed = score < np.quantile(score, np.exp(rng.uniform(np.log(0.03), np.log(0.5))))
         other_end = score > np.quantile(score, rng.choice([1, rng.uniform(0.75, 0.95)]))
-        for edge in _edges(table[~removed & ~other_end], rng, several=False):
+        for edge in _column_edges(table[~removed & ~other_end]):
             if _is_the_cut(edge, table, removed):
                 yield _example(name, edge, 1, removed.mean())
 
 
-def examples(name: str, frame: pd.DataFrame, *, several: bool) -> Iterator[Example]:
-    """One table's edges on one column, or on several. A cut's edge is kept only if it is where the cut was made."""
-    rng = np.random.default_rng(zlib.crc32(name.encode()))
-    chosen, _ = choose_columns(FrameTable(frame), SelectionOptions(), ())
-    frame = frame[rng.permutation(chosen)[:MOST_COLUMNS]].astype(float)
+def column_examples(name: str, frame: pd.DataFrame) -> Iterator[Example]:
+    """The ends of one table's columns, untouched and cut."""
+    frame, rng = _examined(name, frame)
+    for number, column in enumerate([*frame, *frame]):
+        for edge in _column_edges(_thinned(frame[[column]], rng)) or [None]:
+            yield _example(name, edge, 1, None) | {"search": number}
+    for column in measured(frame) * _CUTS_PER_COLUMN:
+        view = frame[[column]].dropna()
+        if cut := _cut(random_score(view, rng, one_column=True), rng):
+            removed, kept = cut
+            found = [edge for edge in _column_edges(view[kept]) if _is_the_cut(edge, view, removed)]
+            yield _example(name, next(iter(found), None), 1, removed.mean())
+
+
+def plane_examples(name: str, frame: pd.DataFrame) -> Iterator[Example]:
+    """What the search finds in one untouched table, whole and in a few of its columns; and cuts on several columns."""
+    frame, rng = _examined(name, frame)
     cuttable = measured(frame)
-    if several:
-        views = [
-            frame[rng.permutation(cuttable)[: rng.integers(2, 5)]].dropna() for _ in range(3 * (len(cuttable) > 1))
-        ]
-        untouched = [frame, *views[:1]] if frame.shape[1] > 1 else []
-    else:
-        views = [frame[[column]].dropna() for column in cuttable for _ in range(4)]
-        untouched = [frame[[column]] for column in frame for _ in range(2)]
+    untouched = [frame] * (frame.shape[1] > 1)
+    if len(cuttable) > 1 and frame.shape[1] > NARROW:
+        untouched.append(frame[rng.permutation(cuttable)[: rng.integers(2, NARROW + 1)]].dropna())
     for number, table in enumerate(untouched):
-        # As many rows go at random as a cut would take, or the number of rows would give the answer away.
-        edges = _edges(table[rng.random(len(table)) > rng.uniform(*LOSSES)], rng, several)
+        samples = _samples(_thinned(table, rng))
+        edges = [edge for edge in find_edges(*samples, rng) if edge.columns > 1 and not edge.doubt] if samples else []
         for edge in edges or [None]:
             yield _example(name, edge, table.shape[1], None) | {"search": number}
-    for view in views:
-        score = random_score(view, rng, one_column=not several)
-        removed = score <= np.quantile(score, rng.uniform(*LOSSES))
-        if not 0.05 < removed.mean() < 0.6:
-            continue
-        overridden = rng.random(len(view)) < rng.choice([0, 0, rng.uniform(0, 0.02)]) * (1 / removed.mean() - 1)
-        found = [edge for edge in _edges(view[~removed | overridden], rng, several) if _is_the_cut(edge, view, removed)]
-        yield _example(name, max(found, key=lambda edge: edge.evidence, default=None), view.shape[1], removed.mean())
+    for _ in range(min(_CUTS_PER_COLUMN * (len(cuttable) - 1), _MOST_CUTS)):
+        view = frame[rng.permutation(cuttable)[: rng.choice(_CUT_WIDTHS)]].dropna()
+        weights = _random_weights(view, rng)
+        if cut := _cut(view.to_numpy() @ weights, rng):
+            removed, kept = cut
+            edge = _edge_near(weights, view[kept], rng, face=(removed != kept).all() and rng.random() < _FACE_SHARE)
+            found = edge is not None and _is_the_cut(edge, view, removed)
+            yield _example(name, edge if found else None, view.shape[1], removed.mean())
 
 
-def _edges(table: pd.DataFrame, rng: np.random.Generator, several: bool) -> list[Edge]:
-    if len(table) < 100 or not (samples := prepare(list(table), table.to_numpy()).samples):
-        return []
-    edges = find_edges(*samples, rng) if several else column_edges(samples[2])
-    return [edge for edge in edges if not edge.doubt and (edge.columns > 1) == several]
+def _examined(name: str, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.random.Generator]:
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    chosen, _ = choose_columns(FrameTable(frame), SelectionOptions(), ())
+    return frame[rng.permutation(chosen)[:MOST_COLUMNS]].astype(float), rng
+
+
+def _thinned(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """As many rows go at random as a cut would take, or the number of rows would give the answer away."""
+    return table[rng.random(len(table)) > rng.uniform(*LOSSES)]
+
+
+def _cut(score: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray] | None:
+    """The rows that a rule removes, and those that are left: in one cut in three, with up to 2% of exceptions."""
+    removed = score <= np.quantile(score, rng.uniform(*LOSSES))
+    if not 0.05 < removed.mean() < 0.6:
+        return None
+    overridden = rng.random(len(score)) < rng.choice([0, 0, rng.uniform(0, 0.02)]) * (1 / removed.mean() - 1)
+    return removed, ~removed | overridden
+
+
+def _random_weights(view: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    """By the columns' spreads. People write round weights, which on a grid put many rows exactly on the line."""
+    spread = view.std().to_numpy()
+    if rng.random() < 0.5:
+        quartiles = np.subtract(*np.quantile(view, [0.75, 0.25], axis=0))
+        spread = np.where(quartiles > 0, quartiles, spread)
+    weights = rng.uniform(0.4, 1, len(spread)) / spread
+    if rng.random() < _ROUND_SHARE:
+        weights = np.array([float(f"{weight:.0e}") for weight in weights / weights[0]])
+    return weights * rng.choice([-1, 1], len(weights))
+
+
+def _edge_near(weights: np.ndarray, table: pd.DataFrame, rng: np.random.Generator, *, face: bool) -> Edge | None:
+    """The cut as the search would have it, as a face of the hull or as a settled plane, for a tenth of the time."""
+    if not (samples := _samples(table)) or samples[0].width < len(weights):
+        return None
+    if not (sample := samples[0].on(table)).can_be_fitted:
+        return None
+    planes, weights = Planes(sample, draw_synthetic(sample, SYNTHETIC_ROWS, rng)), weights * sample.scale
+    edges = list(planes.faces()) if face and sample.width < NARROW else []
+    edges = [edge for edge in edges if np.corrcoef(edge.margin, sample.z @ weights)[0, 1] > 0.98]
+    edge = edges[0] if edges else planes.lowered(planes.lifted(weights[None] / np.abs(weights).max())[0])[0]
+    return planes.measured(edge) if edge.evidence > 0 else None
+
+
+def _samples(table: pd.DataFrame) -> tuple[Sample, Sample, Sample] | None:
+    return prepare(list(table), table.to_numpy()).samples if len(table) >= 100 else None
+
+
+def _column_edges(table: pd.DataFrame) -> list[Edge]:
+    samples = _samples(table)
+    return [edge for edge in column_edges(samples[2]) if not edge.doubt] if samples else []
 
 
 def _is_the_cut(edge: Edge, table: pd.DataFrame, removed: np.ndarray) -> bool:

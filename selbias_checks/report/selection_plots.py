@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from selbias_checks.regions.parsing import to_time
+from selbias_checks.regions.linear import to_time
 from selbias_checks.report.figure import BLUE, GREY, INK, SKY, VERMILION, ReportFigure, caption
 from selbias_checks.selection.result import Picture, SelectionResult
 

@@ -144,7 +144,7 @@ def _assumptions(result: SelectionResult) -> Iterator[str]:
             "or selection that leaves an ordinary shape, cannot be seen in one table. For a table that arrives in "
             "batches, the baseline check (learn_baseline) sees more."
         )
-    if result.options.get("sensitivity") == "audit":
+    if result.options["sensitivity"] == "audit":
         yield "This is an audit: it also fails on borderline boundaries, which many untouched tables have."
 
 

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 from selbias_checks.selection.shape import Floats
 
 _FEATURES = 96
+"""Random frequencies. The test is valid with any number, and its time grows with them."""
 
 
 def asymmetry_p_value(y: Floats, rng: np.random.Generator) -> float:

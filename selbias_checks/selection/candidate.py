@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import Kind, Population
+from selbias_checks.selection.finding import FindingKind, Population
 from selbias_checks.selection.sample import Rows, Sample
 from selbias_checks.selection.shape import Floats
 
 MOST_EXCEPTIONS = 0.03
 """The share of rows that may break a rule that still holds. The manual promises 2%, which a sample can overshoot."""
 _LEEWAY, _LEAST_LEEWAY = 3, 0.01
+"""Two fits of one line differ by up to three standard errors, and in a large table by what its slight curve gives."""
 _TIGHT, _SOFT = 5, 0.9
 """The border of a hard cut is one row in so many, and that of a soft one this share of them."""
 
@@ -42,7 +43,7 @@ class Candidate:
     """Kept rows have `sample.z @ weights + offset >= 0`."""
 
     detector: str
-    kind: Kind
+    kind: FindingKind
     sample: Sample
     """The complete rows that it was judged on."""
     weights: Floats
@@ -73,6 +74,11 @@ class Candidate:
     """The known boundary that it matches."""
     clumped: bool = False
     """Whether the rows along it come in clumps, as those of repeated units and time series do."""
+
+    @property
+    def may_be_a_cut(self) -> bool:
+        """Whether it counts, or only fails to because ordinary tables have such edges too."""
+        return self.doubt in (None, Doubt.FAINT, Doubt.FLAT)
 
     @functools.cached_property
     def margin(self) -> Floats:

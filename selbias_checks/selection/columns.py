@@ -1,7 +1,5 @@
 """Which columns to examine when the caller names none."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -9,15 +7,11 @@ from selbias_checks.errors import InputError
 from selbias_checks.selection.options import SelectionOptions, check_column_count
 from selbias_checks.selection.shape import Floats
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.filters import AllOf
+from selbias_checks.tables.filters import ALWAYS, IsFinite
+from selbias_checks.tables.roles import Role, name_words
 
 _GLANCE_ROWS = 2000
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_IDENTIFIER = re.compile(
-    r"id|key|pk|fk|uuid|zip|postcode|fips?|sic|naics|rownames|unnamed|[a-z]*code"
-    # A word run into "id", as in `unitid`, but not an English word that ends so.
-    r"|(?![a-z]*(?:aid|acid|bid|grid|humid|kid|lipid|mid|oid|quid|fluid|solid|valid|covid|rapid|brid)$)[a-z]+id"
-)
+"""Enough to see every minute of an hour, and the last day of most years."""
 _CYCLES = {
     **dict.fromkeys(("month", "mon", "mo"), (12,)),
     **dict.fromkeys(("day", "dom", "doy", "yday"), (30, 31, 365, 366)),
@@ -30,9 +24,11 @@ _MOMENTS = {"year", "yr", "date", "time", "timestamp", "ts", "at", "month", "per
 _MOMENT_RANGES = ((1800, 2100), (190001, 210012), (19000101, 21001231), (3e8, 4.2e9), (3e11, 4.2e12))
 """A year, `yyyymm`, `yyyymmdd`, and seconds or milliseconds since 1970."""
 _NOT_NUMBERS = {"boolean": "flag", "text": "text", "date": "date", "other": "not numeric"}
+_NOT_MEASURED = {Role.FLAG: "flag", Role.LABEL: "label", Role.KEY: "identifier", Role.IDENTIFIER: "identifier"}
 _FIRST_YEAR, _LAST_YEARS = 1850, (1950, 2050)
+"""Years begin no earlier than the first and end within the second, which few amounts do."""
 _LAST_CLOCK_TIMES, _FEWEST_MINUTES = (1000, 2400), 12
-_FEWEST_COUNTED, _UNEVEN = 30, 0.15
+"""Clock times end within the first, and show as many minutes as a timetable in steps of five does."""
 
 
 def choose_columns(
@@ -48,23 +44,30 @@ def choose_columns(
         return chosen, skipped
     numeric: list[str] = []
     for name in table.kinds:
-        if name not in group_by and name not in skipped:
-            if (kind := table.kinds[name]) == "number":
-                numeric.append(name)
-                check_column_count(len(numeric))
-            else:
-                skipped[name] = _NOT_NUMBERS[kind]
-    if not numeric:
-        return [], skipped
-    glance = glance_at(table, numeric)
-    (rows,) = table.count([AllOf()])
-    for name in numeric:
-        values = glance[name].to_numpy(dtype=float)
-        if rows and (reason := _unsuitable(name, values, rows)):
+        if name in group_by or name in skipped:
+            continue
+        table.refuse_strays([name])
+        if reason := _NOT_NUMBERS.get(table.kinds[name]) or _NOT_MEASURED.get(table.roles[name]):
             skipped[name] = reason
-            if reason in ("constant", "flag") and not _is_named_identifier(name):
-                table.check_resolution(name, values)
+        else:
+            numeric.append(name)
+            check_column_count(len(numeric))
+    if numeric:
+        skipped |= _unsuitable_columns(table, numeric)
     return [name for name in numeric if name not in skipped], skipped
+
+
+def _unsuitable_columns(table: Table, names: list[str]) -> dict[str, str]:
+    rows, *present = table.count([ALWAYS, *map(IsFinite, names)])
+    reasons = {name: "mostly empty" for name, count in zip(names, present, strict=True) if count < rows / 2}
+    # Sampling a large table takes time, and only its name can make a continuous column anything but a measurement.
+    doubtful = [name for name in names if not table.types[name].continuous or _MOMENTS.intersection(name_words(name))]
+    if rows and (doubtful := [name for name in doubtful if name not in reasons]):
+        glance = glance_at(table, doubtful)
+        for name in doubtful:
+            if reason := _unsuitable(name, glance[name].to_numpy(dtype=float, na_value=np.nan)):
+                reasons[name] = reason
+    return reasons
 
 
 def glance_at(table: Table, names: list[str]) -> pd.DataFrame:
@@ -72,19 +75,8 @@ def glance_at(table: Table, names: list[str]) -> pd.DataFrame:
     return table.sample_rows(names, _GLANCE_ROWS, 0)
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def _is_named_identifier(name: str) -> bool:
-    return any(map(_IDENTIFIER.fullmatch, _words(name)[-1:]))
-
-
-def _unsuitable(name: str, values: Floats, table_rows: int) -> str | None:
-    present = values[np.isfinite(values)]
-    if len(present) < len(values) / 2:
-        return "mostly empty"
-    levels, words = np.unique(present), _words(name)
+def _unsuitable(name: str, values: Floats) -> str | None:
+    levels, words = np.unique(values[np.isfinite(values)]), name_words(name)
     if len(levels) <= 2:
         return "flag" if len(levels) == 2 else "constant"
     if _MOMENTS.intersection(words) and any(low <= levels[0] and levels[-1] <= high for low, high in _MOMENT_RANGES):
@@ -93,11 +85,7 @@ def _unsuitable(name: str, values: Floats, table_rows: int) -> str | None:
         return None
     if _is_calendar(words, levels):
         return "calendar"
-    if _is_clock(levels):
-        return "clock"
-    # Unique whole numbers that fill much of their range are a counter: a measurement that dense would repeat.
-    counter = len(levels) == len(present) >= _FEWEST_COUNTED and levels[-1] / 2 - levels[0] / 2 <= 2 * table_rows
-    return "identifier" if _is_named_identifier(name) or (counter and _evenly_spread(levels)) else None
+    return "clock" if _is_clock(levels) else None
 
 
 def _is_calendar(words: list[str], levels: Floats) -> bool:
@@ -117,8 +105,3 @@ def _is_clock(levels: Floats) -> bool:
     minutes = np.unique(levels % 100)
     in_range = levels[0] >= 0 and _LAST_CLOCK_TIMES[0] <= levels[-1] <= _LAST_CLOCK_TIMES[1]
     return bool(in_range and minutes[-1] < 60 and len(minutes) >= _FEWEST_MINUTES)
-
-
-def _evenly_spread(levels: Floats) -> bool:
-    position = (levels - levels[0]) / (levels[-1] - levels[0])
-    return bool(np.abs(position - np.linspace(0, 1, len(levels))).max() < _UNEVEN)

@@ -1,17 +1,28 @@
 """What is counted on every row of the table, where the fit saw only a sample."""
 
 import dataclasses
+import datetime
 from collections.abc import Iterable, Sequence
 
-from selbias_checks.regions.boundary import Boundary, beyond
-from selbias_checks.regions.parsing import has_date
+from selbias_checks.regions.grammar import parse
 from selbias_checks.results import RowCounts
 from selbias_checks.selection.candidate import MOST_EXCEPTIONS
-from selbias_checks.selection.finding import Finding
-from selbias_checks.selection.known import Accepted
 from selbias_checks.selection.result import SelectionResult
+from selbias_checks.selection.rounding import ROUNDING
 from selbias_checks.selection.survey import Survey
-from selbias_checks.tables.filters import AllOf, Filter, IsFinite, IsNull, Not, OneOf
+from selbias_checks.tables.filters import (
+    AllOf,
+    Compare,
+    Filter,
+    IsFinite,
+    IsNull,
+    Leaf,
+    Not,
+    OneOf,
+    leaves,
+    negated,
+    rewritten,
+)
 from selbias_checks.tables.groups import Key
 
 
@@ -36,15 +47,15 @@ def with_rows_beyond(result: SelectionResult, survey: Survey) -> SelectionResult
     keys = {report.name: report.key for report in survey.reports}
     counted = [f for i, f in enumerate(result.findings) if i == 0 or f.status in ("counts", "known")]
     gradual = {f.accepted_as for f in result.findings if f.kind in ("noisy_cut", "asymmetry")}
-    accepted = [known for known in survey.accepted if known.rule not in gradual]
-    filters = [AllOf((*_in_segment(survey, keys[f.group]), *_breaks(survey, _missing(f)))) for f in counted]
-    filters += [AllOf(_breaks(survey, _broken(known))) for known in accepted]
+    accepted = {rule: where for rule, where in survey.rules.items() if rule not in gradual}
+    filters = [AllOf((*_in_segment(survey, keys[f.group]), *_breaks(survey, parse(f.rule)))) for f in counted]
+    filters += [AllOf(_breaks(survey, where)) for where in accepted.values()]
     counts = survey.table.count(filters) if filters else []
 
     rows_beyond = dict(zip(map(id, counted), counts, strict=False))
     broken = {
-        known.rule: f"The known boundary {known.rule} no longer holds: {count:,} of {result.rows.seen:,} rows break it."
-        for known, count in zip(accepted, counts[len(counted) :], strict=True)
+        rule: f"The known boundary {rule} no longer holds: {count:,} of {result.rows.seen:,} rows break it."
+        for rule, count in zip(accepted, counts[len(counted) :], strict=True)
         if count > MOST_EXCEPTIONS * result.rows.seen
     }
     return dataclasses.replace(
@@ -54,26 +65,18 @@ def with_rows_beyond(result: SelectionResult, survey: Survey) -> SelectionResult
     )
 
 
-def _missing(finding: Finding) -> Filter:
-    if finding.kind == "gap" and finding.region:
-        return finding.region.filter()
-    rule = Boundary.parse(finding.rule)
-    return _forgiving(rule.coefficients, rule.intercept, finding.rule)
+def _breaks(survey: Survey, kept: Filter) -> tuple[Filter, ...]:
+    compared = [leaf for leaf in leaves(kept) if isinstance(leaf, Compare)]
+    names = [name for leaf in compared for name in leaf.operands if isinstance(name, str)]
+    return (negated(rewritten(kept, _forgiving)), *_usable(survey, names))
 
 
-def _broken(known: Accepted) -> Filter:
-    parts = filter(None, (known.part, known.otherwise))
-    return AllOf(tuple(_forgiving(part.coefficients, part.intercept, known.rule) for part in parts))
-
-
-def _forgiving(coefficients: dict[str, float], intercept: float, rule: str) -> Filter:
+def _forgiving(leaf: Leaf) -> Filter:
     """A row exactly on the line must not be lost to rounding in the sum."""
-    dated = has_date(rule)
-    return beyond(coefficients, intercept + (0 if dated else 1e-12 * abs(intercept)), dated=dated).filter()
-
-
-def _breaks(survey: Survey, missing: Filter) -> tuple[Filter, ...]:
-    return (missing, *_usable(survey, missing.columns))
+    if not isinstance(leaf, Compare) or leaf.relation not in ("<=", ">=") or isinstance(leaf.limit, datetime.datetime):
+        return leaf
+    outwards = 1 if leaf.relation == "<=" else -1
+    return dataclasses.replace(leaf, limit=leaf.limit + outwards * ROUNDING * abs(leaf.limit))
 
 
 def _usable(survey: Survey, names: Sequence[str]) -> Iterable[Filter]:

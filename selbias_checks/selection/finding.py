@@ -7,7 +7,7 @@ from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.reading import StoredRegion
 from selbias_checks.selection.doubt import Doubt
 
-Kind = Literal["cut", "noisy_cut", "asymmetry", "gap", "natural_limit", "clipping", "part_and_whole"]
+FindingKind = Literal["cut", "noisy_cut", "asymmetry", "gap", "natural_limit", "clipping", "part_and_whole"]
 """What a boundary looks like."""
 
 HARMLESS = {"natural_limit": "a natural limit", "clipping": "clipping", "part_and_whole": "a part-and-whole constraint"}
@@ -34,7 +34,7 @@ class Finding:
     """One boundary that one detector proposed, and what became of it."""
 
     detector: str
-    kind: Kind
+    kind: FindingKind
     status: Status
     boundary: Boundary
     explanation: str

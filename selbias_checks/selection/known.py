@@ -1,49 +1,62 @@
 """Whether a boundary that was found is one that the user has accepted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from selbias_checks.regions.base import resolved
 from selbias_checks.regions.boundary import Boundary
-from selbias_checks.regions.parsing import Inequality, has_date, is_gap, parse_rule
+from selbias_checks.regions.grammar import parse
+from selbias_checks.regions.linear import Inequality, inequality, lines_of
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.shape import Floats, spread_of
+from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import Table, wrong_kind
 
-_DRIFT = 0.1
+DRIFT = 0.1
 """The share of rows by which an accepted edge can drift. Outwards it hides no row that the rule kept, and is known.
 Inwards by more, it is a new cut even if it is faint."""
 
 
 class Accepted(NamedTuple):
+    """One line that a rule draws, on the table's own column names."""
+
     rule: str
     """As the user wrote it."""
     part: Inequality
-    """One of its inequalities, on the table's own column names."""
     otherwise: Inequality | None = None
     """For a gap, the inequality that the rows on its other side meet."""
+    innermost: Inequality | None = None
+    """For an edge that moves, how far in it may come. `part` is how far out."""
 
 
-def rule_columns(rules: Sequence[str]) -> list[str]:
-    return [name for rule in rules for part in parse_rule(rule) for name in part.coefficients]
+def resolve_rule(rule: str, table: Table) -> f.Filter:
+    where = resolved(parse(rule, "boundary"), table)
+    for leaf in f.leaves(where):
+        if isinstance(leaf, f.Compare) and isinstance(leaf.quantity, f.Moment):
+            (name,) = leaf.columns
+            if table.kinds[name] == "number":
+                raise wrong_kind(name, "number", "date")
+    return where
 
 
-def resolve_rules(rules: Sequence[str], table: Table) -> list[Accepted]:
-    accepted = []
-    for rule in rules:
-        parts = [_resolved(part, table, has_date(rule)) for part in parse_rule(rule)]
-        accepted += [Accepted(rule, *parts)] if is_gap(rule) else [Accepted(rule, part) for part in parts]
-    return accepted
+def accepted_lines(rule: str, where: f.Filter) -> Iterator[Accepted]:
+    """Every comparison accepts its line, whatever it is joined to. Two on one column are a gap or a moving edge."""
+    for part in f.conjuncts(where):
+        lines = [line for leaf in f.leaves(part) if (line := inequality(leaf))]
+        if whole := lines_of(part):
+            yield Accepted(rule, *whole[0])
+        elif len(lines) == 2 and len(lines[0].coefficients) == 1 and end_of(lines[0]) == end_of(lines[1]):
+            inner, outer = sorted(lines, key=lambda line: line.intercept / abs(sum(line.coefficients.values())))
+            yield Accepted(rule, outer, innermost=inner)
+        else:
+            yield from (Accepted(rule, line) for line in lines)
 
 
-def _resolved(part: Inequality, table: Table, dated: bool) -> Inequality:
-    resolve = table.resolve if dated else table.resolve_number
-    coefficients = {resolve(name): c for name, c in part.coefficients.items()}
-    for name in coefficients:
-        if dated and table.kinds[name] != "date":
-            raise wrong_kind(name, table.kinds[name], "date")
-    return part._replace(coefficients=coefficients)
+def end_of(line: Inequality | Boundary) -> frozenset[tuple[str, bool]]:
+    """The columns of a line, each with whether it is the low values that lie beyond."""
+    return frozenset((name, c > 0) for name, c in line.coefficients.items())
 
 
 def accepted_as(
@@ -57,44 +70,60 @@ def accepted_as(
     usable = [known for known in accepted if known.part.coefficients.keys() <= columns.keys()]
     if candidate.band:
         return next((known.rule for known in usable if _same_gap(candidate, known, material)), None)
-    usable = [known for known in usable if not known.otherwise]
+    # A rule on other columns can run along the border by chance: most rows lie on the limit of a column of zeros.
+    own = boundary.coefficients.keys()
+    usable = [known for known in usable if not known.otherwise and own & known.part.coefficients.keys()]
     # The printed text silences a boundary, however loose the fit was.
-    (printed,) = parse_rule(str(boundary))
+    printed = inequality(parse(str(boundary)))
     if written := [known.rule for known in usable if known.part == printed]:
         return written[0]
 
     border = candidate.border
-    shifts = [(known.rule, shift) for known in usable if (shift := _shift(candidate, known.part, columns)) is not None]
+    shifts = [(known, shift) for known in usable if (shift := _nearest_shift(candidate, known, columns)) is not None]
     if not shifts:
         return None
-    rule, nearest = min(shifts, key=lambda item: border.distance(item[1]))
-    # An edge may be covered by several rules together, as a slightly curved one is.
-    together = np.min([shift for _, shift in shifts], axis=0)
+    (rule, *_), nearest = min(shifts, key=lambda item: border.distance(item[1]))
+    # An edge may be covered by several rules on its columns together, as a slightly curved one is.
+    together = np.min([nearest, *(shift for known, shift in shifts if len(known.part.coefficients) > 1)], axis=0)
     allowed = border.precision + material
     turned = candidate.sharp and np.ptp(nearest) > 1e-9 and np.mean(nearest / border.depth) <= allowed
-    loosened = candidate.sharp and np.median(nearest) < 0 and border.distance(nearest) <= _DRIFT
+    loosened = candidate.sharp and np.median(nearest) < 0 and border.distance(nearest) <= DRIFT
     if loosened or (turned and border.distance(nearest) <= border.leeway + material):
         return rule
     return rule if min(border.distance(nearest), border.distance(together)) <= allowed else None
 
 
-def tightens(candidate: Candidate, columns: Mapping[str, Floats], accepted: Sequence[Accepted]) -> bool:
+def tightens(
+    candidate: Candidate, boundary: Boundary, columns: Mapping[str, Floats], accepted: Sequence[Accepted]
+) -> bool:
     """Whether an edge on one column lies well inside every accepted rule on that end of it."""
-    end = {name: weight > 0 for name, weight in candidate.sample.named(candidate.weights).items()}
-    parts = [known.part for known in accepted if not known.otherwise]
-    same_end = [part for part in parts if {name: c > 0 for name, c in part.coefficients.items()} == end]
-    shifts = [shift for part in same_end if (shift := _shift(candidate, part, columns)) is not None]
-    return (
-        len(end) == 1 and min((float(np.mean(shift / candidate.border.depth)) for shift in shifts), default=0) > _DRIFT
-    )
+    same_end = [known for known in accepted if not known.otherwise and end_of(known.part) == end_of(boundary)]
+    if any(np.any(_margin(candidate, known.part, columns)[candidate.margin >= 0] < 0) for known in same_end):
+        return False
+    shifts = [shift for known in same_end if (shift := _nearest_shift(candidate, known, columns)) is not None]
+    swept = min((float(np.mean(shift / candidate.border.depth)) for shift in shifts), default=0)
+    return len(boundary.coefficients) == 1 and swept > DRIFT
+
+
+def _nearest_shift(candidate: Candidate, known: Accepted, columns: Mapping[str, Floats]) -> Floats | None:
+    """From the nearest place at which the rule accepts the edge."""
+    outer = _shift(candidate, known.part, columns)
+    if outer is None or not known.innermost or (inner := _shift(candidate, known.innermost, columns)) is None:
+        return outer
+    return np.clip(0, inner, np.maximum(inner, outer))
+
+
+def _margin(candidate: Candidate, part: Inequality, columns: Mapping[str, Floats]) -> Floats:
+    """Of the candidate's rows, from an accepted line."""
+    terms = [c * columns[name][candidate.sample.positions] for name, c in part.coefficients.items()]
+    return np.asarray(np.sum(terms, axis=0) + part.intercept)
 
 
 def _shift(candidate: Candidate, part: Inequality, columns: Mapping[str, Floats]) -> Floats | None:
     """How much further inside the accepted line each border row lies than inside the candidate's."""
     margin, rows = candidate.margin, candidate.border.rows
     with np.errstate(all="ignore"):
-        terms = [c * columns[name][candidate.sample.positions] for name, c in part.coefficients.items()]
-        own = np.sum(terms, axis=0) + part.intercept
+        own = _margin(candidate, part, columns)
         if np.isnan(own[rows]).any() or np.isinf(own).any():
             return None
         present = ~np.isnan(own)

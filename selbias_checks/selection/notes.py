@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from selbias_checks.regions.tokens import literal
+from selbias_checks.regions.writing import literal
 from selbias_checks.results import RowCounts
 from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.finding import HARMLESS, Finding
 from selbias_checks.selection.result import GroupResult
 
-_MOST_NOTES = 6
-_MOST_NAMES = 10
+_MOST_NOTES, _MOST_NAMES = 6, 10
+"""What fits on a screen beside the verdict."""
 _MOST_COLUMNS = 3
 """Evidence on more columns that does not count is a misfit of the model, and no rule that anyone could check."""
 

@@ -1,7 +1,7 @@
 """Maximising a smooth PyTorch function by L-BFGS.
 
-Both libraries' own were measured. SciPy's wakes a second pool of threads at each step, which on two threads made a
-rival's fit take 0.75 s instead of 0.18 s. PyTorch's imports its compiler, which doubles the time of `import torch`.
+Both libraries' own were measured. SciPy's wakes a second pool of threads at each step, which on two threads made one
+mixture's fit take 0.75 s instead of 0.18 s. PyTorch's imports its compiler, which doubles the time of `import torch`.
 """
 
 import contextlib
@@ -17,9 +17,11 @@ from torch import Tensor
 from selbias_checks.selection.shape import Floats
 
 _MEMORY = 20
+"""Past moves. Twice the usual ten, since an evaluation costs far more than the recursion."""
 _LEAST_GAIN = 1e-7
 """Objectives are means over rows, so on the default sample this is a hundredth of a unit of log-likelihood."""
 _SHRINK, _MOST_SHRINKS, _ARMIJO = 0.3, 15, 1e-4
+"""A backtracking line search with the textbook condition. The shortest step is 1e-8 of the first."""
 
 
 class Maximum(NamedTuple):

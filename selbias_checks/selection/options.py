@@ -1,16 +1,15 @@
 """The options of the selection-bias check."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from selbias_checks import options as o
 from selbias_checks.errors import InputError
-from selbias_checks.regions.boundary import Boundary
-from selbias_checks.regions.parsing import parse_rule
+from selbias_checks.regions import known
 from selbias_checks.selection.detectors import DETECTORS
 
 MAX_COLUMNS = 1000
+"""The sample of so many takes 80 MB, and several copies of it are made."""
 
 
 def _columns(value: Any) -> tuple[str, ...]:
@@ -19,18 +18,6 @@ def _columns(value: Any) -> tuple[str, ...]:
         raise o.Expected("at least one column name, or None for every numeric column")
     check_column_count(len(names))
     return names
-
-
-def _rules(value: Any) -> tuple[str, ...]:
-    items = (
-        [] if value is None else [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
-    )
-    if not all(isinstance(item, str | Boundary) for item in items):
-        raise o.Expected('a list of rules such as "age >= 18", or of Boundary objects')
-    rules = tuple(map(str, items))
-    for rule in rules:
-        parse_rule(rule)
-    return tuple(sorted(rules)) if isinstance(value, set | frozenset) else rules
 
 
 def check_column_count(count: int) -> None:
@@ -59,7 +46,9 @@ class SelectionOptions(o.Options):
         o.OneOf(("gate", "audit")), "An audit also fails on the borderline boundaries that a gate only notes.", "gate"
     )
     alpha: float = o.option(o.fraction(), "Significance level for the whole search.", 0.01)
-    known_boundaries: tuple[str, ...] = o.option(_rules, 'Rules that are accepted, such as "age >= 18".', ())
+    known_boundaries: tuple[str, ...] = o.option(
+        known.known_boundaries, 'Rules that are accepted, such as "age >= 18".', ()
+    )
     group_by: tuple[str, ...] = o.group_by_option("Columns whose values split the table into segments, each tested.")
     min_lost_fraction: float = o.option(
         o.fraction(zero=True), "Smallest estimated share of lost rows that fails the check.", 0.02

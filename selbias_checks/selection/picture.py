@@ -3,16 +3,18 @@
 import numpy as np
 
 from selbias_checks.regions.boundary import Boundary
-from selbias_checks.regions.parsing import quote
+from selbias_checks.regions.writing import quote
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.result import Picture
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats, spread_of
 
 _BINS_PER_ROOT, _BINS = 1.5, (24, 60)
+"""Bins grow with the root of the rows, from enough to show a line to as many as keep a stored result small."""
 _OUTLYING, _REACH = 0.02, 0.75
 """The picture shows all but this share at each end, and rows up to this share of that range further out."""
 _SIGMAS = 4.0
+"""How far from the boundary and the median the distances are binned."""
 
 
 def draw(candidate: Candidate, boundary: Boundary, joint: Sample) -> Picture | None:

@@ -7,6 +7,7 @@ import numpy as np
 from selbias_checks.selection.shape import Floats
 
 _CODE = re.compile(r"0|-[1-9]|-?9+[5-9](\.9+)?|-?(77+|88+)|-10+")
+"""How surveys and legacy systems spell a missing value: 0, -1, 98, 999.9, 77, -100."""
 _MOST_CODES = 4
 """At one end of a column, as surveys have 97, 98 and 99."""
 _NEIGHBOURS = 8

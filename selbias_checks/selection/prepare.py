@@ -11,7 +11,12 @@ from selbias_checks.selection.sample import FEWEST_ROWS, ROWS_PER_COLUMN, Sample
 from selbias_checks.selection.shape import Floats
 
 MOST_TOGETHER = 50
+"""The time grows with the number of pairs, and these have over a thousand."""
+TOO_COARSE = "too few different values for this method"
 _SCREEN_ROWS = 2000
+"""On these, a co-skewness is known to about 0.03."""
+_FEWEST_VALUES = 5
+"""A selected bell has four parameters, so it takes the shares of five values to fit one."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +25,13 @@ class Prepared:
     """Every column's values, with NaN for infinities and placeholders."""
     placeholders: dict[str, list[float]]
     set_aside: dict[str, str]
-    """The reason for each. A derived column's own ends are still examined."""
+    """The reason for each. A derived column is only left out of `joint`."""
     samples: tuple[Sample, Sample, Sample] | None
-    """`Search.sample`, `Search.screened` and `Search.joint`; None if no column varies."""
+    """`DetectorInput.sample`, `DetectorInput.screened` and `DetectorInput.joint`; None if no column varies."""
 
 
-def prepare(names: Sequence[str], values: Floats, dates: Sequence[str] = ()) -> Prepared:
+def prepare(names: Sequence[str], values: Floats, dates: Sequence[str] = (), family: str | None = None) -> Prepared:
+    """With `family`, only a model of that kind will be fitted, and columns that cannot support it are set aside."""
     columns, placeholders, set_aside = {}, {}, {}
     for name, given in zip(names, values.T, strict=True):
         column = columns[name] = np.where(np.isfinite(given), given, np.nan)
@@ -35,14 +41,23 @@ def prepare(names: Sequence[str], values: Floats, dates: Sequence[str] = ()) -> 
         present = column[~np.isnan(column)] / 2
         if len(present) < FEWEST_ROWS or not np.ptp(present):
             set_aside[name] = "mostly empty" if len(present) < FEWEST_ROWS else "constant"
+        elif family and not _supports_model(present, family):
+            set_aside[name] = TOO_COARSE
     varied = [name for name in names if name not in set_aside]
     if not varied:
         return Prepared(columns, placeholders, set_aside, None)
     sample = Sample.of(varied, np.array([columns[name] for name in varied]).T, dates)
     screened = _screen_columns(sample)
     joint, derived = _joint_rows(screened)
-    screened = screened.take(name for name in screened.names if name not in derived)
     return Prepared(columns, placeholders, set_aside | derived, (sample, screened, joint))
+
+
+def _supports_model(values: Floats, family: str) -> bool:
+    """A density cannot put most rows on one value. Counts can be mostly zero, but their fit rests on the others."""
+    counts = np.unique(values, return_counts=True)[1]
+    if family == "poisson":
+        return bool(len(values) - counts.max() >= ROWS_PER_COLUMN)
+    return bool(len(counts) >= _FEWEST_VALUES and counts.max() <= len(values) / 2)
 
 
 def _screen_columns(sample: Sample) -> Sample:

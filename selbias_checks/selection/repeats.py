@@ -8,10 +8,13 @@ import numpy as np
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.finding import Finding
+from selbias_checks.selection.known import end_of
 from selbias_checks.selection.shape import Floats, spread_of
 
 _SAME_ROWS = 0.9
+"""The share of its nearest rows that a trace has along the other boundary. The rest allows for ties."""
 _PROVEN = 1e-3
+"""A p-value that counts under the default alpha, so that no stronger finding gives way to one that will not."""
 _FOOTPRINT_ROWS, _OVERLAP = 20, 0.8
 """Footprints are a little narrower than what a known rule silences, so that accepting one covers its repeats."""
 
@@ -67,8 +70,7 @@ class Footprint:
 
     def matches(self, other: Boundary) -> bool:
         own = self.boundary
-        signs = [{(name, c > 0) for name, c in boundary.coefficients.items()} for boundary in (own, other)]
-        if signs[0] != signs[1]:
+        if end_of(own) != end_of(other):
             return False
         with np.errstate(all="ignore"):
             stretch = np.mean([c / other.coefficients[name] for name, c in own.coefficients.items()])

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from selbias_checks.options import Options
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.reading import StoredRegion
 from selbias_checks.results import Result, RowCounts, Verdict
 from selbias_checks.selection.finding import Finding, Population
+from selbias_checks.selection.options import SelectionOptions
 
 if TYPE_CHECKING:
     from selbias_checks.weights import SelectionWeights
@@ -55,6 +57,7 @@ class SelectionResult(Result):
     """`boundary` and the fields after it describe the strongest finding, `findings[0]`, also on a pass."""
 
     check: ClassVar[str] = "no_linear_selection_bias"
+    options_type: ClassVar[type[Options]] = SelectionOptions
 
     p_value: float | None = None
     """For the whole search, over all detectors and segments; None when nothing could be fitted."""

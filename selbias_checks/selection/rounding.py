@@ -1,21 +1,31 @@
 """From a candidate to a `Boundary` in the columns' own units, printed as simply as the data allow."""
 
 import dataclasses
+import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from selbias_checks.regions.boundary import Boundary, write_rule
+from selbias_checks.regions.grammar import parse
+from selbias_checks.regions.rounding import simplest_between, with_digits
+from selbias_checks.regions.writing import write
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.shape import Floats, spread_of
+from selbias_checks.tables.filters import Compare, Quotient, Sum
 
 _PIVOTS = 4
+"""Each of the columns that weigh most is tried with the coefficient 1."""
 _IDLE, _MOST_IDLE = 0.005, 0.02
 """A column is dropped if that sweeps under this share of the rows, plus the fit's error up to the second."""
 _FARTHEST_TURN = 0.2
+"""The share of rows that a turn to round ratios may sweep. A line further off is another boundary."""
 _SLACK_ROWS = 4
 """A limit may be rounded outwards across the space that so many rows take up."""
+ROUNDING = 1e-12
+"""The relative error of a short sum of floats, with room to spare."""
 
 
 def simplify(candidate: Candidate) -> Candidate:
@@ -65,7 +75,10 @@ def to_boundary(candidate: Candidate) -> Boundary:
         if candidate.band:
             text = write_rule({names[0]: -1.0}, candidate.band[0], dated=dated)
         else:
-            text = _rounded_rule(candidate, spread, dict(zip(names, coefficients, strict=True)), dated)
+            exact = dict(zip(names, coefficients, strict=True))
+            text = _rounded_rule(candidate, spread, exact, dated)
+            if text and (ratios := list(_as_ratios(candidate, spread, exact))):
+                text = min([*ratios, text], key=_complexity)
     return Boundary(dict(zip(names, map(float, coefficients), strict=True)), float(intercept), text)
 
 
@@ -86,11 +99,42 @@ def _rounded_rule(candidate: Candidate, spread: float, exact: dict[str, float], 
     return ""
 
 
+def _as_ratios(candidate: Candidate, spread: float, exact: dict[str, float]) -> Iterator[str]:
+    """A sharp boundary as a limit on one column over another, either way up, if the data cannot tell that from it."""
+    if not candidate.sharp or len(exact) != 2 or math.prod(exact.values()) >= 0:
+        return
+    for names in itertools.permutations(exact):
+        above, below = candidate.sample.take(names).values.T
+        if below.min() <= 0:
+            continue
+        sign = math.copysign(1.0, exact[names[0]])
+        ratios = np.sort((sign * above / below)[candidate.margin >= 0])
+        slack = (ratios[len(ratios) // 10] - ratios[0]) * _SLACK_ROWS / (len(ratios) / 10)
+        if not np.isfinite(slack):
+            continue
+        limit = simplest_between(ratios[0] - slack - ROUNDING * abs(ratios[0]), ratios[0] + ROUNDING * abs(ratios[0]))
+        fits = _threshold(candidate, candidate.margin, spread, sign * above - limit * below) is not None
+        if fits and abs(limit) not in (0, 1):  # `a <= b` is simpler than `a / b <= 1`.
+            yield write(Compare(Quotient(*names), ">=" if sign > 0 else "<=", sign * limit))
+
+
+def _complexity(rule: str) -> tuple[int, bool]:
+    """A rule's significant digits. Of two ratios with as many, the one that is a share is the simpler."""
+    where = parse(rule)
+    assert isinstance(where, Compare)
+    assert isinstance(where.limit, int | float)
+    numbers = [where.limit]
+    if isinstance(where.quantity, Sum):
+        numbers += [c for c in where.quantity.coefficients.values() if abs(c) != 1]
+    digits = sum(len(f"{number:e}".split("e")[0].strip("-0").replace(".", "")) for number in numbers)
+    return digits, not (isinstance(where.quantity, Quotient) and abs(numbers[0]) < 1)
+
+
 def _simple_coefficients(coefficients: Floats, importance: Floats, most_digits: int = 5) -> Iterator[Floats]:
     """Ever more exact versions in which one of the main columns has coefficient 1."""
     pivots = np.sort(np.argsort(-importance)[:_PIVOTS])
     roundings: list[Callable[[float], float]] = [_one_two_or_five]
-    roundings += [lambda x, digits=digits: float(f"{x:.{digits}g}") for digits in range(1, most_digits + 1)]
+    roundings += [functools.partial(with_digits, digits=digits) for digits in range(1, most_digits + 1)]
     for rounding in roundings:
         for pivot in pivots:
             ratios = coefficients / abs(coefficients[pivot])
@@ -119,24 +163,10 @@ def _threshold(candidate: Candidate, margin: Floats, spread: float, score: Float
     # A line that still holds every kept row is as good, unless it leaves more empty room on the inner side.
     if np.mean(shift / border.depth) > border.precision or border.distance(shift) > border.leeway:
         return None
-    jitter = 1e-12 * abs(anchor) + 1e-9 * stretch
+    jitter = ROUNDING * abs(anchor) + 1e-9 * stretch
     further = score[score > anchor + jitter]
     on_grid = np.count_nonzero(np.abs(score - anchor) <= jitter) > 1 and len(further)
     slack = min(_SLACK_ROWS * depth / len(score), 0.5 * (further.min() - anchor) if on_grid else np.inf)
     if candidate.kind == "natural_limit":
         slack = max(slack, margin[margin >= 0].min() * stretch)
     return simplest_between(anchor - slack - jitter, anchor + jitter)
-
-
-def simplest_between(low: float, high: float) -> float:
-    """The number in the range that takes the fewest digits to write, counting a final 5 as half a digit."""
-    if low <= 0 <= high:
-        return 0.0
-    top = math.floor(math.log10(max(abs(low), abs(high))))
-    for exponent in range(top, max(top - 16, -307), -1):
-        for digit in (10, 5):
-            step = float(f"{digit}e{exponent - 1}")
-            number = float(f"{round((low / 2 + high / 2) / step) * digit}e{exponent - 1}")
-            if low <= number <= high:
-                return number
-    return low

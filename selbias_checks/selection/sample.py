@@ -3,24 +3,28 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from selbias_checks.selection.shape import Floats, normal_scores, robust_shape
+from selbias_checks.selection.ranking import Ranking
+from selbias_checks.selection.shape import Floats, robust_shape
 
 Rows = NDArray[np.intp]
 
 FEWEST_ROWS = 40
 """Nothing is fitted on fewer."""
 ROWS_PER_COLUMN = 10
+"""The usual rule of thumb for fitting one weight to each column."""
 
 _FARTHEST = 1e6
 """Standardised values are clipped here, so that their squares and cubes stay finite."""
 _RESOLUTION = 2.0**-30
 """Standardised values are rounded to this, so that a change of units cannot alter a search by rounding error."""
 _ONE_SIGMA = 0.68
+"""The share of a normal distribution within one standard deviation."""
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Sample:
     """Where each row stands in the sample of the whole segment."""
     dates: frozenset[str] = frozenset()
     """The columns whose values are days since 1970."""
+    rankings: dict[str, Ranking] = field(default_factory=dict)
+    """By column. Samples of the same rows share them, so that each column is sorted once."""
 
     @classmethod
     def of(cls, names: Sequence[str], values: Floats, dates: Iterable[str] = ()) -> "Sample":
@@ -73,57 +79,55 @@ class Sample:
     def take(self, names: Iterable[str], rows: Rows | slice = slice(None)) -> "Sample":
         names = tuple(names)
         kept = [self.names.index(name) for name in names]
-        part = dataclasses.replace(
+        positions = self.positions[rows]
+        same_rows = isinstance(rows, slice) and len(positions) == self.rows
+        return dataclasses.replace(
             self,
             names=names,
             values=self.values[:, kept][rows],
             center=self.center[kept],
             scale=self.scale[kept],
             z=self.z[:, kept][rows],
-            positions=self.positions[rows],
+            positions=positions,
+            rankings=self.rankings if same_rows else {},
         )
-        if "scores" in vars(self) and isinstance(rows, slice) and part.rows == self.rows:
-            vars(part)["scores"] = self.scores[:, kept][rows]  # The same rows have the same ranks.
-        return part
+
+    def head(self, rows: int) -> "Sample":
+        """A uniform sample of at most so many rows."""
+        return self if rows >= self.rows else self.take(self.names, slice(rows))
+
+    def moved(self, z: Floats) -> "Sample":
+        """The same rows, at other standardised values."""
+        return dataclasses.replace(self, z=z, rankings={})
 
     def named(self, weights: Floats) -> dict[str, float]:
         """The weights that are not zero, by column."""
         return {name: float(weight) for name, weight in zip(self.names, weights, strict=True) if weight}
 
     @property
+    def ranked(self) -> list[Ranking]:
+        """One for each column."""
+        for name, column in zip(self.names, self.z.T, strict=True):
+            if name not in self.rankings:
+                self.rankings[name] = Ranking(column)
+        return [self.rankings[name] for name in self.names]
+
+    @functools.cached_property
     def cells(self) -> Floats:
-        """For each standardised value, the width of the interval that rounding could have collapsed onto it.
+        return np.array([ranking.cells for ranking in self.ranked]).T
 
-        That is the gap to the nearest other value where values repeat, and 0 for a value that stands alone.
-        """
-        return self._ties[0]
-
-    @property
+    @functools.cached_property
     def jitter(self) -> Floats:
         """Added to `z`, this spreads equal values evenly over their cell, in the order of the rows."""
-        return self._ties[1]
+        # The golden ratio's multiples fill a cell evenly, without tying a row's place in it to the row's number.
+        turns = np.array([ranking.places * _GOLDEN + j * 2**0.5 for j, ranking in enumerate(self.ranked, 1)]).T
+        return self.cells * (turns - np.floor(turns) - 0.5)
 
     @functools.cached_property
     def scores(self) -> Floats:
-        """Each column's ranks, mapped to a standard normal; 0 for a null."""
-        return normal_scores(self.z)
+        return np.array([ranking.scores for ranking in self.ranked]).T
 
     @functools.cached_property
     def robust_shape(self) -> tuple[Floats, Floats]:
         """The centre and scatter matrix of complete rows."""
         return robust_shape(self.z)
-
-    @functools.cached_property
-    def _ties(self) -> tuple[Floats, Floats]:
-        cells, jitter = np.zeros_like(self.z), np.zeros_like(self.z)
-        for j, column in enumerate(self.z.T):
-            levels, counts = np.unique(column, return_counts=True)
-            if len(levels) in (1, len(column)):
-                continue
-            order, gaps = np.argsort(column, kind="stable"), np.diff(levels)
-            nearest = np.where(counts > 1, np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)), 0.0)
-            place = np.arange(len(column)) - np.repeat(np.cumsum(counts) - counts, counts)
-            cells[order, j] = np.repeat(nearest, counts)
-            # The golden ratio's multiples fill a cell evenly, without tying a row's place in it to the row's number.
-            jitter[order, j] = cells[order, j] * ((place * (5**0.5 - 1) / 2 + (j + 1) * 2**0.5) % 1 - 0.5)
-        return cells, jitter

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -11,18 +10,18 @@ from selbias_checks.regions.boundary import Boundary
 from selbias_checks.results import Progress, RowCounts
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.detectors import detectors_for
-from selbias_checks.selection.detectors.base import Detector, Search
-from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.detectors.base import Detector, DetectorInput
+from selbias_checks.selection.ends import End, column_ends
 from selbias_checks.selection.finding import Finding, Population, strength
 from selbias_checks.selection.known import Accepted, accepted_as, tightens
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.picture import draw
-from selbias_checks.selection.prepare import Prepared, prepare
+from selbias_checks.selection.prepare import TOO_COARSE, Prepared, prepare
 from selbias_checks.selection.repeats import Footprint, without_traces
 from selbias_checks.selection.result import Picture
 from selbias_checks.selection.rounding import simplify, to_boundary
 from selbias_checks.selection.sample import FEWEST_ROWS, ROWS_PER_COLUMN
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.shape import Floats, distinct_rows
 from selbias_checks.selection.status import to_finding
 from selbias_checks.tables.base import Segment
 from selbias_checks.tables.groups import EXACT_FLOATS, Key, segment_name
@@ -43,6 +42,8 @@ class SegmentReport:
     """The columns with values so large that floats might merge them."""
     together: tuple[str, ...] = ()
     """The columns that were fitted together."""
+    ends: tuple[End, ...] = ()
+    """Only when asked for."""
     findings: tuple[Finding, ...] = ()
     """By strength. The three fields after `footprints` describe the first."""
     footprints: dict[str, Footprint] = field(default_factory=dict)
@@ -60,6 +61,7 @@ def examine(
     group_by: Sequence[str],
     accepted: Sequence[Accepted],
     options: SelectionOptions,
+    ends: bool = False,
     progress: Progress | None = None,
 ) -> SegmentReport:
     name, n = segment_name(group_by, segment.key) or None, len(segment.values)
@@ -70,14 +72,19 @@ def examine(
     )
     if n < FEWEST_ROWS:
         return dataclasses.replace(report, unjudged=_too_few(n, needed))
-    prepared = prepare(columns, segment.values, dates)
+    only_models = all(detector.fits_one_model for detector in detectors)
+    prepared = prepare(columns, segment.values, dates, options.family if only_models else None)
     huge = tuple(name for name, values in prepared.columns.items() if (np.abs(values) > EXACT_FLOATS).any())
     report = dataclasses.replace(report, set_aside=prepared.set_aside, placeholders=prepared.placeholders, huge=huge)
     if prepared.samples is None:
-        return dataclasses.replace(report, unjudged="every column is constant or nearly empty")
+        why = f"has {TOO_COARSE}" if TOO_COARSE in prepared.set_aside.values() else "is constant or nearly empty"
+        return dataclasses.replace(report, unjudged=f"every column {why}")
     sample, screened, joint = prepared.samples
+    continuous = only_models and options.family != "poisson"
+    if continuous and joint.width > 1 and (kinds := len(distinct_rows(joint.z))) < ROWS_PER_COLUMN * joint.width:
+        return dataclasses.replace(report, unjudged=f"only {kinds} of its rows differ, too few for this method")
 
-    search = Search(
+    search = DetectorInput(
         sample=sample,
         screened=screened,
         joint=joint,
@@ -104,6 +111,7 @@ def examine(
         sampled=not segment.is_whole,
         unjudged=_shortcoming(prepared, segment, detectors, options),
         together=joint.names,
+        ends=tuple(column_ends(sample, options.alpha / len(detectors))) if ends else (),
     )
     if not ranked:
         return report
@@ -119,7 +127,7 @@ def examine(
 
 
 def _propose(
-    detector: Detector, search: Search, columns: Mapping[str, Floats], material: float
+    detector: Detector, search: DetectorInput, columns: Mapping[str, Floats], material: float
 ) -> Iterator[tuple[Candidate, Boundary]]:
     """The detector's candidates with their printed boundaries, marked where they are accepted."""
     for _ in range(1 + len(search.accepted) * detector.fits_one_model):
@@ -127,9 +135,10 @@ def _propose(
         for candidate in map(simplify, detector.find(search)):
             boundary = to_boundary(candidate)
             known = accepted_as(candidate, boundary, columns, search.accepted, material)
-            moved = candidate.doubt in (Doubt.FAINT, Doubt.FLAT) and tightens(candidate, columns, search.accepted)
-            changes: dict[str, Any] = {"doubt": None, "kind": "cut"} if moved and not known else {"accepted_as": known}
-            candidates.append(dataclasses.replace(candidate, **changes))
+            candidates.append(dataclasses.replace(candidate, accepted_as=known))
+            doubted = candidate.doubt and candidate.may_be_a_cut and not known
+            if doubted and tightens(candidate, boundary, columns, search.accepted):
+                candidates[-1] = dataclasses.replace(candidate, doubt=None, kind="cut")
             yield candidates[-1], boundary
         seen = {None, *(other.accepted_as for other in search.earlier)}
         if not any(candidate.accepted_as not in seen and candidate.p_value <= search.level for candidate in candidates):
@@ -149,6 +158,8 @@ def _shortcoming(
     name = (min if options.columns else max)(present, key=present.__getitem__)
     if present[name] < segment.rows_seen / 2:
         return f"column {name!r} is null in most rows"
+    if options.columns and (coarse := [name for name, why in prepared.set_aside.items() if why == TOO_COARSE]):
+        return f"column {coarse[0]!r} has {TOO_COARSE}"
     rows, needed = screened.rows, max(detector.fewest_rows for detector in detectors)
     if all(detector.fits_one_model for detector in detectors):
         if not joint.width:

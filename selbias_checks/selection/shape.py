@@ -9,8 +9,11 @@ from scipy.special import ndtri
 Floats = NDArray[np.floating[Any]]
 
 _SHAPE_ROWS = 4000
+"""These fix a scatter matrix to about 2%."""
 _FREEDOM = 3
+"""The heaviest tails that still have a variance."""
 _ROUNDS = 12
+"""Of either fixed-point iteration. Both only start or scale another fit, so neither need converge."""
 
 
 def whitener(scatter: Floats) -> Floats:
@@ -19,24 +22,23 @@ def whitener(scatter: Floats) -> Floats:
     return axes / np.sqrt(np.maximum(variances, 1e-15 * variances[-1])) @ axes.T
 
 
-def robust_shape(z: Floats) -> tuple[Floats, Floats]:
+def robust_shape(z: Floats, rounds: int = _ROUNDS) -> tuple[Floats, Floats]:
     """Centre and scatter matrix under a t distribution, which outliers barely move."""
     z, center, scatter = z[:_SHAPE_ROWS], np.zeros(z.shape[1]), np.eye(z.shape[1])
-    for _ in range(_ROUNDS):
-        weights = 1 / (_FREEDOM + np.square((z - center) @ whitener(scatter)).sum(axis=1))
-        center = weights @ z / weights.sum()
-        scatter = (z - center).T * weights @ (z - center) / weights.sum() + 1e-10 * np.eye(len(center))
+    columns = centred = np.ascontiguousarray(z.T)
+    for _ in range(rounds):
+        weights = 1 / (_FREEDOM + np.square(whitener(scatter) @ centred).sum(axis=0))
+        center = columns @ weights / weights.sum()
+        centred = columns - center[:, None]
+        scatter = centred * weights @ centred.T / weights.sum() + 1e-10 * np.eye(len(center))
     return center, scatter
 
 
-def normal_scores(z: Floats) -> Floats:
-    """Each column's ranks, mapped to a standard normal. Ties share their middle rank, and NaN becomes 0."""
-    scores = np.zeros(z.shape)
-    for j, column in enumerate(z.T):
-        present = ~np.isnan(column)
-        _, level, counts = np.unique(column[present], return_inverse=True, return_counts=True)
-        scores[present, j] = ndtri((np.cumsum(counts) - counts / 2) / len(level))[level]
-    return scores
+def distinct_rows(z: Floats) -> NDArray[np.intp]:
+    """One of each set of equal rows. Sorting by a sum with irrational weights is far faster than by every column."""
+    key = sum(column * np.sqrt(j + np.pi) for j, column in enumerate(z.T))
+    order = np.argsort(key)
+    return order[np.diff(np.take(key, order), prepend=-np.inf) > 0]
 
 
 def skewed_directions(y: Floats, rng: np.random.Generator, most: int = 4) -> Floats:

@@ -20,7 +20,11 @@ from selbias_checks.selection.sample import Rows
 from selbias_checks.selection.shape import Floats
 
 _HALF_BINS = 48
+_BIN_EDGES = np.linspace(-1, 1, 2 * _HALF_BINS + 1)
+"""A window's bins, in half windows. They are narrower than the least blur of a step."""
 _RAMP_WIDTH = 0.25
+_RAMP_RANK = 24
+"""Ramps are smooth, so this many principal components give them, for a quarter of the work."""
 STRAY_COST = 4.0
 """The log of how much denser rows are just inside an edge than strays are just outside."""
 _HEAP_NEIGHBOURS = 4
@@ -30,7 +34,9 @@ _WINDOWS = ((0.3, 2.0), (1.0, 1.0), (2.0, 1.5))
 _WINDOW_ROOTS, _WINDOW_SHARE, _WIDEST_SHARE = 8, 0.6, 0.8
 """A window holds so many times the root of the rows, and at most this share of them; the widest at most the third."""
 _FIRST_PART = 0.25
+"""A step puts this share of a window's rows in this part of it, and a slope only its square."""
 _DISPERSION_BINS = 16
+"""Few enough that each expects about ten rows in a small table."""
 _STEP_BLURS, _STEP_SLOPES, _STEP_BENDS = (0.02, 0.05), np.arange(-3, 1.6, 0.3), (-1.5, 0.0, 1.5)
 _RAMP_STRETCHES, _RAMP_SHIFTS, _RAMP_SLOPES = (1, 1.5), np.arange(-0.2, 1.3, 0.06), np.arange(-7, 3.1, 0.4)
 _STEP_LEAKS, _RAMP_LEAKS = (1e-4, 0.01, 0.04, 0.1), (1e-4, 0.02, 0.1)
@@ -48,11 +54,9 @@ def sharpness(ordered: Floats, least_reach: float = 0.0) -> float:
     On a grid, `least_reach` makes every window span several levels.
     """
     n, strays = len(ordered), count_strays(ordered)
-    pooled = sum(
-        weight * _step_against_ramp(ordered, strays, int(min(size * window_rows(n), _WIDEST_SHARE * n)), least_reach)
-        for size, weight in _WINDOWS
-    )
-    return pooled / sum(size * weight for size, weight in _WINDOWS)
+    sizes, weights = np.transpose(_WINDOWS)
+    inside = np.minimum(sizes * window_rows(n), _WIDEST_SHARE * n).astype(int)
+    return float(weights @ _steps_against_ramps(ordered, strays, inside, least_reach) / (sizes @ weights))
 
 
 def abruptness(ordered: Floats, strays: int) -> float:
@@ -101,34 +105,41 @@ def without_heaps(counts: Rows) -> Rows:
     return np.flatnonzero(np.arange(counts.sum()) < np.repeat(np.cumsum(counts) - counts + allowed, counts))
 
 
-def _step_against_ramp(ordered: Floats, strays: int, inside: int, least_reach: float) -> float:
-    reach = max(float(ordered[strays + inside] - ordered[strays]), least_reach)
-    position = float(ordered[strays] - 0.5 * reach / inside)
-    counts = np.diff(np.searchsorted(ordered, position + reach * np.linspace(-1, 1, 2 * _HALF_BINS + 1)))
-    if position + reach > ordered[-1] or not counts.any():
-        return 0.0
-    steps, ramps = _shapes()
-    counts = counts.astype(np.float32)
-    fits = steps @ counts
-    seen = counts[_HALF_BINS:].reshape(_DISPERSION_BINS, -1).sum(axis=1)
-    expected = counts.sum() * np.exp(steps[fits.argmax(), _HALF_BINS:]).reshape(_DISPERSION_BINS, -1).sum(axis=1)
+def _steps_against_ramps(ordered: Floats, strays: int, inside: Rows, least_reach: float) -> Floats:
+    """The log-likelihood ratio in windows that hold so many rows."""
+    reach = np.maximum(ordered[strays + inside] - ordered[strays], least_reach)
+    position = ordered[strays] - 0.5 * reach / inside
+    counts = np.diff(np.searchsorted(ordered, position[:, None] + reach[:, None] * _BIN_EDGES)).astype(np.float32)
+    usable = (position + reach <= ordered[-1]) & counts.any(axis=1)
+    steps, ramp_basis, ramps = _shapes()
+    fits = counts @ steps
+    coarse = (len(inside), _DISPERSION_BINS, -1)
+    seen = counts[:, _HALF_BINS:].reshape(coarse).sum(axis=2)
+    shares = np.exp(steps[_HALF_BINS:, fits.argmax(axis=1)].T).reshape(coarse).sum(axis=2)
+    expected = np.maximum(counts.sum(axis=1, keepdims=True), 1) * shares
     # Clumps (repeated units, heaping, pile-ups) hold less information than as many independent rows.
-    dispersion = max(1.0, float(np.sum((seen - expected) ** 2 / expected)) / (_DISPERSION_BINS - 2) - 0.5)
-    return float(fits.max() - (ramps @ counts).max()) / dispersion
+    dispersion = np.maximum(1.0, np.sum((seen - expected) ** 2 / expected, axis=1) / (_DISPERSION_BINS - 2) - 0.5)
+    return usable * (fits.max(axis=1) - (counts @ ramp_basis @ ramps).max(axis=1)) / dispersion
 
 
 @functools.cache
-def _shapes() -> tuple[Floats, Floats]:
-    """Log bin probabilities of the steps and of the ramps."""
+def _shapes() -> tuple[Floats, Floats, Floats]:
+    """Log bin probabilities of the steps, one to a column; then those of the ramps, as a product of two matrices."""
     u = (np.arange(2 * _HALF_BINS) + 0.5) / _HALF_BINS - 1
 
     def bank(edges: list[Floats], slopes: Floats, bends: tuple[float, ...], leaks: tuple[float, ...]) -> Floats:
         trends = [np.exp(slope * u + bend * np.maximum(u, 0) * (u - 1)) for slope in slopes for bend in bends]
         shapes = np.array([edge * trend for edge, trend in itertools.product(edges, trends)])
         shapes /= shapes.sum(axis=1, keepdims=True)
-        return np.log(np.concatenate([(1 - leak) * shapes + leak / len(u) for leak in leaks])).astype(np.float32)
+        return np.log(np.concatenate([(1 - leak) * shapes + leak / len(u) for leak in leaks]))
 
     blurred = [ndtr((u - shift * width) / width) for width in _STEP_BLURS for shift in (0.0, 1.0)]
     steps = bank([(u > 0) * 1.0, *blurred], _STEP_SLOPES, _STEP_BENDS, _STEP_LEAKS)
     ramps = [ndtr((u - shift) / (factor * _RAMP_WIDTH)) for factor in _RAMP_STRETCHES for shift in _RAMP_SHIFTS]
-    return steps, bank(ramps, _RAMP_SLOPES, (0.0,), _RAMP_LEAKS)
+    smooth = bank(ramps, _RAMP_SLOPES, (0.0,), _RAMP_LEAKS).T
+    basis = np.linalg.eigh(smooth @ smooth.T)[1][:, -_RAMP_RANK:]
+    return _compact(steps.T), _compact(basis), _compact(basis.T @ smooth)
+
+
+def _compact(matrix: Floats) -> Floats:
+    return np.ascontiguousarray(matrix, dtype=np.float32)

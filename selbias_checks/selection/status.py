@@ -4,16 +4,18 @@ import dataclasses
 
 import numpy as np
 
-from selbias_checks.regions.boundary import Boundary, beyond, write_rule
-from selbias_checks.regions.reading import parse_region
+from selbias_checks.regions.base import Region
+from selbias_checks.regions.boundary import Boundary, write_rule
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.finding import HARMLESS, Finding, Status
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import spread_of
+from selbias_checks.tables.filters import all_of, negated
 
 _NEARLY_ALL = 0.95
+"""A fit that may have lost this share has run off into a tail, which says that the model is wrong and no more."""
 
 
 def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptions, group: str | None) -> Finding:
@@ -23,7 +25,7 @@ def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptio
         other_side = Boundary.parse(
             write_rule({candidate.sample.names[0]: 1.0}, -candidate.band[1], dated=printed.dated)
         )
-    missing = (beyond(side.coefficients, side.intercept, dated=side.dated) for side in (printed, other_side) if side)
+    missing = all_of(*(negated(side.filter()) for side in (printed, other_side) if side))
     if not candidate.assumption and _is_part_and_whole(printed, candidate.sample):
         candidate = dataclasses.replace(candidate, kind="part_and_whole", lost_fraction_interval=None)
     audited = options.sensitivity == "audit" and candidate.borderline
@@ -32,7 +34,7 @@ def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptio
         kind=candidate.kind,
         status="counts",
         boundary=boundary,
-        region=parse_region(" and ".join(map(str, missing))),
+        region=Region(missing),
         other_side=other_side,
         explanation="",
         p_value=candidate.p_value,
@@ -74,7 +76,7 @@ def dismissed(finding: Finding) -> Finding:
 def _evidence(candidate: Candidate, finding: Finding) -> str:
     rule, interval = finding.rule, candidate.lost_fraction_interval
     if interval and interval[1] > _NEARLY_ALL:
-        interval = None  # The fit has run off into a tail, which says that the model is wrong and no more.
+        interval = None
     lost = interval and " to ".join(dict.fromkeys(map(_percent, interval)))
     if candidate.band:
         return f"{_band(finding)}."

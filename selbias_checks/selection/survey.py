@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from selbias_checks.results import Progress
 from selbias_checks.selection.columns import choose_columns, glance_at
-from selbias_checks.selection.known import Accepted, resolve_rules, rule_columns
+from selbias_checks.selection.known import accepted_lines, resolve_rule
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.segment import SegmentReport, examine
 from selbias_checks.tables.base import SegmentRequest, Table
+from selbias_checks.tables.filters import Filter
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Survey:
     columns: tuple[str, ...]
     group_by: tuple[str, ...]
     skipped: dict[str, str]
-    accepted: Sequence[Accepted]
+    rules: dict[str, Filter]
+    """The known boundaries, on the table's own column names."""
     reports: Sequence[SegmentReport]
 
     @functools.cached_property
@@ -31,17 +33,13 @@ class Survey:
         return {name: sorted(values) for name, values in codes.items()}
 
 
-def survey_table(table: Table, options: SelectionOptions, progress: Progress | None) -> Survey:
+def survey_table(table: Table, options: SelectionOptions, progress: Progress | None, *, ends: bool = False) -> Survey:
+    """With `ends`, the reports also describe the ends of every column, for suggestions."""
     if progress:
         progress("Sampling rows")
     group_by = tuple(dict.fromkeys(map(table.resolve, options.group_by)))
-    measured = table.kinds if options.columns is None else map(table.resolve, options.columns)
-    in_rules = [table.resolve(name) for name in rule_columns(options.known_boundaries)]
-    left_out = {*group_by, *map(table.resolve, options.exclude)}
-    table = table.parse_text(
-        [*(name for name in measured if name not in left_out), *(n for n in in_rules if n not in group_by)]
-    )
-    accepted = resolve_rules(options.known_boundaries, table)
+    rules = {rule: resolve_rule(rule, table) for rule in options.known_boundaries}
+    accepted = [line for rule, where in rules.items() for line in accepted_lines(rule, where)]
     columns, skipped = choose_columns(table, options, group_by)
     fit = functools.partial(
         examine,
@@ -50,10 +48,11 @@ def survey_table(table: Table, options: SelectionOptions, progress: Progress | N
         group_by=group_by,
         accepted=accepted,
         options=options,
+        ends=ends,
         progress=progress if table.in_memory else None,
     )
     request = SegmentRequest(tuple(columns), group_by, options.max_rows, options.seed, complete=False)
     reports = sorted(table.map_segments(request, fit), key=lambda report: report.name or "") if columns else []
     for name in dict.fromkeys(name for report in reports for name in report.huge):
-        table.check_resolution(name, glance_at(table, [name])[name].to_numpy(dtype=float))
-    return Survey(table, request.columns, group_by, skipped, accepted, reports)
+        table.check_resolution(name, glance_at(table, [name])[name].to_numpy(dtype=float, na_value=float("nan")))
+    return Survey(table, request.columns, group_by, skipped, rules, reports)

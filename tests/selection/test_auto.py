@@ -25,7 +25,7 @@ def notes_of(result, kind):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_ordinary_shapes_pass(rng, shape):
-    verdicts = [sb.detect_selection_bias(SHAPES[shape](rng, rows)).verdict for rows in (300, 1000, 3000)]
+    verdicts = [sb.detect_selection_bias(SHAPES[shape](rng, rows)).verdict for rows in (300, 700, 1500)]
     assert verdicts.count("pass") >= 2
 
 

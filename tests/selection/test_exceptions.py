@@ -94,8 +94,8 @@ def test_a_number_column_with_a_word_for_missing_is_examined(rng):
     assert rules(sb.detect_selection_bias(table, method="edge")) == ["fico >= 660"]
 
 
-@pytest.mark.parametrize("columns", [None, ["count"]])
-def test_whole_numbers_that_floats_merge_are_refused(rng, columns):
+def test_whole_numbers_that_floats_merge_are_skipped_or_refused(rng):
     table = pd.DataFrame({"count": 2**62 + rng.integers(0, 300, 500), "other": rng.normal(size=500)})
+    assert sb.detect_selection_bias(table, method="edge").skipped_columns == {"count": "identifier"}
     with pytest.raises(sb.InputError, match="Subtract a constant"):
-        sb.detect_selection_bias(table, columns, method="edge")
+        sb.detect_selection_bias(table, ["count"], method="edge")

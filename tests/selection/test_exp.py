@@ -115,3 +115,23 @@ def test_the_optimiser_follows_a_curved_valley_and_avoids_undefined_points():
     _, (x, y), converged = maximise(valley, [np.array([-1.2, 1.0]), 1.0], steps=300)
     assert converged
     np.testing.assert_allclose([*x, y], [1, 0.02, 1], rtol=0.01)
+
+
+@pytest.mark.parametrize("options", [{"method": "exp"}, {"method": "inv"}, {"method": "exp", "family": "poisson"}])
+@pytest.mark.parametrize("width", [1, 3])
+def test_identical_rows_and_an_outlier_support_no_model(options, width):
+    table = pd.DataFrame([[2.0] * width] * 199 + [[50.0] * width])
+    result = sb.detect_selection_bias(table, list(table), **options)
+    assert (result.verdict, "too few different values" in result.reason) == ("inconclusive", True)
+
+
+def test_copies_of_a_few_rows_support_no_model(rng):
+    table = pd.DataFrame(np.repeat(rng.exponential(size=(12, 2)), 50, axis=0))
+    result = sb.detect_selection_bias(table, method="exp")
+    assert (result.verdict, "only 12 of its rows differ" in result.reason) == ("inconclusive", True)
+
+
+def test_a_column_that_supports_no_model_is_no_silent_pass(rng):
+    table = pd.DataFrame({"x": rng.normal(size=500), "mostly_zero": rng.normal(-1, 1, 500).clip(0)})
+    assert sb.detect_selection_bias(table, list(table), method="exp", alpha=1e-4).verdict == "inconclusive"
+    assert list(sb.detect_selection_bias(table, method="exp").skipped_columns) == ["mostly_zero"]

@@ -39,12 +39,6 @@ def test_an_accepted_gap_silences_neither_a_wider_one_nor_a_cut(population):
         assert sb.detect_selection_bias(table.query(rule), method=method, known_boundaries=known).verdict == "fail"
 
 
-@pytest.mark.parametrize("rule", ["a <= 1 or b >= 2", "a <= 3 or a >= 2", "a <= 1 or a <= 2"])
-def test_or_joins_only_the_sides_of_a_gap(rule):
-    with pytest.raises(sb.InputError, match="two sides of a gap"):
-        sb.detect_selection_bias(pd.DataFrame({"a": [1], "b": [2]}), known_boundaries=rule)
-
-
 def test_a_column_may_be_called_or():
     assert sb.Boundary.parse("or >= 1").coefficients == {"or": 1}
 

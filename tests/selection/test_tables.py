@@ -112,26 +112,18 @@ def double_precision():
         torch.set_default_dtype(torch.float32)
 
 
-@pytest.mark.parametrize(
-    "context",
-    [
-        torch.no_grad,
-        torch.inference_mode,
-        lambda: torch.autocast("cpu"),
-        lambda: torch.device("meta"),
-        double_precision,
-    ],
-)
-def test_the_callers_torch_settings_neither_matter_nor_change(rng, context):
-    table = student(rng, 3000)
-    table = table[table.a + table.b + rng.normal(0, 0.3, 3000) > 0]  # This one meets the rivals too.
+def test_the_callers_torch_settings_neither_matter_nor_change(rng):
+    table = student(rng, 2000)[["a", "b"]]
+    table = table[table.a + table.b + rng.normal(0, 0.3, 2000) > 0]  # This one is weighed against the alternatives too.
 
     def run():
-        gamma = sb.detect_selection_bias(table.head(200).abs(), ["a", "b"], method="exp", family="gamma")
+        gamma = sb.detect_selection_bias(table.head(100).abs(), ["a"], method="exp", family="gamma")
         return sb.detect_selection_bias(table).to_dict(), gamma.to_dict()
 
     expected, state = run(), torch.get_rng_state()
-    with context():
+    with torch.no_grad(), torch.autocast("cpu"), double_precision():
+        assert run() == expected
+    with torch.inference_mode(), torch.device("meta"):
         assert run() == expected
     assert torch.equal(torch.get_rng_state(), state)
 

@@ -12,10 +12,10 @@ import selbias_checks as sb
 
 
 def test_a_wide_table_is_screened_and_its_rules_are_short(rng):
-    table = pd.DataFrame(rng.normal(size=(3000, 70))).add_prefix("x").query("x3 >= -0.7 and x60 + x65 >= -0.5")
+    table = pd.DataFrame(rng.normal(size=(2000, 56))).add_prefix("x").query("x3 >= -0.7 and x50 + x55 >= -0.5")
     result = sb.detect_selection_bias(table, method="edge")
-    assert sorted(sorted(boundary.coefficients) for boundary in result.boundaries) == [["x3"], ["x60", "x65"]]
-    assert len(result.columns) == 70
+    assert sorted(sorted(boundary.coefficients) for boundary in result.boundaries) == [["x3"], ["x50", "x55"]]
+    assert len(result.columns) == 56
     assert any("the table's width" in note for note in result.notes)
 
 
@@ -99,3 +99,27 @@ def test_quarters_are_labels_and_not_numbers_with_a_unit(rng):
     quarters = [f"{2000 + row // 4 % 20} Q{1 + row % 4}" for row in range(400)]
     result = sb.detect_selection_bias(loans(rng, 400).assign(quarter=quarters), method="gap")
     assert result.skipped_columns == {"quarter": "text"}
+
+
+@pytest.mark.parametrize("cut", ["x0 + x1 >= -0.9", "x0 + x1 - x2 >= -1.1", "x0 + log_size >= -0.9"])
+def test_other_columns_with_edges_of_their_own_hide_no_cut(rng, cut):
+    table = pd.DataFrame(rng.normal(size=(3000, 3))).add_prefix("x").assign(size=rng.lognormal(0, 1, 3000))
+    angle = rng.uniform(0, 1.5 * np.pi, (3, 3000))
+    arcs = np.vstack([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.05, (6, 3000))
+    table = table.assign(log_size=np.log(table["size"]), **{f"arc{i}": values for i, values in enumerate(arcs)})
+    table["claims"] = rng.normal(-2, 1, 3000).clip(0)  # Nearly every row lies on this column's pile.
+    kept = table.eval(cut)
+    result = sb.detect_selection_bias(table[kept], method="edge")
+    assert any(np.mean((boundary.margin(table) >= 0) == kept) > 0.98 for boundary in result.boundaries)
+
+
+def test_a_sum_does_not_turn_the_limit_of_its_part_into_a_cut(rng):
+    table = pd.DataFrame({"rent": rng.lognormal(6, 0.4, 3000), "extras": rng.exponential(200, 3000)})
+    assert sb.detect_selection_bias(table.assign(total=table.rent + table.extras), method="edge").verdict == "pass"
+
+
+def test_nested_and_binary_columns_are_named_and_crash_nothing(rng):
+    table = loans(rng, 600).query("fico >= 670")
+    others = {"tags": ["a"], "meta": {"a": 1}, "vector": np.ones(2), "blob": b"x"}
+    result = sb.detect_selection_bias(table.assign(**{k: [v] * len(table) for k, v in others.items()}), method="edge")
+    assert (result.skipped_columns.keys(), result.columns) == (others.keys(), ("fico", "dti", "income"))

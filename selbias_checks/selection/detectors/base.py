@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class DetectorInput:
     """One detector's look at one segment."""
 
     sample: "Sample"
@@ -42,6 +42,6 @@ class Detector:
     """For the report, a sentence on what the method takes for granted. It may hold `{family}`."""
     fewest_rows: int
     """With fewer, finding nothing is inconclusive."""
-    find: Callable[[Search], "list[Candidate]"]
+    find: Callable[[DetectorInput], "list[Candidate]"]
     fits_one_model: bool = False
     """Whether it fits `joint` whole and gives one boundary. If that is an accepted one, it is run again."""

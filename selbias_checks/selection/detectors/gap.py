@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from selbias_checks.regions.rounding import simplest_between
 from selbias_checks.selection.candidate import Border, Candidate
-from selbias_checks.selection.detectors.base import Detector, Search
+from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.rounding import simplest_between
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats
 from selbias_checks.selection.sharpness import STRAY_COST, abruptness, window_rows, without_heaps
@@ -17,13 +17,14 @@ _SIDE_LEVELS = 6
 _SIDE_SHARE = 0.05
 """Of the rows, on each side. Fewer are outliers, and the gap before them is a tail."""
 _EXCEPTIONS = 0.02
+"""The share of rows that the manual allows inside a gap."""
 _WORTH_A_NOTE = 0.02
 """Of the rows. Rounded ratios leave narrower gaps."""
 _SLACK_ROWS = 4
 """A side of a gap is known to within the space that so many rows take up."""
 
 
-def _find(search: Search) -> list[Candidate]:
+def _find(search: DetectorInput) -> list[Candidate]:
     """Each column's best gap that is significant. Alone, it gives the best of the rest if there is none."""
     sample = search.sample
     columns = (sample.on([name]) for name in sample.names)
@@ -35,9 +36,9 @@ def _find(search: Search) -> list[Candidate]:
     return significant or found[:1]
 
 
-def _best_gap(column: Sample, search: Search) -> Candidate | None:
-    order = np.argsort(column.z[:, 0])
-    order = order[without_heaps(np.unique(column.z, return_counts=True)[1])]
+def _best_gap(column: Sample, search: DetectorInput) -> Candidate | None:
+    (ranking,) = column.ranked
+    order = ranking.order[without_heaps(ranking.counts)]
     z, n = column.z[order, 0], len(order)
     if (ends := _emptiest_run(z)) is None:
         return None

@@ -6,30 +6,36 @@ from collections.abc import Callable
 import numpy as np
 
 from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.detectors.base import Search
+from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.finding import HARMLESS
+from selbias_checks.selection.ranking import normal_scores
 from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, normal_scores
+from selbias_checks.selection.shape import Floats
 
 _SAME_DIRECTION = 0.98
+"""Margins that correlate more would make the regression on them unstable."""
+_MORE_ROWS = 1.01
+"""A second fit on hardly more rows would give the same."""
 _MATTERS = 0.2
 """A column whose weight is under this share of the largest does not decide which rows a boundary is judged on."""
 _MATTERS_IF_BLANKED = 0.5
 """The same, for a column whose nulls lie mostly beyond the boundary, and so may be all that is missing there."""
 
-Fit = Callable[[Sample], Candidate]
+Fit = Callable[[Sample], Candidate | None]
+"""It may give None where it has no evidence."""
 
 
-def fit_smooth(search: Search, fit: Fit) -> list[Candidate]:
+def fit_smooth(search: DetectorInput, fit: Fit) -> list[Candidate]:
     """Fit the columns together, and again on all the rows that have the boundary's own, if those are more."""
     if not search.joint.width or not search.joint.can_be_fitted:
         return []
     candidate = _past_other_cuts(search, search.joint, fit)
-    own = search.sample.on(_own_columns(candidate, search.sample))
-    if candidate.p_value <= search.level and own.rows > 1.01 * search.joint.rows:
-        candidate = _past_other_cuts(search, own, fit)
-    return [candidate]
+    if candidate and candidate.p_value <= search.level:
+        own = search.sample.on(_own_columns(candidate, search.sample))
+        if own.rows > _MORE_ROWS * search.joint.rows:
+            candidate = _past_other_cuts(search, own, fit)
+    return [candidate] if candidate else []
 
 
 def _own_columns(candidate: Candidate, whole: Sample) -> list[str]:
@@ -45,7 +51,7 @@ def margin_on(candidate: Candidate, sample: Sample, whole: Sample) -> Floats:
     return z @ candidate.weights + candidate.offset
 
 
-def _past_other_cuts(search: Search, sample: Sample, fit: Fit) -> Candidate:
+def _past_other_cuts(search: DetectorInput, sample: Sample, fit: Fit) -> Candidate | None:
     """A cut skews one direction and leaves the rest, given that one, as they were.
 
     So each row is moved along the regression on the cuts' margins, until those are normal. A Gaussian population is
@@ -62,8 +68,10 @@ def _past_other_cuts(search: Search, sample: Sample, fit: Fit) -> Candidate:
     if not margins:
         return fit(sample)
     cuts = np.column_stack(margins)
-    healed = sample.z + (normal_scores(cuts) - cuts) @ np.linalg.lstsq(cuts, sample.z, rcond=None)[0]
-    candidate = dataclasses.replace(fit(dataclasses.replace(sample, z=healed)), sample=sample, population=None)
+    moved = sample.z + (normal_scores(cuts) - cuts) @ np.linalg.lstsq(cuts, sample.z, rcond=None)[0]
+    if not (candidate := fit(sample.moved(moved))):
+        return None
+    candidate = dataclasses.replace(candidate, sample=sample, population=None)
     affected = {sample.names[j] for j in candidate.affected}
     if not candidate.doubt and len(affected) - sum(bool(affected & columns) for columns in cut_columns) < 2:
         # Only one direction is left to it, so the skew of one column, bent by the move, would look the same.
@@ -71,7 +79,7 @@ def _past_other_cuts(search: Search, sample: Sample, fit: Fit) -> Candidate:
     return candidate
 
 
-def found_margins(search: Search, sample: Sample) -> list[Floats]:
+def found_margins(search: DetectorInput, sample: Sample) -> list[Floats]:
     """Of the boundaries, harmless ones too, that a smooth fit could merely retrace."""
     return [
         margin_on(other, sample, search.sample)

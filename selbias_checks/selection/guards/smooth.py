@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from selbias_checks.selection.asymmetry import asymmetry_p_value
 from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.guards import rivals
+from selbias_checks.selection.guards.alternatives import advantage_over_alternatives
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats, whitener
 
@@ -46,15 +46,15 @@ def symmetry_along(sample: Sample, weights: Floats, rng: np.random.Generator) ->
     return asymmetry_p_value((sample.z[:_FIT_TEST_ROWS] - center) @ whitening @ along, rng)
 
 
-def against_rivals(candidate: Candidate, log_likelihood: float, level: float) -> Candidate:
-    """Were a rival true, the advantage over it would be about normal with some mean -m and variance 2m.
+def against_alternatives(candidate: Candidate, log_likelihood: float, level: float) -> Candidate:
+    """Were an alternative true, the advantage over it would be about normal with some mean -m and variance 2m.
 
     The chance of an advantage L is then largest at m = L, where it is Phi(-sqrt(2L)).
     """
-    advantage, rival, converged = rivals.advantage_over_rivals(candidate.sample, candidate.weights, log_likelihood)
+    advantage, alternative, converged = advantage_over_alternatives(candidate.sample, candidate.weights, log_likelihood)
     advantage -= _COST_PER_COLUMN * max(len(candidate.affected) - 2, 0)
     p_value = float(ndtr(-math.sqrt(2 * advantage))) if advantage > 0 else 1.0
     candidate = dataclasses.replace(candidate, borderline=advantage > 0, converged=candidate.converged and converged)
     if p_value > level:
-        return dataclasses.replace(candidate, doubt=rival)
+        return dataclasses.replace(candidate, doubt=alternative)
     return dataclasses.replace(candidate, p_value=max(candidate.p_value, p_value))

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.detectors.base import Detector, Search
+from selbias_checks.selection.candidate import MOST_EXCEPTIONS, Candidate
+from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.detectors.edge.caps import cap_edges, traces_a_pile
 from selbias_checks.selection.detectors.edge.column_ends import column_edges
 from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.oblique import oblique_edges, separate
 from selbias_checks.selection.sample import Sample
+
+_SAME = 0.9999
+"""A correlation that only a sum and its parts reach, rounding and the error of the fit allowed for."""
 
 
 def find_edges(
@@ -22,11 +25,24 @@ def find_edges(
     if screened.width > 1:
         edges += cap_edges(joint)
         piles = [edge for edge in edges if edge.doubt and edge.evidence > 0]
-        edges += [edge for edge in oblique_edges(screened, joint, rng, hints) if not traces_a_pile(edge, piles)]
+        planes = oblique_edges(screened, joint, rng, hints)
+        edges += [edge for edge in planes if not traces_a_pile(edge, piles) and not _is_an_artefact(edge, screened)]
     return edges
 
 
-def _find(search: Search) -> list[Candidate]:
+def _is_an_artefact(edge: Edge, whole: Sample) -> bool:
+    """Whether the rows beyond it are there but for a null, or its margin is a column, as `total - rent` is `extras`."""
+    own = whole.take(edge.sample.names).z
+    beyond = np.nan_to_num(own[np.isnan(own).sum(axis=1) == 1]) @ edge.weights + edge.offset < 0
+    if beyond.sum() > max(len(beyond) / 2, MOST_EXCEPTIONS * edge.sample.rows):
+        return True
+    others = whole.take((name for name in whole.names if name not in edge.sample.names), edge.sample.positions)
+    margin = edge.margin - edge.margin.mean()
+    centred = others.z - others.z.mean(axis=0)
+    return bool((np.abs(margin @ centred) > _SAME * np.linalg.norm(margin) * np.linalg.norm(centred, axis=0)).any())
+
+
+def _find(search: DetectorInput) -> list[Candidate]:
     """Every edge with any evidence, or else the best one."""
     width = search.sample.width
     scales = dict(zip(search.screened.names, search.screened.scale, strict=True))

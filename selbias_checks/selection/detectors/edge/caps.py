@@ -15,12 +15,16 @@ from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.sharpness import window_rows
 
-_GLANCE_ROWS = 1000
+_GLANCE_ROWS, _FEWEST_WHOLES = 1000, 50
+"""A pile holds at least a row in a hundred, which shows in the first number of rows and not in under the second."""
 _MOST_CAPS = 20
-_FEWEST_WHOLES = 50
+"""Bounds the time on a wide table of flags and small counts, where nearly every pair has one."""
+_ON_THE_LINE = 1e-6
+"""The rounding error of values that were stored in single precision."""
 _LEAST_INSIDE = 0.2
 """With a smaller share of rows off the line, one column is a copy of the other and no cap."""
 _PARALLEL = 0.95
+"""The rank correlation of two margins from which they order the rows alike."""
 
 
 def cap_edges(sample: Sample) -> Iterator[Edge]:
@@ -31,7 +35,7 @@ def cap_edges(sample: Sample) -> Iterator[Edge]:
             weights = np.zeros(sample.width)
             weights[[part, whole]] = -1, ratio * sample.scale[whole] / sample.scale[part]
             offset = (ratio * sample.center[whole] - sample.center[part]) / sample.scale[part]
-            margin = np.where(np.abs(x - ratio * y) <= 1e-6 * np.abs(x), 0.0, sample.z @ weights + offset)
+            margin = np.where(np.abs(x - ratio * y) <= _ON_THE_LINE * np.abs(x), 0.0, sample.z @ weights + offset)
         if not np.isfinite(margin).all() or np.mean(margin > 0) < _LEAST_INSIDE:
             continue
         if evidence := pile_up(np.round(margin[y > 0], 5), 0.0, times=LEAST_PILE):
@@ -53,7 +57,10 @@ def traces_a_pile(edge: Edge, piles: Sequence[Edge]) -> bool:
     positions = edge.sample.positions
     border = positions[edge.border_rows(window_rows(len(positions)) // 4)]
     for pile in piles:
-        if np.isin(border, pile.sample.positions[np.abs(pile.margin) < 1e-6]).mean() > 0.5:
+        on_pile = pile.sample.positions[np.abs(pile.margin) < _ON_THE_LINE]
+        # A column that is mostly zero has most rows of any border on its pile, whatever that border is about.
+        related = 2 * len(on_pile) < pile.sample.rows or pile.sample.named(pile.weights).keys() & edge.sample.names
+        if related and np.isin(border, on_pile, kind="table").mean() > 0.5:
             _, own, theirs = np.intersect1d(positions, pile.sample.positions, return_indices=True)
             # Rows in the pile are tied, so they are ranked as the edge has them.
             ranks = edge.margin[own].argsort().argsort(), np.lexsort([edge.margin[own], pile.margin[theirs]]).argsort()
@@ -73,5 +80,5 @@ def _repeated_top_ratios(sample: Sample) -> Iterator[tuple[int, int, float]]:
             ratios = np.sort(rows[:, amounts] / rows[:, [whole]], axis=0)
         top, next_down = ratios[-1 - len(rows) // 100], ratios[-6 - len(rows) // 50]
         for part, ratio, lower in zip(amounts, top, next_down, strict=True):
-            if part != whole and 0 < ratio < np.inf and lower >= ratio * (1 - 1e-6):
+            if part != whole and 0 < ratio < np.inf and lower >= ratio * (1 - _ON_THE_LINE):
                 yield int(part), int(whole), float(ratio)

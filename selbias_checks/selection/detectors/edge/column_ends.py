@@ -8,12 +8,13 @@ import numpy as np
 from selbias_checks.selection.detectors.edge.edges import NEAR, Edge, end_density, log_ratio
 from selbias_checks.selection.detectors.edge.limits import natural_limits
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import Kind
+from selbias_checks.selection.finding import FindingKind
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats
 from selbias_checks.selection.sharpness import abruptness, count_strays, sharpness, window_rows, without_heaps
 
 _LEVELS_IN_WINDOW = 3
+"""On a grid, fewer levels cannot tell a step from a ramp."""
 _FEWEST_LEVELS = 8
 """A column with fewer distinct values is a scale or a code, whose ends say nothing."""
 _FAINTEST = 4.0
@@ -27,18 +28,20 @@ _FEWEST_UNHEAPED, _MOST_UNHEAPED = 100, 0.97
 _NEXT = 3
 """The values after the last one that its rows are compared with."""
 _NEARLY_EMPTY = 5
+"""A first level with this many times fewer rows than each of the next holds only strays."""
 _PILE, LEAST_PILE, _HEAP = 3.0, 1.8, 1.5
 """Times the rows at its neighbours: a pile on one column, a pile on any line, and a heap at a round number."""
 _MOMENTS = 4
+"""Neyman's smooth test of uniformity usually takes four."""
 _FLAT, _FLAT_BY_CHANCE = 0.003, 10
 """An even column's unevenness is about `_MOMENTS` over the rows. This allows a slope of a tenth either way."""
 
 
 def column_edges(column: Sample) -> Iterator[Edge]:
     """Both ends of a sample of one column."""
-    column = column.take(column.names, np.argsort(column.z[:, 0]))
+    column = column.take(column.names, column.ranked[0].order)
     z, cells, jitter = column.z[:, 0], column.cells[:, 0], column.jitter[:, 0]
-    counts, limits = np.unique(z, return_counts=True)[1], natural_limits(column)
+    counts, limits = column.ranked[0].counts, natural_limits(column)
     unheaped = without_heaps(counts)
     heaped = _FEWEST_UNHEAPED <= len(unheaped) < _MOST_UNHEAPED * len(z)
     unevenness = _unevenness(np.sort(z + jitter))
@@ -66,7 +69,7 @@ def column_edges(column: Sample) -> Iterator[Edge]:
         plain, middle = np.sort(spread_out[inside]), values[len(z) // 2]
         evidence = max(_POOLED * sharp, abruptness(np.sort(distance[inside]), len(z) - len(plain)))
 
-        kind: Kind = "natural_limit"
+        kind: FindingKind = "natural_limit"
         doubt, pile = None, pile_up(values, limit)
         hugs = evidence < _FAINTEST and limit - floor < (plain[window_rows(len(plain))] - limit) / 2
         if hugs or limit - floor <= 1.01 * cells[values == limit][0]:

@@ -9,17 +9,18 @@ from scipy.special import expit, ndtr, ndtri
 
 from selbias_checks.selection.candidate import Border, Candidate
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import Kind
+from selbias_checks.selection.finding import FindingKind
 from selbias_checks.selection.guards.decision import decision_for
 from selbias_checks.selection.sample import Rows, Sample
 from selbias_checks.selection.shape import Floats
 from selbias_checks.selection.sharpness import window_rows
 
 _CLUMPED = 1.5
-"""Only for the wording: rows this much denser than ghosts, in logarithms, are called clumped."""
+"""Only for the wording: rows this much denser than synthetic rows, in logarithms, are called clumped."""
 _MOST_LOST = 0.75
 """Past this, all cuts of a normal curve look alike."""
 _BELL_LIKE = 0.05
+"""The Kolmogorov distance within which rows look like a cut bell. Chance gives this on about 700 rows."""
 _CUT_POINTS = np.linspace(-4.0, ndtri(_MOST_LOST), 200)
 NEAR = 0.04
 _INNER = 0.15
@@ -29,6 +30,7 @@ LOG_RANGE = 4.0
 _PER_WINDOW, _PER_ROW, _MOST_ROWS, _LEAST_MISFIT = 20, 200, 10_000, 0.01
 """These only set where each measurement's scale turns from linear to logarithmic, or ends."""
 _MIDDLE = 0.6
+"""The bell is matched at this quantile, which is past its top for most cuts and short of a skewed tail."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,7 +51,7 @@ class Edge:
     """Minus the log of the p-value, before the charge for the choice of columns."""
     own_measurements: dict[str, float] = field(default_factory=dict)
     """Those that only an edge on one column, or only one on several, has."""
-    kind: Kind = "cut"
+    kind: FindingKind = "cut"
     doubt: Doubt | None = None
 
     @property

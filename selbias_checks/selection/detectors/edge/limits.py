@@ -35,22 +35,27 @@ class Limits:
 def natural_limits(sample: Sample) -> Limits:
     floors, ceilings = np.full(sample.width, -np.inf), np.full(sample.width, np.inf)
     room = np.ones_like(sample.z)
-    lows, highs = (
-        np.quantile(sample.values, share, axis=0, method="nearest") for share in (STRAY_SHARE, 1 - STRAY_SHARE)
-    )
-    for j, (low, high) in enumerate(zip(lows, highs, strict=True)):
+    for j, ranking in enumerate(sample.ranked):
+        strays = round(STRAY_SHARE * (sample.rows - 1))
+        low, high = sample.values[ranking.order[[strays, -1 - strays]], j]
         if sample.names[j] in sample.dates:
             continue
-        floor = 0.0 if low >= 0 else -1.0 if low >= -1 and 0.5 < high <= 1 else -np.inf
-        ceiling = (
-            0.0
-            if high <= 0
-            else next((top for top in _WHOLES if _REACHES * top <= high <= top and floor > -np.inf), np.inf)
-        )
         with np.errstate(over="ignore"):
-            floors[j], ceilings[j] = (np.array([floor, ceiling]) - sample.center[j]) / sample.scale[j]
+            floors[j], ceilings[j] = (np.array(_limits_around(low, high)) - sample.center[j]) / sample.scale[j]
         for limit in (floors[j], ceilings[j]):
             if np.isfinite(limit):
                 gap = np.abs(sample.z[:, j] - limit) + sample.cells[:, j] / 2
                 room[:, j] *= gap / np.median(gap[gap > 0]) + 1e-4
     return Limits(floors, ceilings, room)
+
+
+def _limits_around(low: float, high: float) -> tuple[float, float]:
+    """Those of a negative amount, a positive one, a proportion, a percentage or a correlation."""
+    if high <= 0:
+        return (0.0 if low >= 0 else -np.inf), 0.0
+    whole = next((top for top in _WHOLES if _REACHES * top <= high <= top), np.inf)
+    if low >= 0:
+        return 0.0, whole
+    if low >= -1 and 0.5 < high <= 1:
+        return -1.0, whole
+    return -np.inf, np.inf

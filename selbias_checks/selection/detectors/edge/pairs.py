@@ -1,25 +1,28 @@
-"""Directions on two columns, which is what most rules use and what a random direction in a wide table misses."""
+"""Rough directions on two columns, for cuts with exceptions. The hull rests on those, and has no face at the cut."""
 
 import math
 
 import numpy as np
 
 from selbias_checks.selection.candidate import MOST_EXCEPTIONS
-from selbias_checks.selection.detectors.edge.ghosts import draw_ghosts, rank_correlations
+from selbias_checks.selection.detectors.edge.copula import rank_correlations
 from selbias_checks.selection.sample import FEWEST_ROWS, Sample
+from selbias_checks.selection.shape import Floats
 
-_ROWS = 1500
 _ANGLES = (np.arange(16) + 0.5) * (2 * math.pi / 16)
-_MOST_STARTS = 10
+"""A plane settles on its edge from half the space between two of these."""
+_MOST_STARTS = 5
+"""Each takes two fits, which is several times the cost of a face."""
 _LEAST_BEHIND = 1.3 * MOST_EXCEPTIONS
-"""Without a cut, the share of ghosts behind the last rows is that of the rows there."""
+"""Without a cut, the share of synthetic rows behind the last rows is that of the rows there."""
 _MOST_CORRELATION = 0.99
+"""Keeps the directions finite for a column and its copy."""
 
 
-def pair_starts(sample: Sample, rng: np.random.Generator) -> list[dict[str, float]]:
-    """Weights for the pairs with the most ghosts behind their last rows, each on the rows that have both columns."""
-    real = np.ascontiguousarray(sample.z[:_ROWS].T, dtype=np.float32)
-    ghosts = np.ascontiguousarray(draw_ghosts(sample, _ROWS, rng).T, dtype=np.float32)
+def pair_starts(sample: Sample, synthetic: Floats) -> list[dict[str, float]]:
+    """Weights for the pairs with the most synthetic rows behind their last rows, each on the rows that have both."""
+    real = np.ascontiguousarray(sample.z.T, dtype=np.float32)
+    synthetic = np.ascontiguousarray(synthetic.T, dtype=np.float32)
     correlations, starts = rank_correlations(sample).clip(-_MOST_CORRELATION, _MOST_CORRELATION), []
     for i, j in zip(*np.triu_indices(sample.width, 1), strict=True):
         pair = real[[i, j]]
@@ -31,8 +34,8 @@ def pair_starts(sample: Sample, rng: np.random.Generator) -> list[dict[str, floa
         weights = np.column_stack([np.cos(_ANGLES) - correlations[i, j] * second, second]).astype(np.float32)
         last = round(MOST_EXCEPTIONS * pair.shape[1])
         limits = np.partition(weights @ pair, last, axis=1)[:, [last]]
-        behind = (weights @ ghosts[[i, j]] < limits).sum(axis=1)
+        behind = (weights @ synthetic[[i, j]] < limits).sum(axis=1)
         first, other = weights[behind.argmax()].tolist()
-        starts.append((behind.max() / _ROWS, {sample.names[i]: first, sample.names[j]: other}))
+        starts.append((behind.max() / synthetic.shape[1], {sample.names[i]: first, sample.names[j]: other}))
     starts.sort(key=lambda start: -start[0])
     return [named for share, named in starts[:_MOST_STARTS] if share > _LEAST_BEHIND]

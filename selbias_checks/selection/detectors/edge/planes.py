@@ -1,24 +1,37 @@
 """Laying planes against the rows of several columns, and measuring the edges that they make."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import kl_div
 
 from selbias_checks.selection.detectors.edge import search
+from selbias_checks.selection.detectors.edge.copula import clumping, rank_correlations
 from selbias_checks.selection.detectors.edge.edges import LOG_RANGE, Edge, log_ratio
-from selbias_checks.selection.detectors.edge.ghosts import clumping, draw_ghosts, rank_correlations
+from selbias_checks.selection.detectors.edge.faces import best_faces
 from selbias_checks.selection.detectors.edge.limits import natural_limits
+from selbias_checks.selection.detectors.edge.vacancy import promise, vacancy_measurements
 from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.shape import Floats, distinct_rows, robust_shape
 from selbias_checks.selection.sharpness import abruptness, count_strays, sharpness, window_rows
 
-_GHOSTS = 6000
-_ROUGH_ROWS = 1500
+_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN, _SEARCH_SHARE = 2500, 250, 4
+"""Planes are sought on the most of: so many rows, so many for each column, and one row in so many."""
+_OTHER_FACE = 0.98
+"""The cosine below which two faces are different edges."""
+ROUGH_ROWS = 1500
+"""On these, a cut that took a tenth of the rows still stands out from the other directions."""
+_SHAPE_ROUNDS = 5
+"""The scatter only scales the directions, so it may be rough."""
 _LIFT = 0.02
+"""The share of exceptions that the manual allows."""
 _COST_PER_DIRECTION = 3.0
 """What the search gains by chance, in log-likelihood, for each column after the first; seen on simulated tables."""
 _STEPS = 4
+"""Newton steps at one quantile. They are a budget: the rounding of the rule takes up what error is left."""
 _COARSE = 100
 """A grid matters when its blur is over one part in so many of a window."""
 _LEAST_BLURS = 10
@@ -28,20 +41,39 @@ _LATTICE_PARTS, _LATTICE_TURN = 3, 0.3
 _TYPICAL_VACANCY = 0.04
 """Of the rows, behind a cut that took a quarter."""
 _LENT = 0.3
+"""The share of its sharpness that an edge may count as vacancy."""
+_CLUMPING_ROWS = 60
+"""Clumping is a median, which this many of the rows along an edge give."""
+
+
+def search_rows(sample: Sample) -> int:
+    return max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * sample.width, sample.rows // _SEARCH_SHARE)
 
 
 class Planes:
     """For one sample of complete rows."""
 
-    def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
-        self.sample, self.scatter = sample, sample.robust_shape[1]
-        self.limits, self.steps = natural_limits(sample), np.median(sample.cells, axis=0)
-        self.ghosts = draw_ghosts(sample, _GHOSTS, rng)
+    def __init__(self, sample: Sample, synthetic: Floats) -> None:
+        self.sample, self.synthetic = sample, synthetic
+        self.limits, self.steps = natural_limits(sample), np.median(sample.cells[:ROUGH_ROWS], axis=0)
 
-    def rough(self, starts: Floats) -> Floats:
-        """Turn directions towards their nearest edges, on a few of the rows."""
-        z, room = self.sample.z[:_ROUGH_ROWS], self.limits.room[:_ROUGH_ROWS]
-        return search.settle(z, room, starts, self.scatter, coarse=2 * _STEPS, fine=2)[0]
+    @functools.cached_property
+    def scatter(self) -> Floats:
+        return robust_shape(self.sample.z[:ROUGH_ROWS], rounds=_SHAPE_ROUNDS)[1]
+
+    def faces(self) -> Iterator[Edge]:
+        """The likeliest face of the hull, and the next that runs along other rows."""
+        faces = best_faces(self.sample.z, self.synthetic)
+        if faces:
+            others = [face for face in faces if face[1] @ faces[0][1] < _OTHER_FACE and face[0] > faces[0][0] / 2]
+            yield from (self.edge(weights, offset) for _, weights, offset in (faces[0], *others[:1]))
+
+    def rough(self, starts: Floats) -> tuple[Floats, Floats]:
+        """Turn directions towards their nearest edges, on a few of the rows; with the promise of each."""
+        z, room = self.sample.z[:ROUGH_ROWS], self.limits.room[:ROUGH_ROWS]
+        weights, offsets, _ = search.settle(z, room, starts, self.scatter, coarse=2 * _STEPS, fine=2)
+        margins = weights @ z[distinct_rows(z)].T + offsets[:, None]
+        return weights, promise(np.where(margins < 0, np.inf, margins), weights @ self.synthetic.T + offsets[:, None])
 
     def settle(self, weights: Floats, strays: int = 0) -> list[tuple[Edge, Floats]]:
         """The edge near each direction, with the covariance of its weights. A weight of zero stays so."""
@@ -50,19 +82,15 @@ class Planes:
         )
         return [(self.edge(w, offset), covariance) for w, offset, covariance in zip(*fits, strict=True)]
 
-    def past_strays(self, start: Floats) -> tuple[Edge, Floats]:
-        """Turn a plane while it rides above all the strays there may be, then let it down on those there are."""
-        sample = self.sample
-        lifted = search.settle(
-            sample.z,
-            self.limits.room,
-            start[None],
-            self.scatter,
-            coarse=_STEPS,
-            fine=2,
-            strays=int(_LIFT * sample.rows),
-        )
-        edge = self.edge(lifted[0][0], lifted[1][0])
+    def lifted(self, starts: Floats) -> list[Edge]:
+        """Turn planes while they ride above all the strays there may be."""
+        rows = search_rows(self.sample)
+        z, room = self.sample.z[:rows], self.limits.room[:rows]
+        fits = search.settle(z, room, starts, self.scatter, coarse=_STEPS, fine=2, strays=int(_LIFT * len(z)))
+        return [self.edge(weights, offset) for weights, offset, _ in zip(*fits, strict=True)]
+
+    def lowered(self, edge: Edge) -> tuple[Edge, Floats]:
+        """Let a lifted plane down on the strays that there are."""
         return self.settle(edge.weights[None], edge.strays)[0]
 
     def edge(self, weights: Floats, offset: float) -> Edge:
@@ -87,8 +115,8 @@ class Planes:
             if np.mean(np.abs(margin) < 0.1 * cell) > 0.6 * np.mean(np.abs(margin) < 0.9 * cell):
                 # The edge runs along a line of the grid. The rows' order is random, so it can spread them evenly.
                 distance = distance + (margin >= 0) * np.linspace(0, cell, n) / spread
-        ghosts, strays = n * float(np.mean(self.ghosts @ weights < -offset)), int(np.count_nonzero(margin < 0))
-        vacancy = 0.0 if ghosts <= strays else ghosts - strays - (strays * math.log(ghosts / strays) if strays else 0.0)
+        expected, strays = n * float(np.mean(self.synthetic @ weights < -offset)), int(np.count_nonzero(margin < 0))
+        vacancy = float(kl_div(strays, expected)) if expected > strays else 0.0
         # An edge must be both sharp and empty behind, so each lends the other only so much.
         step = max(sharp, abruptness(ordered[strays:], strays) / 2)
         evidence = min(vacancy - 2 + min(_LENT * step, vacancy / 2), step + min(vacancy / 2, step))
@@ -120,9 +148,11 @@ class Planes:
         """With the measurements that cost too much to take of every plane tried. The edge uses every column."""
         along = edge.border_rows(window_rows(self.sample.rows) // 2)
         scores, influence = self.sample.scores, np.abs(edge.weights)
+        behind = self.synthetic @ edge.weights + edge.offset
         measurements = {
+            **vacancy_measurements(self.sample, edge.margin, self.synthetic, behind),
             "columns": math.log(edge.columns),
-            "clumping": min(clumping(self.sample, along), LOG_RANGE),
+            "clumping": min(clumping(self.sample, along[:: 1 + len(along) // _CLUMPING_ROWS]), LOG_RANGE),
             # An edge at which one column hardly varies, or that one column hardly moves, is about something else.
             "breadth": log_ratio(float((scores[along].std(axis=0) / scores.std(axis=0)).min()), 1),
             "balance": log_ratio(influence.min(), influence.max()),

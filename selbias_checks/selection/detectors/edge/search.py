@@ -5,9 +5,8 @@ import numpy as np
 from selbias_checks.selection.shape import Floats, whitener
 from selbias_checks.selection.sharpness import window_rows
 
-_SCREEN_ROWS = 1000
-_DIRECTIONS = 600
-_STARTS_PER_SCREEN = 16
+_SCREEN_ROWS, _DIRECTIONS, _STARTS_PER_SCREEN = 1000, 400, 10
+"""The screen's budget. Pairs and triples have a search of their own, so it serves rules on more columns."""
 _DISTINCT = 0.96
 """The cosine above which two starts are one. A cut a few degrees from a natural rim needs its own start."""
 _FIRST_BEHIND, _SCREEN_BEHIND, _LAST_BEHIND = 10, 150, 300
@@ -16,10 +15,12 @@ _AHEAD = 4
 """The rows that press on a plane are at least this many times those behind it."""
 _BLUR, _LONGEST_STEP = 0.6, 3
 """The smoothing, as a share of the space that the rows behind take up; and a step's limit, in units of it."""
+_OUT_OF_REACH, _RIDGE = 1e7, 1e-6
+"""The fit is in single precision: the first keeps a fourth power finite, and the second exceeds rounding error."""
 
 
-def screen(z: Floats, room: Floats, ghosts: Floats, scatter: Floats, rng: np.random.Generator) -> Floats:
-    """Promising directions: those that leave many ghosts behind the last rows, and those where rows end densely."""
+def screen(z: Floats, room: Floats, synthetic: Floats, scatter: Floats, rng: np.random.Generator) -> Floats:
+    """Promising directions: those with many synthetic rows behind the last rows, and those where rows end densely."""
     d = z.shape[1]
     count = min(_DIRECTIONS, 8**d)
     directions: list[Floats] = [rng.normal(size=(count, d)) @ whitener(scatter), rng.normal(size=(count // 2, d))]
@@ -30,7 +31,7 @@ def screen(z: Floats, room: Floats, ghosts: Floats, scatter: Floats, rng: np.ran
     last = 1 + rows // _SCREEN_BEHIND
     margins -= np.partition(margins, last, axis=1)[:, [last]]
     offsets = margins[:, :1] - weights @ z[:1].T.astype(np.float32)
-    left_behind = np.count_nonzero(weights @ ghosts[: 2 * _SCREEN_ROWS].T.astype(np.float32) < -offsets, axis=1)
+    left_behind = np.count_nonzero(weights @ synthetic[: 2 * _SCREEN_ROWS].T.astype(np.float32) < -offsets, axis=1)
 
     margins /= np.sqrt(np.square(weights) @ np.square(room[:rows].T).astype(np.float32)) + 1e-9
     margins.sort(axis=1)
@@ -74,36 +75,39 @@ def settle(
     The quantile stays above the expected number of `strays`, on which the plane would otherwise come to rest.
     """
     n, d = z.shape
-    design = np.column_stack([z, np.ones(n)])
-    room_squared = np.square(room.T)
+    design = np.ones((d + 1, n), dtype=np.float32)
+    design[:d] = z.T
+    room_squared = np.square(np.ascontiguousarray(room.T, dtype=np.float32))
     movable = np.column_stack([weights != 0, np.ones(len(weights))])
     lowest = d + 1 + max(n / _LAST_BEHIND, 2 * strays)
-    behind = [*np.geomspace(max(n / _FIRST_BEHIND, lowest), lowest, coarse), *[lowest] * fine]
-    ahead = [*np.geomspace(n / 2, window_rows(n) / 2, coarse), *[window_rows(n) / 2] * fine]
+    to_go = np.append(np.linspace(1, 0, coarse), np.zeros(fine))
+    behind = lowest * max(n / _FIRST_BEHIND / lowest, 1) ** to_go
+    ahead = window_rows(n) / 2 * (n / window_rows(n)) ** to_go
 
     weights = unit(weights, scatter)
     first = int(behind[0])
     offsets = -np.partition(weights @ z.T, first, axis=1)[:, first]
     for rows_behind, rows_ahead in zip(behind, ahead, strict=True):
-        spread = np.sqrt(np.square(weights) @ room_squared) + 1e-9
-        distance = (weights @ z.T + offsets[:, None]) / spread
+        plane = np.column_stack([weights, offsets]).astype(np.float32)
+        spread = np.sqrt(np.square(plane[:, :d]) @ room_squared) + 1e-9
+        distance = plane @ design / spread
         low, high = int(rows_behind), min(int(rows_behind + max(rows_ahead, _AHEAD * rows_behind)), n * 3 // 4)
-        ordered = np.partition(distance, [low, high], axis=1)
+        ordered = np.sort(distance, axis=1)
         reach = (ordered[:, [high]] - ordered[:, [low]]).clip(min=1e-6)
-        blur = reach * (_BLUR * rows_behind / (high - low))
+        blur = reach * float(_BLUR * rows_behind / (high - low))
 
-        squared = np.square(distance / reach)
+        squared = np.square(np.minimum(np.abs(distance / reach), _OUT_OF_REACH))
         pull = 0.5 - 0.5 * np.tanh(distance / (2 * blur))
         trusted = 1 / (1 + 4 * squared)
         stiffness = pull * (1 - pull) / blur
         pull *= trusted
         press = 1 / (1 + squared * squared)
-        press *= rows_behind / press.sum(axis=1, keepdims=True)
+        press *= float(rows_behind) / press.sum(axis=1, keepdims=True)
         stiffness += press * (0.5 / reach)
 
-        gradient = ((pull - press) / spread) @ design * movable
-        hessian = ((stiffness / np.square(spread))[:, None, :] * design.T) @ design
-        step, covariance = _constrained_step(hessian, gradient, weights @ scatter, movable)
+        gradient = ((pull - press) / spread) @ design.T * movable
+        hessian = ((stiffness / np.square(spread))[:, None, :] * design) @ design.T
+        step, covariance = _constrained_step(hessian.astype(float), gradient, weights @ scatter, movable)
         moved = np.sqrt(np.einsum("si,sij,sj->s", step, hessian, step).clip(min=1e-30) / stiffness.sum(axis=1))
         step *= np.minimum(1, _LONGEST_STEP * blur[:, 0] / moved)[:, None]
         weights, offsets = weights + step[:, :d], offsets + step[:, d]
@@ -116,7 +120,7 @@ def _constrained_step(hessian: Floats, gradient: Floats, normal: Floats, movable
     """The Newton step that moves only `movable` entries and keeps `normal . weights` fixed, and the inverse used."""
     size = np.einsum("sii->si", hessian) + 1e-12
     hessian = hessian * movable[:, :, None] * movable[:, None, :]
-    np.einsum("sii->si", hessian)[...] = size * (1 + 1e-9)
+    np.einsum("sii->si", hessian)[...] = size * (1 + _RIDGE)
     inverse = np.linalg.inv(hessian) * movable[:, :, None] * movable[:, None, :]
     normal = np.column_stack([normal, np.zeros(len(normal))])
     response = np.einsum("sij,sj->si", inverse, normal)

@@ -1,11 +1,11 @@
 """EXP: the likelihood of a parametric population under linear selection."""
 
 from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.detectors.base import Detector, Search
+from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.detectors.smooth import fit_smooth
 
 
-def _find(search: Search) -> list[Candidate]:
+def _find(search: DetectorInput) -> list[Candidate]:
     # Imported here so that a report can read the detector's words without loading PyTorch.
     from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate
     from selbias_checks.selection.detectors.exp.guarded import guarded_exp

@@ -15,12 +15,15 @@ from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats, skewed_directions, whitener
 
 _SEARCH_ROWS = 2000
+"""The starts are compared on these, and only the best is fitted on all."""
 _Z90 = 1.645
+"""Half a 90% interval, in standard errors."""
 _STEPS, _QUICK_STEPS = (10, 60), (6, 4)
 """From all starts on a few rows, then from the best on all."""
 _KEPT_Z, _AFFECTED_Z = 1.5, 2.5
 """The z-scores that a column needs to stay in the boundary, and to be named as affected."""
 _BLURRED_PER_COLUMN, _FARTHEST_SHARP = 6, 2.5
+"""A cut is hard if noise blurs no more rows than the first, and it lies within the second, in standard deviations."""
 _SHARE_PER_SIGMA, _LOOSEST = 0.2, 0.05
 """The share of rows that a boundary sweeps for each unit of error in it, and the most that is ever forgiven."""
 

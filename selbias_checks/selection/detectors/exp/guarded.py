@@ -3,19 +3,19 @@
 import dataclasses
 
 from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.detectors.base import Search
+from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate
 from selbias_checks.selection.detectors.smooth import found_margins
 from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.guards import rivals
-from selbias_checks.selection.guards.smooth import LOPSIDED, against_rivals, plain_doubt, symmetry_along
+from selbias_checks.selection.guards import alternatives
+from selbias_checks.selection.guards.smooth import LOPSIDED, against_alternatives, plain_doubt, symmetry_along
 from selbias_checks.selection.sample import Sample
 
 _HOPELESS = 0.5
 """A rough fit with a larger p-value is not finished."""
 
 
-def guarded_exp(search: Search, sample: Sample) -> Candidate:
+def guarded_exp(search: DetectorInput, sample: Sample) -> Candidate:
     rng, found = search.rng, found_margins(search, sample)
     rough = gaussian_candidate(sample, fit_gaussian(sample.z, rng, quick=True))
     doubt = plain_doubt(rough, found, rng)
@@ -27,4 +27,4 @@ def guarded_exp(search: Search, sample: Sample) -> Candidate:
         return dataclasses.replace(candidate, doubt=doubt)
     if symmetry_along(sample, fit.whitening @ fit.theta[: sample.width], rng) < LOPSIDED:
         return dataclasses.replace(candidate, doubt=Doubt.LOPSIDED)
-    return against_rivals(candidate, rivals.selected_gaussian(sample, float(fit.gain.mean())), search.level)
+    return against_alternatives(candidate, alternatives.selected_gaussian(sample, float(fit.gain.mean())), search.level)

@@ -14,15 +14,18 @@ from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats, whitener
 
 _PRIOR_VARIANCE = 30.0
+"""Of the classifier's weights. It keeps them finite when a line separates the images perfectly."""
 _NEWTON_STEPS = 30
 _LEVERAGE = 1.5
 """Points further out than this many typical radii pull on the classifier no more than points at that radius."""
-_QUICK_ROWS = 700
-_MIRROR_ROWS = 1000
+_QUICK_ROWS, _MIRROR_ROWS = 700, 1000
+"""For a rough boundary, and for choosing a mirror. The time grows with the square of each."""
 _MOST_INFLATION = 1.5
 """A column is mirrored only if the others explain under a third of its variance."""
 _PRECISION = 0.03
+"""The share of rows to which a boundary is rounded. The classifier's own error ignores that of the symmetry."""
 _AFFECTED_Z = 2.7
+"""The z-score at which a column is named as affected: about 5% for the best of eight idle ones."""
 _MIRROR_GAIN, _MIRROR_PURITY, _MISS_COST = 0.02, 0.975, 5
 """A mirror must explain this much more of the rows, with this share of its empty images behind the line."""
 
@@ -36,7 +39,12 @@ class _Split:
     """The share of the images that lie beyond the boundary."""
 
 
-def inv_candidate(sample: Sample, rng: np.random.Generator, *, quick: bool = False) -> Candidate:
+def symmetry_p_value(sample: Sample, rng: np.random.Generator) -> float:
+    center, scatter = sample.robust_shape
+    return asymmetry_p_value((sample.z - center) @ whitener(scatter), rng)
+
+
+def inv_candidate(sample: Sample, p_value: float, rng: np.random.Generator, *, quick: bool = False) -> Candidate:
     """With `quick`, the boundary is fitted on fewer rows, in one round, and no mirrors are tried."""
     center, scatter = sample.robust_shape
     whitening, d = whitener(scatter), sample.width
@@ -58,7 +66,7 @@ def inv_candidate(sample: Sample, rng: np.random.Generator, *, quick: bool = Fal
         offset=float(offset),
         border=soft_border(sample.z @ weights + offset, _PRECISION),
         sharp=False,
-        p_value=asymmetry_p_value(everything, rng),
+        p_value=p_value,
         assumption="the population is symmetric about its centre",
         confidence=misfit.confidence,
         lost_fraction=len(misfit.added) / (len(y) + len(misfit.added)),

@@ -16,7 +16,9 @@ from selbias_checks.selection.shape import Floats
 _LANDMARKS = 1000
 """The embedding is a mean over this many rows, which keeps time and memory linear."""
 _TRAINING_ROWS = 300
+"""The rotation is learned on these. Each step takes the square of their number."""
 _VARIANCE_PER_COLUMN = 0.15
+"""Of the kernel. It grows with the columns, as the squared distances between rows do."""
 _LEAST_FIT = 0.25
 """A row fits when the embedding at its image is at least this share of the embedding at the row itself."""
 _TURNING_COST = 1.0

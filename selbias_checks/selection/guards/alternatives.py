@@ -16,15 +16,16 @@ from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import Floats, whitener
 
 _STEPS = 150
+"""A budget. A fit that uses it up is reported as not converged."""
 _LEAST_KEPT = 0.05
 """The far tail of a t can mimic many shapes, and its mass is lost to rounding. A fit gains nothing by going there."""
 
 
-def advantage_over_rivals(sample: Sample, weights: Floats, log_likelihood: float) -> tuple[float, Doubt, bool]:
-    """By how much in total a selection model beats the best rival, which that is, and whether their fits converged."""
+def advantage_over_alternatives(sample: Sample, weights: Floats, log_likelihood: float) -> tuple[float, Doubt, bool]:
+    """By how much a selection model beats the best alternative, which that is, and whether their fits converged."""
     advantages, converged = [], True
-    for rival, doubt in ((_skewed_columns, Doubt.SKEWED_COLUMNS), (_two_clusters, Doubt.CLUSTERS)):
-        fit, shift = rival(sample, weights, log_likelihood)
+    for alternative, doubt in ((_skewed_columns, Doubt.SKEWED_COLUMNS), (_two_clusters, Doubt.CLUSTERS)):
+        fit, shift = alternative(sample, weights, log_likelihood)
         advantages.append((sample.rows * (log_likelihood - fit.value - shift), doubt))
         converged &= fit.converged
         if advantages[-1][0] < 0:

@@ -1,0 +1,81 @@
+"""Where each column of a batch ends, from which limits are suggested for later batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from selbias_checks.regions.boundary import write_rule
+from selbias_checks.regions.rounding import simplest_between
+from selbias_checks.selection.detectors.edge.column_ends import column_edges
+from selbias_checks.selection.sample import Sample
+
+_TRIAL_CUT = 0.2
+"""The share of rows that is taken off each end, to see whether the check would notice."""
+_SURE = 0.85
+"""From one batch alone, a trial cut needs this confidence, so that the next batch's would reach the bar of 0.5 too."""
+
+
+@dataclass(frozen=True)
+class End:
+    """Rows have `sign * column >= limit`, but for exceptions."""
+
+    column: str
+    sign: int
+    limit: float
+    depth: float
+    """The span of values that would hold all rows at the density found at the end."""
+    dated: bool
+    marked: bool
+    """Whether the end itself might fail the check."""
+    trial: float
+    """The confidence with which a cut here would be found; 1 where an accepted limit would not help."""
+
+    def rule(self, limit: float, slack: float) -> str:
+        """With the roundest limit from this one to `slack` further out, or further in if that is negative."""
+        rounded = simplest_between(*sorted([limit, limit - slack]))
+        return write_rule({self.column: self.sign}, -rounded, dated=self.dated)
+
+
+def column_ends(sample: Sample, level: float) -> Iterator[End]:
+    for name in sample.names:
+        if not (column := sample.on([name])).can_be_fitted:
+            continue
+        for side, edge in enumerate(column_edges(column)):
+            sign, candidate = int(edge.weights[0]), edge.to_candidate(sample.width)
+            yield End(
+                column=name,
+                sign=sign,
+                limit=float((sign * edge.sample.values[edge.margin >= 0]).min()),
+                depth=float(np.median(candidate.border.depth) * column.scale[0]),
+                dated=name in sample.dates,
+                marked=candidate.borderline and candidate.p_value < 1,
+                trial=_trial_cut(column, side, sample.width, level),
+            )
+
+
+def _trial_cut(column: Sample, side: int, width: int, level: float) -> float:
+    values = column.z[:, 0] * (1, -1)[side]
+    cut = column.take(column.names, np.flatnonzero(values > np.quantile(values, _TRIAL_CUT)))
+    if not cut.can_be_fitted:
+        return 1.0
+    candidate = list(column_edges(cut))[side].to_candidate(width)
+    return candidate.confidence if candidate.p_value <= level and candidate.may_be_a_cut else 1.0
+
+
+def needs_a_limit(ends: Sequence[End], batches: int) -> bool:
+    """Whether in most batches one end of a column might fail, or a cut there might pass for a natural edge."""
+    sure = _SURE if batches == 1 else 0.5
+    return 2 * sum(end.marked or end.trial < sure for end in ends) > batches
+
+
+def moving_rule(ends: Sequence[End], steady: float) -> str | None:
+    """For one end in consecutive batches: the range that it moves in, with room for one more step each way.
+
+    None if most batches agree to within `steady`, as a share of the rows. One odd batch then widens nothing.
+    """
+    limits, depth = np.array([end.limit for end in ends]), float(np.median([end.depth for end in ends]))
+    if max(np.mean(np.abs(limits - limit) <= steady * depth) for limit in limits) > 0.5:
+        return None
+    step = float(np.abs(np.diff(limits)).max())
+    return f"{ends[-1].rule(limits.min() - step, step / 4)} or {ends[-1].rule(limits.max() + step, -step / 4)}"
