@@ -281,6 +281,12 @@ class TableContract:
             assert table.count([OneOf(name, (98105,)), OneOf(name, ("98105",))]) == [1, 1]
         assert table.count([OneOf("number", ("00501",)), OneOf("text", (501,))]) == [0, 0]
 
+    def test_a_flag_is_the_same_as_text(self, load):
+        table = load(pa.table({"flag": [True, False, True], "written": ["True", "false", "TRUE"]}))
+        for name in table.kinds:
+            assert (table.roles[name], table.tally([name])) == (Role.FLAG, {(True,): 2, (False,): 1})
+            assert table.count([OneOf(name, (True,)), OneOf(name, ("False",))]) == [2, 1]
+
     def test_spaces_around_a_name_and_stored_row_numbers_are_dropped(self, load):
         table = load(pa.table({" age": [30, 40], "__index_level_0__": [7, 3]}))
         assert (list(table.kinds), table.resolve(" AGE ")) == (["age"], "age")

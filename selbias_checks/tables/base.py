@@ -18,7 +18,7 @@ from selbias_checks.tables.column_types import ByColumn, ColumnKind, ColumnTypes
 from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.filters import AllOf, Filter, IsFinite, IsNull, Not, any_of
 from selbias_checks.tables.groups import EXACT_FLOATS, MAX_GROUPS, Key, label_text, plain_number
-from selbias_checks.tables.numerals import PLAIN
+from selbias_checks.tables.numerals import FLAGS, PLAIN
 from selbias_checks.tables.roles import Role
 
 MICROS_AN_HOUR = 3_600_000_000
@@ -28,8 +28,6 @@ _STEPS_NEEDED = 1000
 """A range that spans this many floats places a limit to three digits."""
 
 T = TypeVar("T")
-
-_FLAGS = {text: flag for flag in (False, True) for text in (str(flag), str(flag).lower(), str(flag).upper())}
 
 _HOLDS: dict[ColumnKind, str] = {
     "number": "numbers",
@@ -164,10 +162,6 @@ class Table(ABC):
         on which other batches are asked for.
         """
 
-    def parse_text(self, names: Iterable[str]) -> "Table":
-        self.refuse_strays(names)
-        return self
-
     def refuse_strays(self, names: Iterable[str]) -> None:
         """Raise `InputError` if one of these columns is mostly numbers, and is text only for a value that is none."""
         self.types.settle(names := list(names))
@@ -251,7 +245,7 @@ def comparable(values: Iterable[Any], kind: ColumnKind) -> list[Any]:
         return [time for time in read_dates(pd.Series(list(values), dtype=object)).tolist() if time is not None]
     plain = [value.item() if isinstance(value, np.generic) else value for value in values if not pd.isna(value)]
     if kind == "boolean":
-        return [bool(value) for value in (_FLAGS.get(value, value) for value in plain) if value in (0, 1)]
+        return [bool(value) for value in (FLAGS.get(value, value) for value in plain) if value in (0, 1)]
     if kind == "number":
         numbers = [number for number in map(_as_number, plain) if isinstance(number, int | float)]
         # Beside one float, all would be compared as floats, which merges large integers.
@@ -262,11 +256,11 @@ def comparable(values: Iterable[Any], kind: ColumnKind) -> list[Any]:
 def _as_texts(value: Any) -> list[str]:
     text = label_text(value)
     if isinstance(value, bool):
-        return [text, text.lower(), text.upper()]
+        return [word for word, flag in FLAGS.items() if flag == value]
     return [text, f"{text}.0"] if not isinstance(value, str) and text.lstrip("-").isdecimal() else [text]
 
 
 def _as_number(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(PLAIN, value) and not re.fullmatch(r"0\d+", value):
         value = Decimal(value)
-    return plain_number(value) if isinstance(value, Decimal) else value
+    return plain_number(value) if isinstance(value, Decimal) else FLAGS.get(value, value)

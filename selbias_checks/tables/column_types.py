@@ -172,12 +172,13 @@ def decide(name: str, storage: Storage, probe: pd.Series, read_text: bool = True
 
 def kept_as_text(tried: ColumnType, probe: pd.Series, stray: str) -> ColumnType:
     """The type of a column in which `stray` could not be read as the probe was."""
-    is_fault = tried.kind == "number" and not tried.clock and not stray.strip().isdecimal()
+    is_flag = any(word in numerals.FLAGS for word, _ in tried.spelling)
+    is_fault = tried.kind == "number" and not (tried.clock or is_flag or stray.strip().isdecimal())
     return ColumnType(Storage.TEXT, "text", role_of_text(as_text(probe)), stray=stray if is_fault else None)
 
 
 def _parsed(name: str, text: pd.Series) -> ColumnType | None:
-    if not numerals.starts_with_digits(text):
+    if not numerals.may_be_readable(text):
         return None
     text = numerals.without_missing(text).dropna()
     # Whether each one is a real date will show in the search for strays.

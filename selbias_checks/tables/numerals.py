@@ -17,16 +17,19 @@ MISSING_AMONG_NUMBERS = MISSING + MISSING_NUMBER
 FEW_LABELS = 20
 """Text with no more values than this may be labels that look like numbers, as "36 months" and "60 months" do."""
 PROBE_ROWS = 2000
+"""Of a file's column, to see whether `look_like_numbers`."""
 CODE_DIGITS = 16
 """Floats cannot tell all whole numbers of this length apart."""
 
 Spelling = tuple[tuple[str, str], ...]
 """Replacements, to be made in order, after which a value is a plain number. Every engine can make them."""
 
+FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
+"""Text of only these words is read as 1 and 0, which is how SQLite and MySQL hold flags."""
 PLAIN = r"[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
 CODE = rf"0\d+|\d{{{CODE_DIGITS},}}"
 _GROUPING = "' "
-_DIGIT_FIRST = re.compile(r"\W*\d")
+_READABLE_START = re.compile(r"\W*(\d|(?i:true|false))")
 
 DIGITS = r"[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf)"
 PART_NAMES = ["open", "sign", "currency", "inner_sign", "digits", "last_sign", "unit", "close"]
@@ -53,10 +56,10 @@ SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 """The digits of a number, under each decimal mark."""
 
 
-def starts_with_digits(text: pd.Series) -> bool:
-    """Whether half of the values, or of the distinct ones, start as numbers and dates do. It rules out most labels."""
+def may_be_readable(text: pd.Series) -> bool:
+    """Whether half of the values, or of the distinct ones, start as numbers, dates and flags do. Most labels do not."""
     counts = Counter(text.tolist())
-    hits = [rows for value, rows in counts.items() if _DIGIT_FIRST.match(value)]
+    hits = [rows for value, rows in counts.items() if _READABLE_START.match(value)]
     if not hits:
         return False
     present = [rows for value, rows in counts.items() if value.strip().lower() not in MISSING_AMONG_NUMBERS]
@@ -75,6 +78,8 @@ def spelling_of(text: pd.Series) -> Spelling | None:
     Where the values disagree on the unit or leave the decimal mark open, that part stays, and so they cannot be read.
     """
     distinct = text.drop_duplicates()
+    if len(distinct) and distinct.isin(FLAGS).all():
+        return tuple((word, str(int(flag))) for word, flag in FLAGS.items())
     are_few = len(distinct) <= FEW_LABELS
     if distinct.str.isdecimal().all() and (distinct.empty or distinct.str.fullmatch(CODE).any()):
         return None
