@@ -34,6 +34,7 @@ SPELLINGS = {
     "group names": "Place,Person,\n" + PLAIN,
     "empty rows": PLAIN.replace("31\n", "31\n\n,,\n  \n") + ",,\n",
     "totals": PLAIN + "Total,1221.25,104\n\n",
+    "rules drawn with dashes": PLAIN.replace("age\n", "age\n,-,-\n") + "Total,1221.25,104\n---,---,---\n",
     "empty last column": PLAIN.replace("\n", ",\n"),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
     "thousands points": "city;income;age\nKöln;1.234,5;31\nOslo;-20,25;45\nOslo;7;28\n",

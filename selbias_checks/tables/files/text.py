@@ -92,9 +92,12 @@ def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading)
         "hive_partitioning = false)"
     )
     line = f"concat({f', {delimiter}, '.join(cells)})"
-    filler = literal(f"[\\s\\x{{{ord(layout.delimiter):x}}}]*")
+    filler = literal(f"[-\\s\\x{{{ord(layout.delimiter):x}}}]*")
     # The first test only saves time.
-    filled = f"CASE WHEN ascii(c0) > ascii(' ') THEN true ELSE NOT regexp_full_match({line}, {filler}) END"
+    filled = (
+        "CASE WHEN ascii(c0) > ascii(' ') AND NOT suffix(c0, '-') THEN true "
+        f"ELSE NOT regexp_full_match({line}, {filler}) END"
+    )
     lines = f"[part FOR part IN string_split({line}, chr(10)) IF trim(part, chr(13)) <> '']"
     widths = f"[len(string_split(part, {delimiter})) FOR part IN {lines}]"
 
@@ -149,7 +152,7 @@ def _last_row(path: Path, layout: Layout) -> Sequence[str]:
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
         lines = [line.decode(errors="replace") for line in file.read().splitlines()]
-    last = next((line for line in reversed(lines) if line.strip(f" \t{layout.quote}{layout.delimiter}")), "")
+    last = next((line for line in reversed(lines) if line.strip(f"- \t{layout.quote}{layout.delimiter}")), "")
     if layout.quote and last.count(layout.quote) % 2:
         return []
     cells = next(csv.reader([last], delimiter=layout.delimiter, quotechar=layout.quote or None), [])
