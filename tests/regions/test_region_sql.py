@@ -1,6 +1,7 @@
 """A rule's SQL holds for the rows of its mask. tests/integration/test_rules.py does the same on servers and Spark."""
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
@@ -117,6 +118,18 @@ def test_counts_at_the_most_that_a_pattern_can_repeat(rule, rows):
     with duckdb.connect() as connection:
         for written in (rule, rule.replace("word", "letter")):
             assert len(connection.from_df(frame).filter(sb.parse_region(written).sql("duckdb")).fetchall()) == rows
+
+
+def test_long_fractions_reach_duckdb_exactly():
+    frame = pd.DataFrame({"x": np.random.default_rng(0).random(200)})
+    region = sb.parse_region(f"x in ({', '.join(map(str, frame.x))})")
+    with duckdb.connect() as connection:
+        assert len(connection.from_df(frame).filter(region.sql("duckdb")).fetchall()) == len(frame)
+
+
+def test_a_word_in_a_field_differs_from_a_number(sqlite):
+    frame, region = pd.DataFrame({"meta": ['{"a": 3}', '{"a": "three"}', "{}"]}), sb.parse_region("meta.a <> 3")
+    assert counter(sqlite, write(sqlite, frame))([region.sql("sqlite")]) == [region.contains(frame).sum()] == [1]
 
 
 @pytest.mark.parametrize("rule", ["length(n) > 1", "contains_word(n, 'a')", "n.field = 1"])

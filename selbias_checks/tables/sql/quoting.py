@@ -17,7 +17,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from selbias_checks.errors import InputError
 
 _DECIMAL_DIGITS = 15
-"""An engine that reads a number as a decimal turns it into the nearest double only up to this many digits."""
+"""DuckDB 1.2 reads a number without an exponent as a decimal, and a longer one then misses its double."""
 
 _ESCAPES = {"\\": r"\\", "'": r"\'", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
