@@ -65,10 +65,3 @@ def _number(written: str) -> float:
 def _unquoted(written: str) -> str:
     mark = written[:1]
     return written[1:-1].replace(mark * 2, mark) if mark in ("'", '"', "`") else written
-
-
-def literal(value: Any) -> str:
-    """An earlier name, until its callers have moved to `writing`."""
-    import importlib
-
-    return str(importlib.import_module("selbias_checks.regions.writing").literal(value))
