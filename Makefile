@@ -2,7 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints/dev.txt
+# Most installed modules are never imported, and Python compiles the others on first use.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints/dev.txt
 LOWEST := $(VENV)-lowest
 
 # With micromamba, the integration tests get their own CmdStan. Without it, those that need one are skipped.
@@ -15,17 +16,17 @@ export GX_ANALYTICS_ENABLED := false
 export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 
-.PHONY: demo test test-lowest lint test-integration benchmarks setup setup-integration
+.PHONY: demo test test-lowest lint test-integration benchmarks setup setup-lowest setup-integration cmdstan
 
 demo: $(VENV)/.core
 	$(BIN)/selbias demo
 
 test: setup
-	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 # Old libraries call what their newer dependencies deprecate. Other warnings stay errors.
-test-lowest: $(LOWEST)/.test
-	$(ONE_THREAD) $(LOWEST)/bin/python -m pytest --numprocesses 2 -W ignore::DeprecationWarning $(ARGS)
+test-lowest: setup-lowest
+	$(ONE_THREAD) $(LOWEST)/bin/python -m pytest --numprocesses 2 --dist worksteal -W ignore::DeprecationWarning $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -42,7 +43,11 @@ benchmarks: $(VENV)/.drivers
 
 setup: $(VENV)/.dev
 
-setup-integration: $(VENV)/.drivers
+setup-lowest: $(LOWEST)/.test
+
+setup-integration: $(VENV)/.drivers cmdstan
+
+cmdstan:
 ifneq ($(CMDSTAN_PREFIX),)
 	test -d "$(CMDSTAN_PREFIX)/bin/cmdstan" || \
 		micromamba create --yes --quiet --prefix "$(CMDSTAN_PREFIX)" --override-channels --channel conda-forge cmdstan

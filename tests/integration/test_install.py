@@ -8,6 +8,8 @@ import pytest
 from environments import Environment
 from pipeline_tables import applicants, cut
 
+import selbias_checks as sb
+
 PACKAGES = {"selbias_checks": "selbias_checks", "expectations": "selbias_expectations", "stan": "selbias_stan"}
 
 
@@ -27,22 +29,22 @@ def test_the_wheel_holds_every_file_of_the_packages_and_no_other(wheel, reposito
         for path in (repository / folder).rglob("*")
         if path.is_file()
     }
+    assert wheel.name.startswith(f"selbias_checks-{sb.__version__}-")
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-@pytest.mark.parametrize("extra", ["gx", "pandera", ""], ids=["gx", "pandera", "neither"])
+@pytest.mark.parametrize("extra", ["gx", "pandera"])
 def test_the_wheel_runs_the_checks(wheel, tmp_path, extra):
-    extras = f"[{extra}]" if extra else ""
-    environment = Environment(tmp_path, borrow=f"selbias-checks{extras}")
-    run_the_checks(environment.install(f"{wheel}{extras}", constraints="dev.txt"), extra or "core")
+    environment = Environment(tmp_path, borrow=f"selbias-checks[{extra}]")
+    run_the_checks(environment.install(f"{wheel}[{extra}]", constraints="dev.txt"), extra)
 
 
-def test_an_install_from_a_git_url_runs_the_command_line(repository, tmp_path):
+def test_an_install_from_a_git_url_runs_the_checks_and_the_command_line(repository, tmp_path):
     environment = Environment(tmp_path, borrow="torch").install(f"git+{repository.as_uri()}", constraints="dev.txt")
-    cut(applicants()).to_csv(tmp_path / "cut.csv", index=False)
-    done = environment.run("selbias", "check", "cut.csv", "--columns", "income,debt")
-    assert done.returncode == 1, done.stdout
-    assert "Traceback" not in done.stdout
+    run_the_checks(environment, "core")
+    done = environment.run("selbias", "demo")
+    assert (done.returncode, done.stdout.count("\nFAIL")) == (0, 4), done.stdout
+    assert environment.run("selbias", "--version").stdout == f"selbias {sb.__version__}\n"
     done = environment.run("selbias", "check", "--url", f"postgresql+psycopg:///none?host={tmp_path}", "--table", "t")
     assert (done.returncode, "psycopg" in done.stdout) == (2, True), done.stdout
