@@ -1,30 +1,40 @@
-"""Two Airflow 3 DAGs in which a failed check blocks what follows. Copy the file to your DAGs folder."""
+"""Three Airflow 3 DAGs in which a failed check blocks what follows. Copy the file to your DAGs folder."""
 
+from datetime import timedelta
 from typing import Any
 
 from airflow.sdk import dag, task
 from airflow.sdk.exceptions import AirflowFailException
 
 
-@dag(schedule=None, params={"path": "applicants.parquet", "threshold": 0.3})
-def train_on_checked_data() -> None:
+@dag(schedule="@daily", params={"path": "orders.parquet"})
+def check_each_day() -> None:
     # Airflow parses this file again and again, so the data and the libraries are loaded inside the tasks.
     @task
-    def check_selection(params: Any = None, ti: Any = None) -> None:
-        import pandas as pd
-
+    def compare_with_history(params: Any = None, dag_run: Any = None, ti: Any = None) -> None:
         import selbias_checks as sb
 
-        gate(sb.detect_selection_bias(pd.read_parquet(params["path"]), ["income", "debt"]), ti)
+        # A run judges the day that ended before it, so a backfill or a late run judges the right one.
+        day = (dag_run.logical_date or dag_run.run_after).date() - timedelta(days=1)
+        gate(sb.detect_new_selection_bias(params["path"], batch_by="created_at", every="day", batch=day), ti)
+
+    compare_with_history()
+
+
+@dag(schedule=None, params={"path": "applicants.parquet", "threshold": 0.3})
+def train_on_checked_data() -> None:
+    @task
+    def check_selection(params: Any = None, ti: Any = None) -> None:
+        import selbias_checks as sb
+
+        gate(sb.detect_selection_bias(params["path"], ["income", "debt"]), ti)
 
     @task
     def check_policy(params: Any = None, ti: Any = None) -> None:
-        import pandas as pd
-
         import selbias_checks as sb
 
         result = sb.estimate_failure_rate(
-            pd.read_parquet(params["path"]),
+            params["path"],
             threshold=params["threshold"],
             decision="approved",
             outcome="defaulted",
@@ -46,27 +56,20 @@ def train_on_checked_data() -> None:
     [check_selection(), check_policy()] >> train()
 
 
-# One run at a time, so that two runs cannot both add to the same baseline and lose one batch.
-@dag(schedule=None, max_active_runs=1, params={"path": "applicants.parquet", "baseline": "applicants.selbias"})
+@dag(schedule=None, params={"path": "applicants.parquet", "baseline": "applicants.selbias"})
 def check_each_batch() -> None:
     @task
     def compare(params: Any = None, ti: Any = None) -> None:
-        import pandas as pd
-
         import selbias_checks as sb
 
-        gate(sb.detect_new_selection_bias(pd.read_parquet(params["path"]), params["baseline"]), ti)
+        gate(sb.detect_new_selection_bias(params["path"], params["baseline"]), ti)
 
     @task
     def roll_baseline_forward(params: Any = None, dag_run: Any = None) -> None:
-        import pandas as pd
-
         import selbias_checks as sb
 
-        baseline, name = sb.Baseline.load(params["baseline"]), f"{dag_run.run_after:%Y-%m-%d %H:%M:%S}"
-        # A task that is retried or cleared must not add its batch twice.
-        if name not in (batch.name for batch in baseline.batches):
-            baseline.add(pd.read_parquet(params["path"]), keep=12, name=name).save(params["baseline"])
+        name = f"{dag_run.run_after:%Y-%m-%d %H:%M:%S}"
+        sb.Baseline.update(params["baseline"], lambda baseline: baseline.add(params["path"], keep=12, name=name))
 
     compare() >> roll_baseline_forward()
 
@@ -79,5 +82,6 @@ def gate(result: Any, ti: Any) -> None:
         raise AirflowFailException(f"{result.verdict}: {result.reason}")
 
 
+check_each_day()
 train_on_checked_data()
 check_each_batch()

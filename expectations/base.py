@@ -28,7 +28,7 @@ _ROW_KEYS = ("batch_id", "row_condition", "condition_parser")
 
 _ADJUSTABLE = frozenset(
     {"alpha", "known_boundaries", "known_regions", "min_lost_fraction", "threshold", "require", "level"}
-    | {"engine", "max_rows", "on_inconclusive", "seed"}
+    | {"engine", "lookback", "volume", "max_rows", "on_inconclusive", "seed"}
 )
 """Options that adjust a check, as `max_value` does a built-in one. Every other option says which check it is.
 
@@ -107,10 +107,11 @@ class GateExpectation(RenderedExpectation, ABC):
 def with_option_fields(metric: type[GateMetric]) -> Any:
     """A base class with one field for each option of the metric's check, which also takes a suite parameter."""
     gate = metric.gate
+    defaults = gate.options_type.defaults()
     fields: dict[str, Any] = {
         _FIELD_NAMES.get(option.name, option.name): (
             Any,
-            pydantic.Field(gate.defaults.get(option.name, ...), description=option.metadata["help"]),
+            pydantic.Field(defaults.get(option.name, ...), description=option.metadata["help"]),
         )
         for option in dataclasses.fields(gate.options_type)
     }

@@ -5,6 +5,7 @@ Great Expectations escapes a template's parameters, but neither the template, a 
 
 import copy
 import html
+import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -24,6 +25,7 @@ from great_expectations.render.util import parse_row_condition_string
 from selbias_checks.gates import Gate
 from selbias_checks.report.words import describe
 from selbias_checks.results import Result
+from selbias_checks.storage import shown
 
 
 class RenderedExpectation(BatchExpectation, ABC):
@@ -43,7 +45,7 @@ class RenderedExpectation(BatchExpectation, ABC):
     def _prescriptive_template(cls, renderer_configuration: RendererConfiguration) -> RendererConfiguration:
         sentence, params = cls._template(renderer_configuration.kwargs)
         for name, value in params.items():
-            if f"${name}" in sentence:
+            if re.search(rf"\${name}\b", sentence):
                 renderer_configuration.add_param(name=name, param_type=RendererValueType.STRING, value=value)
         renderer_configuration.template_str = sentence
         return renderer_configuration
@@ -77,9 +79,9 @@ class RenderedExpectation(BatchExpectation, ABC):
         cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None
     ) -> Any:
         """The same for GX Cloud, which would show the bare number."""
-        shown = copy.copy(result)
-        shown.result = {"observed_value": "; ".join(cls._observed_lines(result))}
-        return super()._atomic_diagnostic_observed_value(configuration, shown, runtime_configuration)
+        worded = copy.copy(result)
+        worded.result = {"observed_value": "; ".join(cls._observed_lines(result))}
+        return super()._atomic_diagnostic_observed_value(configuration, worded, runtime_configuration)
 
     @classmethod
     def _observed_lines(cls, result: ExpectationValidationResult) -> list[str]:
@@ -123,7 +125,11 @@ class RenderedExpectation(BatchExpectation, ABC):
 def _written(value: Any) -> str:
     if is_suite_parameter(value):
         return f"the parameter {get_suite_parameter_key(value)}"
-    return ", ".join(value) if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return ", ".join(map(_written, value))
+    if str(value).startswith("@"):
+        return f"@{shown(value[1:])}"
+    return shown(str(value))
 
 
 def _with_escaped_traceback(info: Any) -> dict[str, Any]:

@@ -35,7 +35,12 @@ class ExpectDecisionFailureRateBelow(_Fields):
 
     @classmethod
     def _sentence(cls, given: dict[str, Any]) -> str:
-        policy = "in $policy" if given["policy"] else "that accepts a share of $acceptance_rate by $risk_score"
+        if given["policy"]:
+            policy = "in $policy"
+        elif given["cutoff"] is None:
+            policy = "that accepts a share of $acceptance_rate by $risk_score"
+        else:
+            policy = "that accepts by $risk_score with a cut-off of $cutoff"
         rate = "the failure rate per accepted case" if given["per"] == "accepted" else "the failure rate"
         weighted = ", weighted by $weight" if given["weight"] else ""
         limited, compared = given["threshold"] is not None, given["max_difference"] is not None

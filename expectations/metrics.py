@@ -1,6 +1,7 @@
 """One metric for each check, on every execution engine."""
 
 import json
+from pathlib import Path
 from typing import Any, ClassVar
 
 from great_expectations.core.metric_domain_types import MetricDomainTypes
@@ -16,7 +17,8 @@ from great_expectations.expectations.metrics.table_metric_provider import TableM
 from selbias_checks.errors import SelbiasError
 from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION, Gate
 from selbias_checks.results import Result
-from selbias_checks.stored_options import options_to_run
+from selbias_checks.stored_options import run_stored
+from selbias_checks.tables.files.paths import is_named_as_table
 
 
 class GateMetric(TableMetricProvider):
@@ -35,12 +37,12 @@ class GateMetric(TableMetricProvider):
         **_: Any,
     ) -> Result | SelbiasError:
         table = execution_engine.get_compute_domain(metric_domain_kwargs, domain_type=MetricDomainTypes.TABLE)[0]
+        options = json.loads(metric_value_kwargs["options"])
         try:
+            upstream = _table_beside(options.get("upstream"), execution_engine)
             if isinstance(execution_engine, SqlAlchemyExecutionEngine):
-                from selbias_checks.tables.sql.table import SqlTable
-
-                table = SqlTable(table, execution_engine.get_connection)
-            return cls.gate.run(table, options_to_run(cls.gate, json.loads(metric_value_kwargs["options"])), None)
+                table = _sql_table(table, execution_engine)
+            return run_stored(cls.gate, table, options, upstream)
         except SelbiasError as error:
             return error
 
@@ -55,6 +57,25 @@ class GateMetric(TableMetricProvider):
     @metric_value(engine=SparkDFExecutionEngine)
     def _spark(cls, **arguments: Any) -> Result | SelbiasError:
         return cls._compute(**arguments)
+
+
+def _table_beside(name: str | None, engine: ExecutionEngine) -> Any:
+    """The table that `upstream` names in the batch's own database or Spark session. None if it names a file."""
+    if name is None or "/" in name or is_named_as_table(Path(name)):
+        return None
+    if isinstance(engine, SparkDFExecutionEngine):
+        return engine.spark.table(name)
+    if isinstance(engine, SqlAlchemyExecutionEngine):
+        from selbias_checks.tables.database import table_source
+
+        return _sql_table(table_source(name, engine.engine.dialect), engine)
+    return None
+
+
+def _sql_table(rows: Any, engine: SqlAlchemyExecutionEngine) -> Any:
+    from selbias_checks.tables.sql.table import SqlTable
+
+    return SqlTable(rows, engine.get_connection)
 
 
 class LinearSelectionBias(GateMetric):

@@ -1,4 +1,4 @@
-"""The baseline check as an expectation."""
+"""The comparison with earlier batches or the upstream table, as an expectation."""
 
 from typing import Any, ClassVar
 
@@ -10,16 +10,18 @@ from selbias_checks.new_selection.result import BaselineResult
 _Fields: Any = with_option_fields(NewSelectionBias)
 
 _RULES_SHOWN = 3
+"""As many as fit in a cell of Data Docs. The report below it has them all."""
 
 
 class ExpectNoNewSelectionBias(_Fields):
     """Expect that no kind of row is missing that earlier batches, or the upstream table, held.
 
-    It takes the path of a `baseline` file, which each validation reads, the other options of
+    It takes one reference: `batch_by`, the path of a `baseline` file, or `upstream`, which is a path or, for a batch
+    in a database or in Spark, the name of a table there. It takes the other options of
     `selbias_checks.detect_new_selection_bias`, and what every expectation takes, such as `row_condition` and
     `severity`. The observed value is the share of rows lost, and `details` holds the result.
 
-    >>> expectation = ExpectNoNewSelectionBias(baseline="flights.selbias", known_regions=["origin = 'JFK'"])
+    >>> expectation = ExpectNoNewSelectionBias(batch_by="departed", every="day", known_regions=["origin = 'JFK'"])
     """
 
     args_keys: ClassVar[tuple[str, ...]] = ("baseline",)
@@ -29,9 +31,18 @@ class ExpectNoNewSelectionBias(_Fields):
 
     @classmethod
     def _sentence(cls, given: dict[str, Any]) -> str:
-        known = ", other than $known_regions" if given["known_regions"] else ""
-        excluded = ", leaving out $exclude" if given["exclude"] else ""
-        return f"Every kind of row in the baseline $baseline must be present{known}{excluded} (alpha $alpha)."
+        clauses = {
+            "Every kind of row in the baseline $baseline must be present": given["baseline"],
+            "Every kind of row in the upstream table $upstream must be present": given["upstream"],
+            "Every kind of row in the $lookback earlier batches by $batch_by must be present": given["batch_by"],
+            " in batch $batch": given["batch"],
+            " in the newest batch": given["batch_by"] and not given["batch"],
+            ", with a batch for each $every": given["every"],
+            ", matched by $key": given["key"],
+            ", other than $known_regions": given["known_regions"],
+            ", leaving out $exclude": given["exclude"],
+        }
+        return "".join(clause for clause, applies in clauses.items() if applies) + " (alpha $alpha)."
 
     @classmethod
     def _rules_found(cls, result: BaselineResult) -> list[str]:

@@ -1,6 +1,5 @@
 """The dbt-duckdb plugin. It registers the SQL function that the generic tests in dbt_package/ call."""
 
-import dataclasses
 import json
 from typing import Any
 
@@ -9,7 +8,7 @@ import duckdb
 from selbias_checks.errors import MissingDependencyError
 from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION
 from selbias_checks.results import Result
-from selbias_checks.stored_options import options_to_run, stored_options
+from selbias_checks.stored_options import run_stored, stored_options
 
 try:
     import sqlalchemy as sa
@@ -52,20 +51,11 @@ class Plugin(BasePlugin):
 
 
 def _run(check: str, relation: str, given: dict[str, Any], engine: sa.Engine) -> Result:
-    gate, table = _GATES[check], _table(relation, engine)
-    if gate is not NEW_SELECTION or "upstream" not in given:
-        return gate.run(table, options_to_run(gate, stored_options(gate, given)), None)
-    from selbias_checks.new_selection.detect import compare_with_options
-    from selbias_checks.new_selection.history.stored import learn_baseline
-
-    upstream = _table(given.pop("upstream"), engine)
-    gate = dataclasses.replace(gate, needs_one_of=())
-    options: Any = options_to_run(gate, stored_options(gate, given))
-    # A column that is excluded may be in either table alone.
-    exclude = [name for name in upstream.kinds if name.casefold() in map(str.casefold, options.exclude)]
-    return compare_with_options(
-        table, learn_baseline(upstream, exclude=exclude, drift=False, seed=options.seed), options
-    )
+    gate, upstream = _GATES[check], None
+    stored = stored_options(gate, given)
+    if stored.get("upstream"):
+        upstream = _table(stored["upstream"], engine)
+    return run_stored(gate, _table(relation, engine), stored, upstream)
 
 
 def _table(relation: str, engine: sa.Engine) -> SqlTable:

@@ -7,7 +7,7 @@ from typing import Any
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.failure_rate.result import FailureRateResult
-from selbias_checks.new_selection.options import BaselineOptions
+from selbias_checks.new_selection.options import REFERENCES, BaselineOptions
 from selbias_checks.new_selection.result import BaselineResult
 from selbias_checks.options import Options
 from selbias_checks.results import Progress, Result
@@ -23,11 +23,6 @@ class Gate:
     """Takes a table, the options and a listener."""
     needs_one_of: tuple[str, ...] = ()
     """Optional in the core, but a suite or schema with none of them could never pass."""
-
-    @property
-    def defaults(self) -> dict[str, Any]:
-        """The plain default of each option that may be left out."""
-        return {name: value for name, value in self.options_type.defaults().items() if (name,) != self.needs_one_of}
 
     def options(self, given: Mapping[str, Any]) -> Options:
         options = self.options_type.create(given)
@@ -56,7 +51,7 @@ def _run_failure_rate(table: Any, options: FailureRateOptions, progress: Progres
 
 
 SELECTION = Gate(SelectionOptions, SelectionResult, _run_selection)
-NEW_SELECTION = Gate(BaselineOptions, BaselineResult, _run_new_selection, needs_one_of=("baseline",))
+NEW_SELECTION = Gate(BaselineOptions, BaselineResult, _run_new_selection, needs_one_of=REFERENCES)
 FAILURE_RATE = Gate(
     FailureRateOptions, FailureRateResult, _run_failure_rate, needs_one_of=("threshold", "max_difference")
 )

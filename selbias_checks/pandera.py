@@ -1,5 +1,6 @@
 """The checks for Pandera. Importing this module also makes their names known to models and to stored schemas."""
 
+import copy
 import json
 import os
 import sys
@@ -8,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import narwhals as nw
@@ -18,18 +19,21 @@ from selbias_checks.errors import MissingDependencyError, SelbiasError
 from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION, Gate
 from selbias_checks.report.words import one_line
 from selbias_checks.results import Result
-from selbias_checks.stored_options import options_to_run, stored_options
+from selbias_checks.stored_options import run_stored, stored_options
 
 try:
     from pandera.api.base.checks import CheckResult
     from pandera.api.checks import Check
-    from pandera.errors import SchemaDefinitionError, SchemaError, SchemaWarning
+    from pandera.errors import SchemaDefinitionError, SchemaError, SchemaErrors, SchemaWarning
 except ImportError:
     raise MissingDependencyError.for_extra("Pandera", "pandera") from None
 
 __all__ = ["collect_results", "decision_failure_rate_below", "no_linear_selection_bias", "no_new_selection_bias"]
 
 _PANDERA_KEYWORDS = ("raise_warning", "name", "title", "description", "error")
+
+_IN_MEMORY = "<a frame in memory>"
+"""What a result or a stored schema has for an upstream frame. Such a schema then fails, for want of that file."""
 
 _collectors: ContextVar[tuple[list[Result], ...]] = ContextVar("selbias_collectors", default=())
 
@@ -44,12 +48,16 @@ def no_linear_selection_bias(columns: Any = None, **options: Any) -> Check:
 
 
 def no_new_selection_bias(baseline: str | os.PathLike[str] | None = None, **options: Any) -> Check:
-    """A check that fails when a kind of row is missing that the file at `baseline` holds. Each validation reads it.
+    """A check that fails when a kind of row is missing that earlier batches, or the upstream table, held.
 
-    It takes the other options of `selbias_checks.detect_new_selection_bias`, and Pandera's `raise_warning`, `name`,
-    `title`, `description` and `error`. Give it to the schema, not to a column.
+    It takes one reference: `batch_by`, the path of a `baseline` file, or `upstream`, a path or a frame. It takes the
+    other options of `selbias_checks.detect_new_selection_bias`, and Pandera's `raise_warning`, `name`, `title`,
+    `description` and `error`. Give it to the schema, not to a column.
     """
-    return _GateCheck(NEW_SELECTION, {"baseline": baseline, **options})
+    upstream = options.get("upstream")
+    if isinstance(upstream, str | os.PathLike | None):
+        return _GateCheck(NEW_SELECTION, {"baseline": baseline, **options})
+    return _GateCheck(NEW_SELECTION, {"baseline": baseline, **options, "upstream": _IN_MEMORY}, upstream)
 
 
 def decision_failure_rate_below(threshold: float | None = None, **options: Any) -> Check:
@@ -72,12 +80,25 @@ def collect_results() -> Iterator[list[Result]]:
         _collectors.reset(token)
 
 
+class _Shared:
+    """Holds a frame for a check. Pandera copies and compares checks, and a frame should have neither done to it."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+
+    def __deepcopy__(self, memo: Any) -> "_Shared":
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Shared) and self.frame is other.frame
+
+
 class _GateCheck(Check):
     """Pandera's check functions can return only truth values, so this class takes over the call to say more."""
 
-    def __init__(self, gate: Gate, keywords: dict[str, Any]) -> None:
+    def __init__(self, gate: Gate, keywords: dict[str, Any], upstream: Any = None) -> None:
         own = {name: keywords.pop(name) for name in _PANDERA_KEYWORDS if name in keywords}
-        self._gate = gate
+        self._gate, self._upstream = gate, _Shared(upstream)
         # Every option is stored, so that a saved schema keeps its meaning if a default changes.
         super().__init__(gate.run, statistics=stored_options(gate, keywords), **{"name": self.registry_name, **own})
 
@@ -94,8 +115,11 @@ class _GateCheck(Check):
                 f"{self.registry_name} examines a whole table, and Pandera hands it one Dask partition at a time. "
                 "Validate frame.compute(), or a sample of the columns that the check needs."
             )
+        schema = _calling_schema()
+        if _drops_rows(schema):
+            table = _rows_kept(schema, table)
         try:
-            result = self._gate.run(table, options_to_run(self._gate, self.statistics or {}), None)
+            result = run_stored(self._gate, table, self.statistics or {}, self._upstream.frame)
         except SelbiasError as error:
             return self._fail(check_obj, self._message(f"could not run: {error}"), {"error": str(error)})
         for results in _collectors.get():
@@ -116,7 +140,7 @@ class _GateCheck(Check):
         if isinstance(check_obj, pd.DataFrame):
             raise SchemaError(None, None, message, failure_cases=case)
         on_spark = type(nw.to_native(check_obj, pass_through=True)).__module__.startswith("pyspark.")
-        if on_spark or self.raise_warning or _schema_drops_rows():
+        if on_spark or self.raise_warning or getattr(_calling_schema(), "drop_invalid_rows", False):
             raise FailedCheckError(None, None, message, failure_cases=case)
         # They show any other raised error as a crash of the check, with a traceback.
         outcome = _outcome(check_obj, False)
@@ -155,10 +179,27 @@ def _is_dask_partition() -> bool:
     )
 
 
-def _schema_drops_rows() -> bool:
-    """Whether the schema under validation has `drop_invalid_rows`. Pandera tells a check nothing of its schema."""
+def _calling_schema() -> Any:
+    """The schema under validation, if any. Pandera tells a check nothing of it."""
     callers = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "run_check")
-    return any(getattr(frame.f_locals.get("schema"), "drop_invalid_rows", False) for frame in islice(callers, 1))
+    return next((frame.f_locals.get("schema") for frame in callers), None)
+
+
+def _drops_rows(schema: Any) -> bool:
+    parts = [schema, *getattr(schema, "columns", {}).values(), getattr(schema, "index", None)]
+    return any(getattr(part, "drop_invalid_rows", False) for part in parts)
+
+
+def _rows_kept(schema: Any, table: Any) -> Any:
+    """The rows that validation will return. Pandera drops the invalid ones only after every check has run."""
+    rest = copy.deepcopy(schema)
+    for part in (rest, *rest.columns.values()):
+        part.checks = [check for check in part.checks if not (isinstance(check, _GateCheck) or check.raise_warning)]
+        part.parsers = []  # They have run on `table` already.
+    try:
+        return rest.validate(table, lazy=True)
+    except SchemaErrors:
+        return table  # Dropping rows cannot mend it, so Pandera raises and returns nothing.
 
 
 def _outcome(check_obj: Any, passed: bool) -> CheckResult:

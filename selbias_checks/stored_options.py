@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from selbias_checks.gates import Gate
-from selbias_checks.options import Options
+from selbias_checks.results import Result
 from selbias_checks.rules_file import RULE_OPTIONS, expand_rules, names_file
 
 
@@ -27,9 +27,18 @@ def stored_options(gate: Gate, given: Mapping[str, Any]) -> dict[str, Any]:
     return stored | {name: [*stored[name], *files] for name, (files, _) in split.items() if files}
 
 
-def options_to_run(gate: Gate, stored: Mapping[str, Any]) -> Options:
-    """The options with the rules that their files hold now."""
-    return gate.options_type(**{name: expand_rules(v) if name in RULE_OPTIONS else v for name, v in stored.items()})
+def run_stored(gate: Gate, table: Any, stored: Mapping[str, Any], upstream: Any = None) -> Result:
+    """Run a check with the rules that its files hold now.
+
+    `upstream` is the table that the option of that name stands for, where that is not a path.
+    """
+    rules = {name: expand_rules(stored[name]) for name in RULE_OPTIONS if name in stored}
+    options: Any = gate.options_type(**{**stored, **rules})
+    if upstream is None:
+        return gate.run(table, options, None)
+    from selbias_checks.new_selection.detect import compare_with_options
+
+    return compare_with_options(table, upstream, options)
 
 
 def _split_files(name: str, value: Any) -> tuple[list[str], Any]:

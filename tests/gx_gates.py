@@ -3,7 +3,7 @@
 import great_expectations as gx
 import pytest
 from great_expectations.expectations.row_conditions import Column
-from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants
+from pipeline_tables import CLOSED, COLUMNS, DECISION_LOG, HISTORY, LOOSE, STRICT, applicants, deliveries
 from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoNewSelectionBias
 
 import selbias_checks as sb
@@ -21,6 +21,14 @@ def assert_failure_rate_gate(batch, rows):
     assert details["counts"] == whole.to_dict()["counts"]
     assert details["worst_case"] == pytest.approx(whole.worst_case)
     assert details["estimate"] == pytest.approx(whole.estimate, abs=0.03)
+
+
+def assert_history_and_upstream_gates(batch):
+    """The batch holds `deliveries()`, and the table `raw` beside it has lost nothing."""
+    gates = [ExpectNoNewSelectionBias(**HISTORY), ExpectNoNewSelectionBias(upstream="raw", key="id")]
+    history, upstream = batch.validate(gx.ExpectationSuite("gates", gates)).results
+    assert history.result["details"]["regions"] == [CLOSED], history
+    assert upstream.result["observed_value"] == pytest.approx(1 - len(deliveries()) / len(deliveries(closed=False)))
 
 
 def assert_baseline_gate(batch, rows, folder):

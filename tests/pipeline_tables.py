@@ -43,3 +43,21 @@ def cut(frame, region=None):
     """Without the quarter of the rows, in one region or all, that have the lowest `income - 2 * debt`."""
     kept = frame["income"] - 2 * frame["debt"] >= -9.5
     return frame[kept if region is None else kept | (frame["region"] != region)].reset_index(drop=True)
+
+
+HISTORY = {"batch_by": "at", "every": "day"}
+LAST_DAY, DAY_BEFORE, CLOSED = "2025-03-10", "2025-03-09", "depot = 'east'"
+
+
+def deliveries(closed=True):
+    """Ten days of 240 deliveries from three depots. If `closed`, the last day has none from the east."""
+    rng, rows = np.random.default_rng(0), 2400
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(rows),
+            "at": pd.date_range("2025-03-01", periods=rows, freq="6min"),
+            "depot": rng.choice(["east", "north", "west"], rows),
+            "weight": rng.gamma(4, 2, rows).round(1),
+        }
+    )
+    return frame[~(closed & (frame["at"] >= LAST_DAY) & (frame["depot"] == "east"))].reset_index(drop=True)

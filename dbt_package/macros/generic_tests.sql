@@ -12,14 +12,20 @@
 
 
 {% test expect_no_new_selection_bias(model, upstream=none, upstream_where=none, subject=none) %}
-  {% if (upstream is none) == (kwargs.get("baseline") is none) %}
-    {{ exceptions.raise_compiler_error("Give either `upstream`, a ref() or source(), or `baseline`, a file.") }}
+  {% if [upstream, kwargs.get("baseline"), kwargs.get("batch_by")] | reject("none") | list | length != 1 %}
+    {{ exceptions.raise_compiler_error(
+      "Give one of `batch_by`, a column; `upstream`, a ref() or source(); and `baseline`, a file."
+    ) }}
   {% endif %}
   {% if upstream is not none %}
     {% set rows = "(select * from " ~ upstream ~ " where " ~ upstream_where ~ ") upstream" if upstream_where else upstream %}
     {% do kwargs.update(upstream=rows | string) %}
   {% elif upstream_where is not none %}
     {{ exceptions.raise_compiler_error("`upstream_where` needs `upstream`.") }}
+  {% endif %}
+  {% if kwargs.get("batch") is not none %}
+    {#- YAML reads 2025-03-04 as a date, which JSON cannot hold. #}
+    {% do kwargs.update(batch=kwargs.batch | string) %}
   {% endif %}
   {{ selbias_checks.failed_check("no_new_selection_bias", model, subject, kwargs) }}
 {% endtest %}
@@ -38,22 +44,47 @@
   {% if execute and "__dbt__cte__" in model ~ options.get("upstream", "") %}
     {{ exceptions.raise_compiler_error("selbias_checks cannot read an ephemeral model. Make it a view or a table.") }}
   {% endif %}
-  {{ adapter.dispatch("failed_check", "selbias_checks")(check, model, subject, options) }}
+  {% if flags.EMPTY %}
+    {% do log("selbias: " ~ check ~ " was not run, since --empty builds no rows.", info=execute) %}
+    {{ selbias_checks.failure_row(none) }}
+  {% else %}
+    {{ adapter.dispatch("failed_check", "selbias_checks")(check, model, subject, options) }}
+  {% endif %}
 {% endmacro %}
 
 
 {% macro duckdb__failed_check(check, model, subject, options) %}
-  {#- Materialized, so that the check runs once however many of its fields are read. #}
-  with checked as materialized (
-    select selbias_check(
-      {{ selbias_checks.literal(check) }},
-      {{ selbias_checks.literal(model) }},
-      {{ selbias_checks.literal(tojson(options)) }}
-    ) as outcome
-  )
-  select outcome.verdict, outcome.reason, outcome.result_json
-  from checked
-  where outcome.passed is not true
+  {% set failures %}
+    {#- Materialized, so that the check runs once however many of its fields are read. #}
+    with checked as materialized (
+      select selbias_check(
+        {{ selbias_checks.literal(check) }},
+        {{ selbias_checks.literal(model) }},
+        {{ selbias_checks.literal(tojson(options)) }}
+      ) as outcome
+    )
+    select outcome.verdict, outcome.reason, outcome.result_json
+    from checked
+    where outcome.passed is not true
+  {% endset %}
+  {% if execute and config.get("store_failures_as") == "view" and flags.WHICH in ("build", "test", "retry") %}
+    {#- The function exists only inside dbt, so a view that others can read must hold its answer. #}
+    {% set rows = run_query(failures).rows %}
+    {{ selbias_checks.failure_row(rows[0] if rows | length else none) }}
+  {% else %}
+    {{ failures }}
+  {% endif %}
+{% endmacro %}
+
+
+{# A query for one row of verdict, reason and result_json, or for none. #}
+{% macro failure_row(values) %}
+  {% set verdict, reason, result_json = ("", "", "") if values is none else values %}
+  select
+    {{ selbias_checks.literal(verdict) }} as verdict,
+    {{ selbias_checks.literal(reason) }} as reason,
+    {{ selbias_checks.literal(result_json) }} as result_json
+  {% if values is none %} from (select 1 as one) no_row where 1 = 0 {% endif %}
 {% endmacro %}
 
 

@@ -4,9 +4,10 @@
   {% set stored = selbias_checks.stored_verdict(check, model, subject, options) if execute else {"problem": ""} %}
   {% set text = selbias_checks.literal %}
   {% if "problem" in stored %}
-    select 'missing' as verdict, {{ text(stored.problem) }} as reason, '' as result_json
+    {{ selbias_checks.failure_row(("missing", stored.problem, "")) }}
   {% else %}
-    {% set same_rows = "row_count = " ~ stored.result.rows.seen | int %}
+    {#- Under `batch_by`, the rows seen are those of one batch. #}
+    {% set same_rows = "row_count = " ~ (stored.result.get("table_rows") or stored.result.rows.seen) | int %}
     {% if "upstream" in options %}
       {% set same_rows = "(" ~ same_rows ~ " and upstream_count = " ~ stored.result.baseline.rows[0] | int ~ ")" %}
     {% endif %}
@@ -68,7 +69,7 @@
 {% macro has_options(used, declared) %}
   {% for name, value in declared.items() %}
     {% if name == "upstream" %}
-      {% if used.baseline is not none %} {{ return(false) }} {% endif %}
+      {% if used.get("upstream") is none %} {{ return(false) }} {% endif %}
     {% elif name not in used or selbias_checks.as_words(used[name]) != selbias_checks.as_words(value) %}
       {{ return(false) }}
     {% endif %}

@@ -12,7 +12,9 @@ selbias failure-rate --table public.applicants --threshold 0.3 \
     --decision approved --outcome defaulted --failure-value 1 --features income,debt \
     --decision-maker officer --policy model_approves \
     --verdict-table public.selbias_verdicts || true
-selbias compare --table public.applicants --upstream-table public.raw_applicants \
+selbias compare --table public.applicants --upstream-table public.raw_applicants --key id \
+    --verdict-table public.selbias_verdicts || true
+selbias compare --table public.applicants --batch-by applied_at --every day \
     --verdict-table public.selbias_verdicts || true
 
 dbt test --target postgres --select applicants

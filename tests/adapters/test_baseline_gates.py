@@ -96,7 +96,7 @@ def test_a_missing_or_damaged_baseline_never_passes(path, spoil):
 def test_the_baseline_must_be_a_path(make):
     with pytest.raises(ValueError, match="baseline"):
         make()
-    with pytest.raises(ValueError, match="path of a baseline file"):
+    with pytest.raises(ValueError, match="must be a path"):
         make(baseline=sb.learn_baseline([WHOLE]))
 
 

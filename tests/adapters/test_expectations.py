@@ -112,7 +112,7 @@ def test_thresholds_share_one_fit_and_keep_their_severity(validate, monkeypatch)
         (lambda: no_bias(alpha=float("nan")), "alpha must be"),
         (lambda: no_bias(alpah=0.1), "alpah"),
         (lambda: no_bias(columns=["debt"]), "columns"),
-        (lambda: no_bias(known_boundaries=["age = 3"]), "Cannot read the boundary"),
+        (lambda: no_bias(known_boundaries=["age >= >"]), "Cannot read"),
         (lambda: no_bias(family="gamma", method="inv"), "needs method"),
         (lambda: ExpectDecisionFailureRateBelow(**DECISION_LOG), "threshold"),
         (lambda: ExpectDecisionFailureRateBelow(threshold=None, **DECISION_LOG), "threshold is required"),

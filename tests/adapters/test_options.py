@@ -60,6 +60,7 @@ def assert_all_agree(frame, function, expectation, check, options):
         ({"versus": "champion", "max_difference": -0.3}, "fail"),
         ({"versus": "champion", "max_difference": 0.3, "threshold": None}, "pass"),
         ({"versus": "champion", "max_difference": -0.3, "threshold": None}, "fail"),
+        ({"policy": None, "risk_score": "debt", "cutoff": 35, "failure_value": [1, 2], "out_of_sample": True}, "pass"),
         ({"group_by": "officer", "segments": "gate", "threshold": 0.02}, "fail"),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else value,

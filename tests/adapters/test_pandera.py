@@ -131,6 +131,9 @@ def test_the_narwhals_back_end(api, convert, narwhals_back_end):
         schema.validate(convert(CUT), lazy=True)
     (case,) = caught.value.failure_cases["failure_case"]
     assert "no_linear_selection_bias" in str(case)
+    columns = {"income": api.Column(float, api.Check.gt(56))}
+    with pytest.raises(SchemaDefinitionError, match="no_linear_selection_bias: fail"):
+        api.DataFrameSchema(columns, checks=no_bias(), drop_invalid_rows=True).validate(convert(CLEAN), lazy=True)
     for dropping in (
         api.DataFrameSchema(checks=no_bias(), drop_invalid_rows=True),
         api.DataFrameSchema({"income": api.Column(float, no_bias(), drop_invalid_rows=True)}),
@@ -162,6 +165,33 @@ def test_dropping_invalid_rows_lets_no_failed_table_through(api, convert, option
     schema = api.DataFrameSchema(columns, checks=no_bias(**options), drop_invalid_rows=True)
     with pytest.raises(SchemaErrors if api is pa else SchemaDefinitionError, match="no_linear_selection_bias: "):
         schema.validate(convert(CUT), lazy=True)
+
+
+@BACK_ENDS
+@pytest.mark.parametrize("by_column", [False, True])
+def test_the_rows_that_are_left_after_dropping_are_the_ones_checked(api, convert, by_column):
+    def schema(low):
+        columns = {"income": api.Column(float, api.Check.gt(low), drop_invalid_rows=by_column)}
+        check = no_linear_selection_bias(["income"], method="edge")
+        return api.DataFrameSchema(columns, checks=check, drop_invalid_rows=not by_column)
+
+    with pytest.raises((SchemaErrors, SchemaDefinitionError), match="income >"):
+        schema(56).validate(convert(CLEAN), lazy=True)
+    with collect_results() as results:
+        returned = schema(35).validate(convert(CLEAN), lazy=True)
+    assert [result.rows.seen for result in results] == [len(returned)] != [len(CLEAN)]
+
+
+def test_finding_the_rows_that_are_left_parses_and_warns_only_once():
+    checks = [pa.Check.gt(70), pa.Check.lt(0, raise_warning=True)]
+    schema = pa.DataFrameSchema(
+        {"income": pa.Column(float, checks, parsers=pa.Parser(lambda income: income * 2))},
+        checks=no_linear_selection_bias(["debt"], method="edge"),
+        drop_invalid_rows=True,
+    )
+    with collect_results() as results, pytest.warns(SchemaWarning) as warned:
+        returned = schema.validate(CLEAN, lazy=True)
+    assert (len(warned), results[0].rows.seen, len(returned)) == (1, *[(CLEAN["income"] > 35).sum()] * 2)
 
 
 def test_a_lazy_frame_is_checked_at_full_depth():

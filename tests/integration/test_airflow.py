@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from environments import ROOT, Environment
-from pipeline_tables import LOOSE, STRICT, applicants, cut
+from pipeline_tables import LOOSE, STRICT, applicants, cut, deliveries
 
 import selbias_checks as sb
 
@@ -38,15 +38,22 @@ def call(environment, *command, **variables):
     return environment.run(*command, AIRFLOW_HOME=environment.folder, AIRFLOW__CORE__LOAD_EXAMPLES="false", **variables)
 
 
-def run_dag(airflow, dag, **parameters):
+def run_dag(airflow, dag, *date, **parameters):
     """The exit code, each task's state, and the verdicts that reached XCom."""
-    done = call(airflow, "airflow", "dags", "test", dag, "--conf", json.dumps(parameters, default=str))
+    done = call(airflow, "airflow", "dags", "test", dag, *date, "--conf", json.dumps(parameters, default=str))
     print(done.stdout)
     latest = "run_id = (select run_id from dag_run order by id desc limit 1)"
     with closing(sqlite3.connect(airflow.folder / "airflow.db")) as database:
         states = dict(database.execute(f"select task_id, state from task_instance where {latest}"))
         results = database.execute(f"select task_id, value from xcom where key = 'result' and {latest}").fetchall()
     return done.returncode, states, {task: json.loads(value)["verdict"] for task, value in results}
+
+
+def test_a_daily_run_judges_its_own_day(airflow, oldest_airflow, tmp_path):
+    path, task = tmp_path / "rows.parquet", "compare_with_history"
+    deliveries().rename(columns={"at": "created_at"}).to_parquet(path)
+    assert run_dag(airflow, "check_each_day", "2025-03-11", path=path) == (1, {task: "failed"}, {task: "fail"})
+    assert run_dag(oldest_airflow, "check_each_day", "2025-03-10", path=path) == (0, {task: "success"}, {task: "pass"})
 
 
 def test_a_clean_table_reaches_training(airflow, tmp_path):

@@ -1,5 +1,6 @@
 """The project in examples/dbt, built by dbt in an environment of its own."""
 
+import datetime
 import json
 import shutil
 
@@ -9,7 +10,8 @@ import sqlalchemy as sa
 import yaml
 from decision_logs import EVERY_OPTION, ROLES, full_log
 from environments import ROOT, Environment
-from pipeline_tables import STRICT, applicants, cut
+from pipeline_tables import STRICT, cut
+from pipeline_tables import applicants as undated_applicants
 from sql_tables import url_of, write
 
 import selbias_checks as sb
@@ -18,8 +20,15 @@ from selbias_checks.tables.sql.verdict_table import append_verdict
 SELECTION = "selbias_checks.expect_no_linear_selection_bias"
 FAILURE_RATE = "selbias_checks.expect_decision_failure_rate_below"
 NEW_SELECTION = "selbias_checks.expect_no_new_selection_bias"
-EXAMPLE_TESTS = ("applicants_are_unfiltered", "policy_is_safe", "no_applicants_were_lost")
+EXAMPLE_TESTS = ("applicants_are_unfiltered", "policy_is_safe", "no_applicants_were_lost", "newest_day_is_whole")
 RAW = "source('raw', 'raw_applicants')"
+DAILY = {"batch_by": "applied_at", "every": "day"}
+
+
+def applicants(rows=4000):
+    """With the key and the ten days from 1 March 2025 that the example needs."""
+    times = pd.date_range("2025-03-01", "2025-03-11", periods=rows + 1)[:-1].floor("s")
+    return undated_applicants(rows).assign(id=range(rows), applied_at=times)
 
 
 class Project:
@@ -33,7 +42,8 @@ class Project:
     def dbt(self, *arguments, **variables):
         """The exit code, and each node's status by its name."""
         done = self.run("dbt", *arguments, **variables)
-        print(done.stdout)
+        self.output = done.stdout
+        print(self.output)
         self.results = json.loads((self.folder / "target" / "run_results.json").read_text())["results"]
         return done.returncode, {result["unique_id"].split(".")[2]: result["status"] for result in self.results}
 
@@ -100,16 +110,26 @@ def test_duckdb_builds_on_a_clean_table(project, duckdb):
             "applicants_are_unfiltered": "pass",
             "policy_is_safe": "pass",
             "no_applicants_were_lost": "pass",
+            "newest_day_is_whole": "pass",
             "strict_policy": "warn",
             "training_set": "success",
         },
     )
     assert stored_failures(duckdb, "main", "applicants_are_unfiltered") == []
+    code, statuses = project.dbt("build", "--empty")
+    assert (code, statuses["training_set"], "was not run" in project.output) == (0, "success", True)
 
 
 def test_duckdb_stops_downstream_models_on_a_cut_table(project, duckdb):
-    write(duckdb, cut(applicants()), "raw_applicants")
-    code, statuses = project.dbt("build")
+    write(duckdb, cut(applicants()).query("applied_at < '2025-03-10' or region == 'south'"), "raw_applicants")
+    as_view = {"store_failures_as": "view"}
+    project.add_tests(
+        ("newest", NEW_SELECTION, DAILY, as_view),
+        ("earlier", NEW_SELECTION, DAILY | {"batch": datetime.date(2025, 3, 9)}, as_view),
+    )
+    code, statuses = project.dbt("build", "--exclude", *EXAMPLE_TESTS[1:])
+    assert [statuses["newest"], statuses["earlier"], stored_failures(duckdb, "main", "earlier")] == ["fail", "pass", []]
+    assert json.loads(stored_failures(duckdb, "main", "newest")[0].result_json)["regions"] == ["region = 'north'"]
     assert (code, statuses["applicants_are_unfiltered"], statuses["training_set"]) == (1, "fail", "skipped")
     (failure,) = stored_failures(duckdb, "main", "applicants_are_unfiltered")
     assert failure.verdict == "fail"
@@ -163,7 +183,7 @@ def test_duckdb_names_the_rows_that_a_model_lost_and_sees_them_as_dbt_does(proje
     profile["lending"]["outputs"]["duckdb"]["settings"] = {"TimeZone": "America/Los_Angeles"}
     (project.folder / "profiles.yml").write_text(yaml.safe_dump(profile))
     (project.folder / "intended.txt").write_text("region = 'north'\n")
-    sb.learn_baseline([rows, rows]).save(project.folder / "raw.selbias")
+    sb.learn_baseline([undated_applicants(seed=seed) for seed in (1, 2, 3)]).save(project.folder / "raw.selbias")
     stored = {"store_failures": True}
     project.add_tests(
         ("of_ref", NEW_SELECTION, {"upstream": "ref('raw')", "exclude": ["officer"]}, stored),
@@ -176,7 +196,7 @@ def test_duckdb_names_the_rows_that_a_model_lost_and_sees_them_as_dbt_does(proje
     )
     expected = {"no_applicants_were_lost": "fail", "of_ref": "fail", "of_file": "fail", "intended": "pass"}
     expected |= {"same_part": "pass", "of_ephemeral": "error", "no_file": "error", "training_set": "skipped"}
-    _, statuses = project.dbt("build", "--exclude", *EXAMPLE_TESTS[:2])
+    _, statuses = project.dbt("build", "--exclude", *EXAMPLE_TESTS[:2], EXAMPLE_TESTS[3])
     assert {name: statuses[name] for name in expected} == expected
     results = {
         name: sb.BaselineResult.from_dict(json.loads(stored_failures(duckdb, "main", name)[0].result_json))
@@ -206,14 +226,19 @@ def test_duckdb_hands_every_option_to_the_checks(project, duckdb):
         assert {key: value for key, value in options.items() if used[key] not in (value, [value])} == {}
 
 
-@pytest.mark.parametrize(("rows", "passes"), [(applicants(), True), (cut(applicants()), False)], ids=["clean", "cut"])
-def test_the_warehouse_script_builds_downstream_only_on_a_pass(project, warehouse, rows, passes):
-    write(warehouse, rows, "raw_applicants")
+def test_the_warehouse_script_builds_downstream_on_a_pass(project, warehouse):
+    write(warehouse, applicants(), "raw_applicants")
     done = project.run("/bin/sh", "check_warehouse.sh")
-    assert (done.returncode == 0, sa.inspect(warehouse).has_table("training_set")) == (passes, passes), done.stdout
+    assert (done.returncode, sa.inspect(warehouse).has_table("training_set")) == (0, True), done.stdout
     assert "WARN 1" not in done.stdout
-    failures = stored_failures(warehouse, "public", "applicants_are_unfiltered")
-    assert [failure.verdict for failure in failures] == ([] if passes else ["fail"])
+    assert project.dbt("build", "--target", "postgres", "--empty")[0] == 0
+
+
+def test_the_warehouse_script_stops_on_a_fail(project, warehouse):
+    write(warehouse, cut(applicants()), "raw_applicants")
+    done = project.run("/bin/sh", "check_warehouse.sh")
+    assert (done.returncode, sa.inspect(warehouse).has_table("training_set")) == (1, False), done.stdout
+    assert [row.verdict for row in stored_failures(warehouse, "public", "applicants_are_unfiltered")] == ["fail"]
 
 
 def test_a_missing_or_stale_verdict_fails(project, warehouse):
@@ -222,7 +247,7 @@ def test_a_missing_or_stale_verdict_fails(project, warehouse):
     write(warehouse, rows, "raw_applicants")
     test = ("test", "--target", "postgres", "--store-failures")
     for variables, reason in [({}, "No run is named"), ({"SELBIAS_RUN_ID": "today"}, "no verdict table")]:
-        assert project.dbt(*test, **variables) == (1, dict(zip(EXAMPLE_TESTS, ("fail", "warn", "fail"), strict=True)))
+        assert project.dbt(*test, **variables) == (1, dict.fromkeys(EXAMPLE_TESTS, "fail") | {"policy_is_safe": "warn"})
         assert reason in stored_failures(warehouse, "public", "applicants_are_unfiltered")[0].reason
 
     clean = sb.detect_selection_bias(rows, ["income", "debt"])
@@ -238,22 +263,31 @@ def test_a_missing_or_stale_verdict_fails(project, warehouse):
     }
     project.add_tests(*((name, SELECTION, {"columns": ["debt", "income"], "subject": name}, {}) for name in histories))
     sb.learn_baseline(rows, drift=False).save(project.folder / "raw.selbias")
-    baselines = {
-        "same_upstream": sb.learn_baseline(rows, drift=False),
-        "other_upstream": sb.learn_baseline(rows.head(3000), drift=False),
-        "no_upstream": project.folder / "raw.selbias",
+    compared = {
+        "same_upstream": ({"upstream": RAW, "key": "id"}, rows, {"upstream": rows, "key": "id"}),
+        "other_upstream": ({"upstream": RAW}, rows, {"upstream": rows.head(3000)}),
+        "no_upstream": ({"upstream": RAW}, rows, {"baseline": project.folder / "raw.selbias"}),
+        "history_as_upstream": ({"upstream": RAW}, rows, DAILY),
+        "same_history": (DAILY, rows, DAILY),
+        "shorter_history": (DAILY, rows.head(3600), DAILY),
     }
-    for subject, baseline in baselines.items():
-        project.add_tests((subject, NEW_SELECTION, {"upstream": RAW, "subject": subject}, {}))
-        histories[subject] = [("today", sb.detect_new_selection_bias(rows, baseline))]
+    for subject, (declared, seen, options) in compared.items():
+        project.add_tests((subject, NEW_SELECTION, declared | {"subject": subject}, {}))
+        histories[subject] = [("today", sb.detect_new_selection_bias(seen, **options))]
     for subject, history in histories.items():
         for run_id, result in history:
             append_verdict(url_of(warehouse), "selbias_verdicts", result, subject=subject, run_id=run_id)
     catalogued = ("--vars", "selbias_verdict_table: postgres.public.selbias_verdicts")
     _, statuses = project.dbt(*test, *catalogued, SELBIAS_RUN_ID="today")
-    assert {name for name, status in statuses.items() if status == "pass"} == {"current", "mended", "same_upstream"}
+    assert {name for name, status in statuses.items() if status == "pass"} == {
+        "current",
+        "mended",
+        "same_upstream",
+        "same_history",
+    }
     assert {name: [row.verdict for row in stored_failures(warehouse, "public", name)] for name in histories} == {
         **{"current": [], "mended": [], "spoiled": ["fail"], "other_rows": ["stale"]},
         **{"old_run": ["missing"], "other_options": ["missing"], "never_checked": ["missing"]},
         **{"same_upstream": [], "other_upstream": ["stale"], "no_upstream": ["missing"]},
+        **{"history_as_upstream": ["missing"], "same_history": [], "shorter_history": ["stale"]},
     }

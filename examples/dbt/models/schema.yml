@@ -31,3 +31,9 @@ models:
           name: no_applicants_were_lost
           arguments:
             upstream: source('raw', 'raw_applicants')
+            key: id
+      - selbias_checks.expect_no_new_selection_bias:
+          name: newest_day_is_whole
+          arguments:
+            batch_by: applied_at
+            every: day
