@@ -1,22 +1,22 @@
 """The commands. Whatever is slow to import is imported inside them, so that help comes at once."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from selbias_checks import __version__
-from selbias_checks.cli import output
-from selbias_checks.cli.baselines import Learning, Upstream, compare_source, write_baseline
-from selbias_checks.cli.delivery import Delivery, Json
-from selbias_checks.cli.flags import OUTPUT, flag, with_flag_names, with_flags
+from selbias_checks.cli import destinations, output
+from selbias_checks.cli.baselines import Learning, write_baseline
+from selbias_checks.cli.comparing import Upstream, compare_source, replay_source, with_one_reference
+from selbias_checks.cli.delivery import Delivery, Html, Json
+from selbias_checks.cli.flags import CHECK, OUTPUT, Inputs, flag, with_flag_names, with_flags
 from selbias_checks.cli.process import BAD_INPUT, PASSED
 from selbias_checks.cli.source import Batches, Source, needs_of
 from selbias_checks.errors import InputError, SelbiasError
 from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
-from selbias_checks.new_selection.options import BaselineOptions
+from selbias_checks.new_selection.options import MAX_REPLAYED, REPLAYED, BaselineOptions
 from selbias_checks.rules_file import write_rules
 from selbias_checks.selection.options import SelectionOptions
 
@@ -70,6 +70,39 @@ def _judge(gate: Gate, options: SelectionOptions | FailureRateOptions, source: S
 
 
 @app.command(epilog=_EXIT_CODES)
+@with_flags(adjust=with_one_reference)
+def compare(options: BaselineOptions, upstream: Upstream, source: Source, delivery: Delivery) -> int:
+    """Name the kinds of row that earlier batches or the upstream table held, and this table lacks."""
+    delivery.check(source)
+    return delivery.deliver(compare_source(source, upstream, options), source)
+
+
+@app.command()
+@with_flags(omit=("baseline", "upstream", "key"))
+def backtest(
+    options: BaselineOptions,
+    source: Source,
+    inputs: Inputs,
+    last: Annotated[int, flag("How many of the newest batches to replay.", CHECK, min=1, max=MAX_REPLAYED)] = REPLAYED,
+    as_json: Json = False,
+    html: Html = None,
+) -> int:
+    """Replay compare --batch-by on past batches, to see how often it would have stopped you, and for what."""
+    if options.batch_by is None:
+        raise InputError("Give --batch-by, the column that splits the table into batches.")
+    if html is not None:
+        destinations.check_report(html, inputs)
+    result = replay_source(source, options, last, with_lines=not as_json)
+    if as_json:
+        output.write_json(result.to_dict())
+    else:
+        output.write(f"\nThe gate would have stopped {len(result.stopped)} of {len(result)} batches.")
+    if html is not None:
+        destinations.write_report(html, inputs, result.to_html())
+    return PASSED
+
+
+@app.command(epilog=_EXIT_CODES)
 @with_flags()
 def check(options: SelectionOptions, source: Source, delivery: Delivery) -> int:
     """Test whether rows are missing from one table, by its shape alone."""
@@ -81,20 +114,14 @@ def check(options: SelectionOptions, source: Source, delivery: Delivery) -> int:
 def baseline(
     learning: Learning,
     source: Source,
-    out: Annotated[Path, flag("The baseline file to write.", OUTPUT)],
+    out: Annotated[str, flag("The baseline file to write.", OUTPUT, metavar="PATH")],
+    inputs: Inputs,
     files: Batches = None,
 ) -> int:
     """Learn from earlier batches what kinds of row a table should hold, for the compare command."""
+    destinations.check_baseline(out, inputs)
     write_baseline(files or [], source, learning, out)
     return PASSED
-
-
-@app.command(epilog=_EXIT_CODES)
-@with_flags()
-def compare(options: BaselineOptions, upstream: Upstream, source: Source, delivery: Delivery) -> int:
-    """Name the kinds of row that a baseline or the upstream table held, and this table lacks."""
-    delivery.check(source, options.baseline, options.upstream)
-    return delivery.deliver(compare_source(source, upstream, options), source)
 
 
 @app.command(epilog=_EXIT_CODES)
@@ -130,7 +157,7 @@ def suggest(options: SelectionOptions, source: Source, files: Batches = None, as
 
 @app.command()
 def demo() -> int:
-    """Run all three checks on real data that comes with scikit-learn."""
+    """Run all three checks on real data that comes with the libraries."""
     from selbias_checks.cli.demo import run_demo
 
     run_demo()

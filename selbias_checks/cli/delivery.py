@@ -1,35 +1,35 @@
 """Where a verdict goes: standard output, a report, the verdict table and the exit code."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
-from selbias_checks.atomic import write_atomically
-from selbias_checks.cli import output
-from selbias_checks.cli.flags import OUTPUT, flag
+from selbias_checks.cli import destinations, output
+from selbias_checks.cli.flags import OUTPUT, Inputs, flag
 from selbias_checks.cli.process import FAILED, INCONCLUSIVE, PASSED
 from selbias_checks.cli.source import Source
 from selbias_checks.errors import InputError
 from selbias_checks.results import Result
 
 Json = Annotated[bool, flag("Print JSON instead of text.", OUTPUT, "--json")]
+Html = Annotated[str | None, flag("Also write a self-contained report here.", OUTPUT, metavar="PATH")]
 
 
 @dataclass(frozen=True)
 class Delivery:
+    inputs: Inputs
     as_json: Json = False
-    html: Annotated[Path | None, flag("Also write a self-contained report here.", OUTPUT)] = None
+    html: Html = None
     verdict_table: Annotated[str | None, flag("Append the verdict to this table, at --url.", OUTPUT)] = None
     subject: Annotated[str | None, flag("What the verdict's row says was checked. By default, --table.", OUTPUT)] = None
     run_id: Annotated[str | None, flag("Stored in the verdict's row.", OUTPUT, envvar="SELBIAS_RUN_ID")] = None
 
-    def check(self, source: Source, *other_inputs: str | None) -> None:
+    def check(self, source: Source) -> None:
         """Refuse what cannot be delivered, before the work starts."""
         source.check()
         if self.verdict_table and not (source.url and (self.subject or source.table)):
             raise InputError("--verdict-table needs --url, and --subject unless there is a --table.")
-        if self.html:
-            output.check_destination("--html", self.html, [source.file, *other_inputs])
+        if self.html is not None:
+            destinations.check_report(self.html, self.inputs)
 
     def deliver(self, result: Result, source: Source) -> int:
         if self.as_json:
@@ -41,7 +41,10 @@ class Delivery:
 
             subject = str(self.subject or source.table)
             append_verdict(str(source.url), self.verdict_table, result, subject=subject, run_id=self.run_id)
-        if self.html:
-            write_atomically(self.html, result.to_html())
-            output.remark(f"Wrote {self.html}.")
-        return PASSED if result.passed else FAILED if result.verdict == "fail" else INCONCLUSIVE
+        if self.html is not None:
+            destinations.write_report(self.html, self.inputs, result.to_html())
+        if result.passed:
+            return PASSED
+        if result.verdict == "fail":
+            return FAILED
+        return INCONCLUSIVE

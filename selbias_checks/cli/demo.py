@@ -1,67 +1,88 @@
-"""The checks on the diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004), which scikit-learn ships."""
+"""The checks on real data that the libraries ship.
+
+matplotlib has share prices from Yahoo Finance, and scikit-learn the diabetes study of Efron, Hastie, Johnstone and
+Tibshirani (2004).
+"""
 
 import textwrap
 
 import numpy as np
 import pandas as pd
+from matplotlib.cbook import get_sample_data
 from sklearn.datasets import load_diabetes
 
 from selbias_checks.cli import output
 from selbias_checks.failure_rate.estimate import estimate_failure_rate
 from selbias_checks.new_selection.detect import detect_new_selection_bias
-from selbias_checks.new_selection.history.stored import learn_baseline
 from selbias_checks.report.outline import percent
+from selbias_checks.results import Result
 from selbias_checks.selection.detect import detect_selection_bias
+
+_WIDTH = 80
 
 
 def run_demo() -> None:
+    _show_history()
     patients = load_diabetes(as_frame=True, scaled=False).frame.rename(
         columns={"bp": "blood_pressure", "s5": "log_triglycerides", "s6": "glucose", "target": "progression"}
     )
-    _say(f"The data: {len(patients)} real diabetes patients (Efron et al., 2004), as shipped with scikit-learn.")
+    _show_upstream(patients)
     _show_selection(patients)
-    _show_comparison(patients)
     _show_failure_rate(patients)
-    _say("Now try a table of your own: selbias check FILE --html report.html")
+    _say("\nNow try a table of your own: selbias backtest FILE --batch-by created_at --every day")
+
+
+def _show_history() -> None:
+    wide = pd.read_csv(str(get_sample_data("Stocks.csv", asfileobj=False)), comment="#", parse_dates=["Date"])
+    prices = wide.melt("Date", var_name="ticker", value_name="price").dropna()
+    change = prices.groupby("ticker")["price"].pct_change().round(3)
+    returns = pd.DataFrame({"year": prices["Date"].dt.year, "ticker": prices["ticker"], "change": change})
+    returns = returns.dropna().query("year <= 2021")  # The last whole year.
+    _heading(
+        f"1. A table against its own history. The data: {len(returns):,} real monthly changes in share prices (Yahoo "
+        "Finance, as shipped with matplotlib), with a batch for each year. First the newest year, untouched."
+    )
+    _say_verdict(detect_new_selection_bias(returns, batch_by="year"))
+    _say("\nNow this demo drops that year's rows for AAPL and MSFT, as a broken feed would.\n")
+    broken = returns.query("year < 2021 or ticker not in ('AAPL', 'MSFT')")
+    output.write_summary(detect_new_selection_bias(broken, batch_by="year"))
+
+
+def _show_upstream(patients: pd.DataFrame) -> None:
+    _heading(
+        f"2. A training set against its source. The data from here on: {len(patients)} real diabetes patients (Efron "
+        "et al., 2004, as shipped with scikit-learn). This demo drops those with sex = 2 and age >= 55, and then "
+        "standardises every column. The check matches the two tables by key."
+    )
+    kept = patients.query("sex != 2 or age < 55")
+    training = ((kept - kept.mean()) / kept.std()).reset_index(names="id")
+    output.write_summary(detect_new_selection_bias(training, upstream=patients.reset_index(names="id"), key="id"))
 
 
 def _show_selection(patients: pd.DataFrame) -> None:
     columns = ["age", "blood_pressure", "glucose"]
-    _say("1. Selection bias. First, the table untouched.", heading=True)
+    _heading("3. One table, with nothing to compare it with. First the patients, untouched.")
     with output.progress() as progress:
         untouched = detect_selection_bias(patients, columns, progress=progress)
-    _say(f"{untouched.verdict.upper()}  {untouched.reason}")
+    _say_verdict(untouched)
 
-    kept = patients[patients["blood_pressure"] + patients["glucose"] <= 190]
+    kept = patients.query("blood_pressure + glucose <= 190")
     _say(
-        f"2. Now this demo cuts the table: it keeps the rows with blood_pressure + glucose <= 190 and drops the other "
-        f"{percent(1 - len(kept) / len(patients))}. The check sees only what is left.",
-        heading=True,
+        "\nNow this demo keeps the rows with blood_pressure + glucose <= 190 and drops the other "
+        f"{percent(1 - len(kept) / len(patients))}. The check sees only what is left.\n"
     )
     with output.progress() as progress:
         cut = detect_selection_bias(kept, columns, progress=progress)
     output.write_summary(cut)
 
 
-def _show_comparison(patients: pd.DataFrame) -> None:
-    _say(
-        "3. A table against the one that it was built from. This demo drops the patients with sex = 2 and age >= 55, "
-        "and the check is given both tables, with all their columns. `selbias compare` can do the same against "
-        "earlier batches.",
-        heading=True,
-    )
-    kept = patients[~((patients["sex"] == 2) & (patients["age"] >= 55))]
-    output.write_summary(detect_new_selection_bias(kept, learn_baseline(patients, drift=False)))
-
-
 def _show_failure_rate(patients: pd.DataFrame) -> None:
     log, worsened = _simulate_log(patients)
-    _say(
+    _heading(
         "4. Failure rate under selective labels. The patients and their outcomes are real; the decisions are "
         "simulated. Six clinicians, strict to lenient, send patients to home care, and only then is a bad year "
         "(progression above 180) recorded. They saw signs that the log lacks. A new rule would send the 90% with the "
-        "lowest bmi. Would fewer than 15% of all patients then be sent home and have a bad year?",
-        heading=True,
+        "lowest bmi. Would fewer than 15% of all patients then be sent home and have a bad year?"
     )
     with output.progress() as progress:
         result = estimate_failure_rate(
@@ -95,6 +116,13 @@ def _simulate_log(patients: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     return log, worsened
 
 
-def _say(text: str, heading: bool = False) -> None:
-    rule = f"\n{'-' * 80}\n" if heading else "\n" if text.startswith("\n") else ""
-    output.write(rule + textwrap.fill(text.strip(), 80) + ("\n" if heading else ""))
+def _heading(text: str) -> None:
+    _say(f"\n{'-' * _WIDTH}\n{text}\n")
+
+
+def _say_verdict(result: Result) -> None:
+    _say(f"{result.verdict.upper()}  {result.reason}")
+
+
+def _say(text: str) -> None:
+    output.write("\n".join(textwrap.fill(line, _WIDTH) for line in text.split("\n")))

@@ -12,41 +12,62 @@ from typing import Annotated, Any
 
 import typer
 
+from selbias_checks.failure_rate.options import LABEL_OPTIONS
 from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION
 from selbias_checks.options import OneOf, Options
 from selbias_checks.report.outline import flag_name
-from selbias_checks.rules_file import RULE_OPTIONS, expand_rules
+from selbias_checks.rules_file import RULE_OPTIONS, expand_rules, names_file
 from selbias_checks.tables.files.options import FileOptions
 
 CHECK, FILE, DATABASE, OUTPUT = "The check", "Reading a file", "Reading a database", "Output"
 """The headings of the help."""
 
-_ONE_PER_FLAG = (*RULE_OPTIONS, "null_values")
+_ONE_PER_FLAG = (*RULE_OPTIONS, *LABEL_OPTIONS, "null_values")
 """Lists whose items may hold commas. The others are split at them."""
 
 _FLAGGED = {
     name
     for options_type in (SELECTION.options_type, NEW_SELECTION.options_type, FAILURE_RATE.options_type, FileOptions)
     for name in options_type.__dataclass_fields__
-} | {"keep"}
+} | {"keep", "last"}
 
 _QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 """Users' text as `repr` writes it."""
 
 _Command = Callable[..., int]
+Given = dict[str, Any]
+"""What the command line gave, by the name of each flag."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    """Everything that the flags name to be read. As a parameter, it adds no flag of its own."""
+
+    files: tuple[str, ...]
+    """Tables, baselines and files of rules."""
+    database: str | None
+
+    @classmethod
+    def among(cls, given: Given) -> "Inputs":
+        rules = [item[1:] for name in RULE_OPTIONS for item in given.get(name) or () if names_file(item)]
+        named = filter(None, map(given.get, ("file", "baseline", "upstream")))
+        return cls((*(given.get("files") or ()), *named, *rules), given.get("url"))
 
 
 def flag(help: str, panel: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, **more)
 
 
-def with_flags(omit: tuple[str, ...] = ()) -> Callable[[_Command], _Command]:
-    """Give a command a flag for each field of its parameters that are `Options` or other dataclasses."""
+def with_flags(omit: tuple[str, ...] = (), adjust: Callable[[Given], Given] = dict) -> Callable[[_Command], _Command]:
+    """Give a command a flag for each field of its parameters that are `Options` or other dataclasses.
+
+    `adjust` sees the flags' values before any of those is built.
+    """
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
         def flat(**given: Any) -> int:
-            return int(_call(command, given))
+            return int(_call(command, adjust(given)))
 
         parameters = [parameter for parameter in _parameters(command) if parameter.name not in omit]
         flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -57,6 +78,8 @@ def with_flags(omit: tuple[str, ...] = ()) -> Callable[[_Command], _Command]:
 
 
 def _parameters(group: Any) -> Iterator[inspect.Parameter]:
+    if group is Inputs:
+        return
     if isinstance(group, type) and issubclass(group, Options):
         yield from (_flag(field, FILE if group is FileOptions else CHECK) for field in dataclasses.fields(group))
         return
@@ -67,7 +90,9 @@ def _parameters(group: Any) -> Iterator[inspect.Parameter]:
             yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
 
 
-def _call(group: Any, given: dict[str, Any]) -> Any:
+def _call(group: Any, given: Given) -> Any:
+    if group is Inputs:
+        return Inputs.among(given)
     if isinstance(group, type) and issubclass(group, Options):
         return _build(group, given)
     values = {}
@@ -97,6 +122,8 @@ def as_flags(message: str) -> str:
             return found[0]
         if value is None:
             return flag_name(name)
+        if value == "False":
+            return flag_name(f"no_{name}")
         return f"{flag_name(name)} {_for_shell(value)}"
 
     return re.sub(rf"`(?P<name>\w+)(?:=(?P<value>{_QUOTED}|[\w.]+))?`|(?<!\w){_QUOTED}", spell, message)
@@ -123,22 +150,24 @@ def _flag(field: dataclasses.Field[Any], panel: str) -> inspect.Parameter:
     if isinstance(parse, OneOf):
         help += f" One of: {', '.join(parse.choices)}."
     if is_list:
-        help += " Repeat for more." if field.name in _ONE_PER_FLAG else ""
-        help += " @FILE reads a file of rules." if field.name in RULE_OPTIONS else ""
-        metavar = "TEXT" if field.name in _ONE_PER_FLAG else "A,B"
+        metavar = "A,B"
+    if field.name in _ONE_PER_FLAG:
+        metavar, help = "TEXT", f"{help} Repeat for more."
+    if field.name in RULE_OPTIONS:
+        help += " @FILE reads a file of rules."
     name = flag_name(field.name)
     if scalar is bool:
-        name += f"/--no-{name.removeprefix('--')}"
-    required = field.default is dataclasses.MISSING
-    return inspect.Parameter(
-        field.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=inspect.Parameter.empty if required else None if is_list else field.default,
-        annotation=Annotated[list[str] if is_list else scalar, flag(help, panel, name, metavar=metavar)],
-    )
+        name += "/" + flag_name(f"no_{field.name}")
+    default = field.default
+    if default is dataclasses.MISSING:
+        default = inspect.Parameter.empty
+    elif is_list:
+        default = None
+    annotation = Annotated[list[str] if is_list else scalar, flag(help, panel, name, metavar=metavar)]  # type: ignore[valid-type]
+    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def _build(options_type: type[Options], given: dict[str, Any]) -> Options:
+def _build(options_type: type[Options], given: Given) -> Options:
     values = {name: given.get(name) for name in options_type.__dataclass_fields__}
     for name, value in values.items():
         if value and name in RULE_OPTIONS:

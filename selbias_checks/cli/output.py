@@ -1,25 +1,27 @@
 """Results go to standard output; progress and remarks go to standard error."""
 
-import glob
 import json
-import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import rich.progress
 from rich.console import Console
 
 from selbias_checks.cli.flags import as_flags
 from selbias_checks.cli.process import emit
 from selbias_checks.errors import InputError
-from selbias_checks.report.terminal import plain, print_summary
+from selbias_checks.new_selection.result import BaselineResult
+from selbias_checks.report.terminal import batch_line, plain, print_summary
 from selbias_checks.results import Progress, Result
+from selbias_checks.storage import shown
 
 _WIDTH = 110
+"""Longer lines are hard to read, however wide the terminal."""
 _LOG_SECONDS = 5
+"""Between lines of progress in a log, so that a quick run leaves none."""
 
 
 def write(text: str) -> None:
@@ -46,17 +48,6 @@ def write_summary(result: Result) -> None:
     write("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-def check_destination(flag: str, path: Path, inputs: Iterable[str | None]) -> None:
-    """Refuse a path to write to before the work starts."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"{flag} must name a file in a folder that exists; got {str(path)!r}.")
-    for given in filter(None, inputs):
-        if path.exists() and any(
-            map(path.samefile, filter(os.path.exists, [given, *glob.glob(given, recursive=True)]))
-        ):
-            raise InputError(f"{flag} names {str(path)!r}, which is read, and which it would overwrite.")
-
-
 def remark(text: str) -> None:
     """Say something on standard error. If that fails, the verdict stands."""
     console = Console(stderr=True)
@@ -66,26 +57,30 @@ def remark(text: str) -> None:
         emit(f"{plain(as_flags(text))}\n", sys.stderr)
 
 
-def remarks_on(subject: Path | str | None) -> Callable[[str], None]:
-    return remark if subject is None else lambda text: remark(f"{subject}: {text}")
+def remarks_on(subject: str | None) -> Callable[[str], None]:
+    if subject is None:
+        return remark
+    return lambda text: remark(f"{shown(subject)}: {text}")
 
 
 @contextmanager
-def naming(file: Path | str | None) -> Iterator[None]:
+def naming(file: str | None) -> Iterator[None]:
     """Have an error say which of several tables it is about."""
     try:
         yield
     except InputError as error:
-        raise error if file is None or str(file) in str(error) else InputError(f"{file}: {error}") from None
+        if file is None or shown(file) in str(error):
+            raise
+        raise InputError(f"{shown(file)}: {error}") from None
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """A spinner on a terminal. In a log, a line now and then once the work has proved long."""
+    """On a terminal, the step and the time so far. In a log, a line now and then once the work has proved long."""
     console = Console(stderr=True)
     if console.is_terminal:
-        with console.status("Reading the table") as status:
-            yield lambda step: status.update(plain(step))
+        with _display(console) as (display, task):
+            yield lambda step: display.update(task, description=str(plain(step)))
         return
     last = time.monotonic()
 
@@ -96,3 +91,40 @@ def progress() -> Iterator[Progress]:
             remark(f"{step} ...")
 
     yield log
+
+
+@contextmanager
+def backtest_progress(with_lines: bool) -> Iterator[Callable[[int, int, BaselineResult], None]]:
+    """A bar on a terminal and, if asked, a line on standard output as each batch is judged."""
+    bar = (rich.progress.BarColumn(), rich.progress.TaskProgressColumn())
+    with _display(Console(stderr=True), *bar) as (display, task):
+
+        def advance(done: int, total: int, result: BaselineResult) -> None:
+            display.update(task, description="Replaying batches", completed=done, total=total)
+            if with_lines and display.console.is_terminal and Console().is_terminal:
+                display.console.print(batch_line(result), soft_wrap=True)  # Above the bar, on the same screen.
+            elif with_lines:
+                write(str(batch_line(result)))
+
+        yield advance
+
+
+@contextmanager
+def _display(
+    console: Console, *columns: rich.progress.ProgressColumn
+) -> Iterator[tuple[rich.progress.Progress, rich.progress.TaskID]]:
+    """A line that leaves no trace, and that only a terminal shows."""
+    display = rich.progress.Progress(
+        rich.progress.SpinnerColumn(),
+        rich.progress.TextColumn("{task.description}", markup=False),
+        *columns,
+        rich.progress.TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    task = display.add_task("Reading the table", total=None)
+    # Some releases of Rich print a blank line as they stop a display that is disabled.
+    with display if console.is_terminal else nullcontext():
+        yield display, task

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from selbias_checks.new_selection.result import BaselineResult
 from selbias_checks.report.words import describe
 from selbias_checks.results import Result
 
@@ -19,6 +20,15 @@ _STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yello
 def plain(text: str, style: str = "") -> Text:
     """Text that is shown as it is: neither Rich's markup nor a terminal's control codes act."""
     return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], text), style)
+
+
+def batch_line(result: BaselineResult) -> Text:
+    """One batch of a backtest. Only a batch that is not a pass needs its reason."""
+    verdict = (result.verdict.upper().ljust(max(map(len, _STYLES))), _STYLES[result.verdict])
+    line = Text.assemble(plain(f"{result.batch}  "), verdict, f"{result.rows.seen:>11,} rows")
+    if result.verdict != "pass":
+        line.append(plain(f"  {result.reason}"))
+    return line
 
 
 def print_summary(result: Result, console: Console) -> None:

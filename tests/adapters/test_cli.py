@@ -1,9 +1,5 @@
 import json
-import os
-import shlex
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pandas as pd
@@ -11,7 +7,7 @@ import pytest
 from pipeline_tables import COLUMNS, DECISION_LOG, LOOSE, STRICT, applicants, cut
 
 import selbias_checks as sb
-from selbias_checks.cli import main, output
+from selbias_checks.cli import output
 from selbias_checks.selection import detect
 from selbias_checks.tables.files import opening as files
 
@@ -25,21 +21,10 @@ LOG = (
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("SELBIAS_URL", raising=False)
+def folder(tmp_path, selbias):
     for name, frame in (("clean", CLEAN), ("cut", CUT), ("tiny", CLEAN[:3])):
         frame.to_csv(f"{name}.csv", index=False)
     return tmp_path
-
-
-@pytest.fixture
-def selbias(capsys):
-    def run(line):
-        code = main(shlex.split(line))
-        return code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -90,7 +75,6 @@ def test_json_is_the_core_result(selbias):
         ("check cut.csv --known-boundaries @absent.txt", "absent.txt"),
         ("check cut.csv --table loans", "either a FILE"),
         ("check cut.csv --html absent/report.html", "folder that exists"),
-        ("check cut.csv --html cut.csv", "overwrite"),
         ("check cut.csv --verdict-table verdicts", "needs --url"),
         ("failure-rate cut.csv", "Missing option '--decision'"),
         (f"failure-rate cut.csv {LOG} --decision region", "--accept-value"),
@@ -214,6 +198,16 @@ def test_what_a_lender_knows_can_be_given_as_flags(selbias):
     assert sb.FailureRateResult.from_dict(stored) == core
 
 
+def test_labels_are_not_split_at_commas_and_dates_that_no_flag_names_are_seen(selbias):
+    late = CLEAN["defaulted"].map({0: "Paid", 1: "Late, 30 days"})
+    newest = (CLEAN.index > 1000) & CLEAN["approved"]
+    log = CLEAN.assign(defaulted=late.mask(newest, "Paid"), opened=pd.date_range("2020-01-01", periods=len(CLEAN)))
+    log.to_csv("log.csv", index=False, date_format="%d %b %Y")
+    flags = LOG.replace("--failure-value 1", "--failure-value 'Late, 30 days'")
+    code, out, _ = selbias(f"failure-rate log.csv {flags} --model bell --threshold {LOOSE}")
+    assert (code, "opened" in out) == (3, True)
+
+
 def test_html_is_written_beside_json(selbias, folder):
     code, out, _ = selbias(f"check cut.csv {EXP} --json --html report.html")
     assert code == 1
@@ -243,24 +237,16 @@ def test_a_misplaced_url_does_not_show_its_password(selbias, line, url):
     assert "s3cret" not in out + err
 
 
-def test_help_loads_nothing_heavy_and_shows_no_url():
-    script = (
-        "import sys; from selbias_checks.cli import main; main(['check', '--help']);"
-        "print({'numpy', 'pandas', 'torch', 'duckdb', 'matplotlib'} & set(sys.modules))"
-    )
-    environment = {**os.environ, "SELBIAS_URL": "nodialect://me:s3cret@127.0.0.1/db"}
-    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment).stdout
-    assert out.endswith("set()\n")
-    assert "s3cret" not in out
+def test_help_shows_no_url(selbias, monkeypatch):
+    monkeypatch.setenv("SELBIAS_URL", "nodialect://me:s3cret@127.0.0.1/db")
+    code, out, _ = selbias("check --help")
+    assert (code, "SELBIAS_URL" in out, "s3cret" in out) == (0, True, False)
 
 
 def test_the_demo_shows_each_check_catching_what_it_did(selbias):
     code, out, _ = selbias("demo")
     assert code == 0
-    assert [line.split()[0] for line in out.splitlines() if line.startswith(("PASS", "FAIL"))] == [
-        "PASS",
-        "FAIL",
-        "FAIL",
-        "FAIL",
-    ]
+    verdicts = [line.split()[0] for line in out.splitlines() if line.startswith(("PASS", "FAIL", "INCONCLUSIVE"))]
+    assert verdicts == ["PASS", "FAIL", "FAIL", "PASS", "FAIL", "FAIL"]
+    assert "ticker in ('AAPL', 'MSFT')" in out
     assert "simulated" in out

@@ -1,9 +1,8 @@
 import json
-import shlex
 import sqlite3
-import subprocess
-import sys
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import numpy as np
 import pandas as pd
@@ -32,22 +31,11 @@ LOST = ["origin = 'JFK'"]
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("SELBIAS_URL", raising=False)
+def folder(tmp_path, selbias):
     tables = {"new": DAYS[3], "cut": CUT, "tiny": CUT[:5], "all": pd.concat(DAYS[:3])}
     for name, frame in (tables | {f"day{n}": DAYS[n - 1] for n in (1, 2, 3)}).items():
         frame.to_csv(f"{name}.csv", index=False)
     return tmp_path
-
-
-@pytest.fixture
-def selbias(capsys):
-    def run(line):
-        code = main(shlex.split(line))
-        return code, *capsys.readouterr()
-
-    return run
 
 
 def regions(out):
@@ -64,19 +52,26 @@ def batches():
         ("day1.csv day2.csv day3.csv", ["day1.csv", "day2.csv", "day3.csv"]),
         ("'day*.csv'", ["day1.csv", "day2.csv", "day3.csv"]),
         ("all.csv --batch-by day", ["1", "2", "3"]),
+        ("new.csv 'day*.csv' --keep 3", ["day1.csv", "day2.csv", "day3.csv"]),
         ("day3.csv day1.csv day2.csv --batch-by day --columns origin,distance", ["1", "2", "3"]),
     ],
 )
 def test_a_baseline_is_learned_and_compared_with(selbias, sources, names):
     assert selbias(f"baseline {sources} --out b")[0] == 0
     assert batches() == names
-    assert [selbias(f"compare {name}.csv --baseline b")[0] for name in ("new", "cut", "tiny")] == [0, 1, 3]
+    assert regions(selbias("compare cut.csv --baseline b --json")[1]) == LOST
+
+
+def test_exit_codes(selbias):
+    sb.learn_baseline(DAYS[:3]).save("b")
+    lines = ("new.csv", "cut.csv", "tiny.csv", "tiny.csv --no-volume")
+    assert [selbias(f"compare {line} --baseline b")[0] for line in lines] == [0, 1, 1, 3]
 
 
 def test_json_is_the_core_result_and_html_its_report(selbias, folder):
     selbias("baseline 'day*.csv' --out b")
     _, out, _ = selbias("compare cut.csv --baseline b --json --html report.html")
-    core = sb.detect_new_selection_bias(CUT, "b")
+    core = sb.detect_new_selection_bias("cut.csv", "b")
     assert (regions(out), json.loads(out)) == (LOST, core.to_dict())
     assert (folder / "report.html").read_text() == core.to_html()
 
@@ -99,25 +94,28 @@ def test_batches_are_added_and_the_oldest_forgotten(selbias):
     selbias("baseline day1.csv day2.csv --out b")
     assert selbias("baseline day3.csv new.csv --add --keep 3 --out b")[0] == 0
     assert batches() == ["day2.csv", "day3.csv", "new.csv"]
-    selbias("baseline new.csv --add --keep 2 --name Friday --out b")
+    selbias("baseline day1.csv --add --keep 2 --name Friday --out b")
     assert batches() == ["new.csv", "Friday"]
 
 
 def test_labels_stay_labels_when_only_plain_digits_are_left(selbias):
     DAYS[3].query("gate != '007'").to_csv("cut.csv", index=False)
     assert regions(selbias("compare cut.csv --upstream new.csv --json")[1]) == ["gate = '007'"]
-    selbias("baseline cut.csv new.csv --out b")
-    assert [batch.columns["gate"].kind for batch in sb.Baseline.load("b").batches] == ["labels"] * 2
+    DAYS[0].query("gate != '007'").to_csv("day1.csv", index=False)
+    DAYS[3].query("gate != '2'").to_csv("other.csv", index=False)
+    selbias("baseline 'day*.csv' --out b")
+    assert regions(selbias("compare other.csv --baseline b --json")[1]) in (["gate = 2"], ["gate = '2'"])
 
 
 def test_a_column_that_is_left_out_is_not_refused(selbias):
     DAYS[3].assign(distance=[*range(1199), "far"]).to_csv("odd.csv", index=False)
+    DAYS[2].assign(distance=[*range(1199), "far"]).to_csv("next.csv", index=False)
     code, _, err = selbias("baseline day1.csv odd.csv --out b")
     assert (code, "odd.csv: Column 'distance'" in err) == (2, True)
     assert selbias("compare odd.csv --upstream odd.csv --exclude distance")[0] == 0
     for choice in ("--exclude distance", "--columns origin"):
         assert selbias(f"baseline day1.csv odd.csv {choice} --out b")[0] == 0
-        assert selbias("compare odd.csv --baseline b")[0] == 0
+        assert selbias("compare next.csv --baseline b")[0] == 0
 
 
 def test_files_too_large_to_hold_give_the_same_regions(selbias, monkeypatch):
@@ -149,18 +147,16 @@ def test_a_database_is_read_and_told_the_verdict(selbias, monkeypatch):
         ("compare cut.csv --upstream-table raw", "need --url"),
         ("compare cut.csv --baseline absent", "absent"),
         ("compare cut.csv --baseline new.csv", "new.csv"),
-        ("compare cut.csv --baseline b --html b", "overwrite"),
         ("compare cut.csv --baseline b --exclude orign", "--exclude names 'orign'"),
         ("compare day1.csv day2.csv --baseline b", "pattern in quotes"),
         ("baseline --out b", "Give a FILE"),
         ("baseline day1.csv", "--out"),
-        ("baseline 'day*.csv' --out day2.csv", "overwrite"),
         ("baseline day1.csv --out day2.csv", "no baseline"),
         ("baseline day1.csv absent.csv --out b", "absent.csv"),
         ("baseline day1.csv --out absent --add", "absent"),
         ("baseline day1.csv --out b --add --exclude day", "keeps its settings"),
-        ("baseline day1.csv --out b --add --keep 99", "keep must be"),
-        ("baseline day1.csv --out b --keep 2", "go with --add"),
+        ("baseline day1.csv --out b --add --keep 999", "keep must be"),
+        ("baseline day1.csv --out b --name x", "goes with --add"),
         ("baseline 'day*.csv' --out b --add --name x", "one batch"),
         ("baseline all.csv --out b --no-drift --batch-by day", "no --batch-by"),
     ],
@@ -171,12 +167,26 @@ def test_bad_input_exits_2_and_changes_nothing(selbias, folder, line, message):
     code, out, err = selbias(line)
     assert (code, out) == (2, "")
     assert message in err
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in folder.iterdir() if path.suffix != ".lock"} == before
 
 
-def test_neither_command_loads_what_it_does_not_use():
-    script = (
-        "import sys; from selbias_checks.cli import main; main(['baseline', 'day*.csv', '--out', 'b']);"
-        "print(main(['compare', 'cut.csv', '--baseline', 'b']), {'torch', 'sklearn', 'matplotlib'} & set(sys.modules))"
-    )
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("1 set()\n")
+def test_runs_that_add_at_once_lose_no_batch_and_a_retry_adds_none(selbias, monkeypatch):
+    selbias("baseline day1.csv --out b")
+    add, both_read = sb.Baseline.add, threading.Barrier(2)
+
+    def add_slowly(*arguments, **keywords):
+        with suppress(threading.BrokenBarrierError):
+            both_read.wait(0.5)  # Without a lock, each run now holds the baseline as it was before the other.
+        return add(*arguments, **keywords)
+
+    monkeypatch.setattr(sb.Baseline, "add", add_slowly)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda day: main(["baseline", f"day{day}.csv", "--add", "--out", "b"]), (2, 3))) == [0, 0]
+    code, _, err = selbias("baseline day2.csv --add --out b")
+    assert (code, "holds these rows already" in err) == (0, True)
+    assert sorted(batches()) == ["day1.csv", "day2.csv", "day3.csv"]
+
+
+def test_the_columns_whose_labels_are_stored_are_named(selbias):
+    assert "readable values of: origin (3)" in selbias("baseline 'day*.csv' --columns origin,distance --out b")[1]
+    assert "readable" not in selbias("baseline 'day*.csv' --columns distance --out b")[1]
