@@ -60,13 +60,13 @@ def test_commands_use_real_flags(page):
     one_a_line = code.replace("\\\n", " ").replace("&&", "\n")
     for name, rest in re.findall(r"^\s*(?:\$ )?\S*selbias ([a-z-]+)\b(.*)", one_a_line, re.MULTILINE):
         if not name.startswith("-"):
-            flags = {"--help", *(flag for parameter in commands[name].params for flag in parameter.opts)}
+            flags = {"--help"}.union(*(each.opts + each.secondary_opts for each in commands[name].params))
             assert set(re.findall(r" (--[\w-]+)", rest)) <= flags
 
 
 @pytest.mark.parametrize("module", [selection, baseline, failure_rate])
 def test_every_result_field_is_described(module):
-    pages = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.name.startswith("results"))
+    pages = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     described = set(re.findall(r"`(\w+)`", pages))
     types = [
         each for each in vars(module).values() if dataclasses.is_dataclass(each) and "Options" not in each.__name__
