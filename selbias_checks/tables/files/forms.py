@@ -54,8 +54,10 @@ class Form(IntFlag):
     WORDS = auto()
     UNTIDY = auto()
     """Blank, or perhaps with spaces around it."""
-    RESPELLED = auto()
-    """Words that differ from another label of the column only in letter case, or in how an accent is encoded."""
+    MIXED_CASE = auto()
+    """Words that differ from another label of the column only in letter case."""
+    DECOMPOSED = auto()
+    """Words with an accent that is stored apart from its letter."""
 
 
 WHOLE_NUMBERS = Form.WHOLE | Form.CODE | Form.LONG
@@ -95,14 +97,15 @@ def census(columns: Sequence[str], query: str, null_values: Sequence[str], work:
         else:
             by_repetition.setdefault(recurs, []).append(i)
     for recurs, chosen in by_repetition.items():
-        values, respelled = cells(chosen, query), "false"
+        values, found = cells(chosen, query), "bit_or(form)"
         if recurs:
             values = f"SELECT DISTINCT * FROM ({values})"
             words = f"FILTER (form = {Form.WORDS:d})"
-            respelled = f"count(*) {words} > count(DISTINCT lower(nfc_normalize(v))) {words}"
+            found += f""" | if(count(*) {words} > count(DISTINCT lower(v)) {words}, {Form.MIXED_CASE:d}, 0)
+                | if(bool_or(v <> nfc_normalize(v)) {words}, {Form.DECOMPOSED:d}, 0)"""
         classified = f"SELECT *, {_form('v', null_values)} AS form FROM ({values})"
-        for i, bits, is_respelled in work.fetch(f"SELECT i, bit_or(form), {respelled} FROM ({classified}) GROUP BY i"):
-            forms[i] = Form(bits | Form.RESPELLED * is_respelled)
+        for i, bits in work.fetch(f"SELECT i, {found} FROM ({classified}) GROUP BY i"):
+            forms[i] = Form(bits)
     return forms
 
 

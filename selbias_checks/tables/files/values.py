@@ -45,6 +45,10 @@ _LOOKALIKE = f"[{''.join(LOOKALIKES)}]"
 _NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
 """How the names of numeric types end."""
 _SPANS = {Form.TIME_OF_DAY: "TIME", Form.DURATION: "INTERVAL"}
+_UNEQUAL_LABELS = {
+    Form.MIXED_CASE: "differ only in letter case. They are kept apart.",
+    Form.DECOMPOSED: "have accents stored apart from their letters (NFD), and so differ from the usual spelling.",
+}
 _TOP_ROWS = 10
 """A stray value among so many rows may belong to the header."""
 _SHOWN_LENGTH = 40
@@ -271,10 +275,9 @@ class _Reader:
         is_true_or_false = Form.TRUE_OR_FALSE in forms and forms in Form.TRUE_OR_FALSE | MISSING_WORDS | Form.UNTIDY
         if is_true_or_false and column.use not in (Use.WORDS, Use.TEXT):
             return f"lower({self._tidy(column.sql)}) = 'true'"
-        if Form.RESPELLED in forms and column.use not in (Use.TEXT, Use.DATES):
-            self.tell(
-                f"Kept apart labels in {column.name!r} that differ only in letter case or in how they are encoded."
-            )
+        for form, remark in _UNEQUAL_LABELS.items():
+            if form in forms and column.use not in (Use.TEXT, Use.DATES):
+                self.tell(f"Some labels in {column.name!r} {remark}")
         if column.use is Use.FLAG:
             return self._tidy(column.sql)
         if self.rows.has_nulls:
@@ -289,7 +292,7 @@ class _Reader:
                 f"Read words such as null and NaN in {column.name!r} as missing. If they are labels, pass "
                 f"`text_columns={column.name!r}`."
             )
-        if forms in Form.WORDS | Form.NA | Form.RESPELLED and not self.options.null_values:
+        if forms in Form.WORDS | Form.NA and not self.options.null_values:
             return column.sql
         return self._tidy(column.sql, NULL_WORDS)
 
