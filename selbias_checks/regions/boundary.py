@@ -11,7 +11,7 @@ from selbias_checks.regions.base import Region
 from selbias_checks.regions.grammar import parse, unreadable
 from selbias_checks.regions.linear import inequality, to_time
 from selbias_checks.regions.writing import literal, write_sum
-from selbias_checks.tables.filters import Compare, Filter, Moment, Quotient, Sum, leaves, negated
+from selbias_checks.tables.filters import Compare, Filter, Moment, Quotient, Sum, leaves
 
 if TYPE_CHECKING:
     import numpy as np
@@ -55,7 +55,10 @@ class Boundary(Region):
         match written := parse(self.text, "boundary"):
             case Compare(Moment() | Quotient()):
                 return written
-        return negated(beyond({name: c for name, c in self.coefficients.items() if c}, self.intercept).filter())
+        terms = {name: c for name, c in self.coefficients.items() if c}
+        if next(iter(terms.values())) > 0:
+            return Compare(Sum(terms), ">=", 0.0 - self.intercept)
+        return Compare(Sum({name: -c for name, c in terms.items()}), "<=", float(self.intercept))
 
     def __hash__(self) -> int:
         return hash(self.text)
@@ -94,15 +97,6 @@ class Boundary(Region):
         terms = [c * table.numbers(resolve(name)) for name, c in self.coefficients.items()]
         with np.errstate(invalid="ignore"):
             return np.asarray(sum(terms) + self.intercept)
-
-
-def beyond(coefficients: Mapping[str, float], intercept: float, *, dated: bool = False) -> Region:
-    """The rows with `sum(c * x) + intercept < 0`."""
-    (first, lead), *_ = coefficients.items()
-    sign = math.copysign(1.0, lead)
-    quantity = Moment(first) if dated else Sum({name: sign * c for name, c in coefficients.items()})
-    limit = to_time(-intercept / lead) if dated else -sign * intercept + 0.0
-    return Region(Compare(quantity, "<" if sign > 0 else ">", limit))
 
 
 def write_rule(coefficients: Mapping[str, float], intercept: float, *, dated: bool = False) -> str:
