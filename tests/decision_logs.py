@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import selbias_checks as sb
+from selbias_checks.tables.frames import FrameTable
 
 ROLES = {
     "decision": "approved",
@@ -81,6 +82,17 @@ EVERY_OPTION = {
     "unseen_factor": 3.0,
 }
 """But for `accept_probability`, which suits `rule_log`."""
+
+
+class Remote(FrameTable):
+    """Stands for a database, and refuses to hand over all its rows."""
+
+    in_memory = False
+
+    def sample_rows(self, columns, max_rows, seed):
+        assert max_rows is not None
+        assert max_rows <= 2000
+        return super().sample_rows(columns, max_rows, seed)
 
 
 def covers(ends, truth):

@@ -118,9 +118,9 @@ def fit_model(
                 plain = candidates[0]
             cases = cases.with_columns(signal[:, None])
             candidates = _pilot(family, cases)
-    candidates, notes = _completed(candidates)
-
     allowance = Allowance(_bias(candidates[0], log, by_lot, options.skill_spread), options.max_hidden_selection)
+    candidates, notes = _completed(candidates, allowance.identified)
+
     weights, rng = _weights(candidates), np.random.default_rng([options.seed, 1])
     members: list[Member] = []
     reports, fitted_rho = [], []
@@ -171,18 +171,20 @@ def _follows_a_rule(cases: Cases, mode: Mode) -> bool:
     return separates(indices(pilot, mode.coefficients, mode.offsets)[0], pilot.accepted)
 
 
-def _completed(candidates: list[_Candidate]) -> tuple[list[_Candidate], list[str]]:
-    """The pilot's models fitted on all cases, or on as many as is worth it; and a note if that is fewer."""
+def _completed(candidates: list[_Candidate], identified: bool) -> tuple[list[_Candidate], list[str]]:
+    """The pilot's models fitted on all cases, or on as many as is worth it; and a note if that is fewer.
+
+    Where `rho` is not identified, its range dwarfs any error that the pilot leaves in the other parameters.
+    """
     cases = candidates[0].cases.head()
-    if len(cases) <= laplace.PILOT_ROWS:
-        return candidates, []
     count, notes = len(cases), []
-    costly = sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates)
-    if costly and (enough := max(MAX_COSTLY_ROWS, _CASES_PER_MAKER * cases.maker_count)) < count:
-        count, notes = enough, [f"The model's parameters come from {enough:,} cases, drawn at random."]
-    return _plausible(
-        [dataclasses.replace(c, grid=laplace.refit(c.cases.head(count), c.grid)) for c in candidates]
-    ), notes
+    if sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates):
+        enough = max(MAX_COSTLY_ROWS if identified else laplace.PILOT_ROWS, _CASES_PER_MAKER * cases.maker_count)
+        if enough < count:
+            count, notes = enough, [f"The model's parameters come from {enough:,} cases, drawn at random."]
+    if count > laplace.PILOT_ROWS:
+        candidates = [dataclasses.replace(c, grid=laplace.refit(c.cases.head(count), c.grid)) for c in candidates]
+    return _plausible(candidates), notes
 
 
 def _pilot(family: Family, cases: Cases) -> list[_Candidate]:

@@ -52,11 +52,13 @@ class Flags:
 def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
     """Code the decision, the outcome, and the policies that are given as decisions."""
     decision, outcome = _Column(frame[options.decision]), _Column(frame[options.outcome])
-    undecided = ~decision.present
-    used = frame.loc[undecided, frame.columns.isin([*options.label_columns, *options.measured_columns])]
-    undecided[undecided] = np.any([_Column(values).present for _, values in used.items()], axis=0)
-    if undecided.any() and "" not in as_tuple(options.withdrawn_value):
-        raise no_decision(options.decision)
+    blank_is_withdrawn = "" in as_tuple(options.withdrawn_value)
+    if not blank_is_withdrawn:
+        undecided = frame.loc[
+            ~decision.present, frame.columns.isin([*options.label_columns, *options.measured_columns])
+        ]
+        if any(_Column(values).present.any() for _, values in undecided.items()):
+            raise no_decision(options.decision)
     decided = decision.classify({name: getattr(options, name) for name in DECISION_LABELS}, decision.present)
     case = decision.present & ~decided["withdrawn_value"]
     taken = decided["accept_value"]
@@ -80,7 +82,7 @@ def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
 
     return Flags(
         case=case,
-        withdrawn=undecided | decided["withdrawn_value"],
+        withdrawn=decided["withdrawn_value"] | (~decision.present & blank_is_withdrawn),
         accepted=accepted,
         not_taken=decided["not_taken_value"] | ended["not_taken_value"],
         labelled=labelled,

@@ -17,15 +17,18 @@ from selbias_checks.failure_rate.engines.newton import Mode
 from selbias_checks.failure_rate.models.base import MAX_RHO, Draws, OutcomeModel, indices
 from selbias_checks.failure_rate.models.bivariate_normal import density
 
-MAX_BIAS = 0.5
-"""With a bias of this scale in atanh(rho), a fit of 0 hardly rules out 0.8: the log no longer identifies `rho`."""
+MAX_BIAS = 0.2
+"""With a larger bias in atanh(rho), a fit goes more by the curvature of its link than by leniency, and is set aside."""
 TAIL_DEGREES = 3
 """Of the bias's t distribution: skill is usually about equal, and now and then far from it."""
 BACKWARD_ODDS = 0.05
 """The prior density of a clearly negative `rho`, over that of a positive one. People seldom do worse than a lot."""
+TAPER = 1.25
+"""Where nothing identifies `rho`, its prior is also in proportion to `1 - rho^2` to this power. That leaves one chance
+in twenty above 0.77, where what people saw would explain most of what the features leave open."""
 
 _STRENGTHS = np.linspace(-MAX_RHO, MAX_RHO, 397)
-# The step lies just below 0, so that no hidden selection at all is about as likely as any positive strength.
+# The step lies just below 0, so that no hidden selection at all is as likely as a little.
 _PRIOR = BACKWARD_ODDS + (1 - BACKWARD_ODDS) * expit((_STRENGTHS + 0.1) / 0.05)
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -56,10 +59,12 @@ class Allowance:
 
     def _strengths(self, fitted: Array) -> Array:
         """One draw for each fitted value, at quantiles that are spread evenly and so need no seed."""
-        errors = (np.arctanh(_STRENGTHS) - np.arctanh(fitted)[:, None]) / self.bias
-        weights = _PRIOR * (1 + errors**2 / TAIL_DEGREES) ** (-(TAIL_DEGREES + 1) / 2)
-        if not self.identified and self.stated_maximum is not None:
-            weights[:, self.stated_maximum < _STRENGTHS] = 0
+        if self.identified:
+            errors = (np.arctanh(_STRENGTHS) - np.arctanh(fitted)[:, None]) / self.bias
+            weights = _PRIOR * (1 + errors**2 / TAIL_DEGREES) ** (-(TAIL_DEGREES + 1) / 2)
+        else:
+            plausible = _STRENGTHS.round(3) <= (MAX_RHO if self.stated_maximum is None else self.stated_maximum)
+            weights = np.atleast_2d(_PRIOR * (1 - _STRENGTHS**2) ** TAPER * plausible)
         below = weights.cumsum(axis=1)
         quantiles = (np.arange(1, len(fitted) + 1) * _GOLDEN_RATIO) % 1
         return _STRENGTHS[(below < quantiles[:, None] * below[:, -1:]).sum(axis=1)]

@@ -102,20 +102,12 @@ def compare(result: FailureRateFields, rates: Rates, limit: float) -> Finding:
             return _doubt("pending_outcomes")
         return Finding("fail", above[0])
 
-    # A flaw that the log shows comes before any other doubt, since no option and no holdout would mend it.
-    basis = below[0] if below else "model"
-    for code, barred in NO_PASS.items():
-        if code in result.warnings and basis in barred:
-            return _doubt(code)
-    if "data" not in below and (doubt := _doubt_of_interval(result, rates, limit, basis == "model")):
-        return _doubt(doubt)
-    # Each allowance is added to the range that carries the pass, and to no other.
-    high = ranges[basis][1] + (_selection_allowance(result, rates) if basis == "model" else 0)
-    if high + _optimism(result, rates) >= limit:
-        return _doubt("policy_beyond_features")
-    if _assumes(basis) > _assumes(result.options["require"]):
-        return _doubt("require")
-    return Finding("pass", basis)
+    allowed = [basis for basis in below if _assumes(basis) <= _assumes(result.options["require"])]
+    doubts = {basis: _doubt_of_pass(result, rates, limit, basis) for basis in below or ["model"]}
+    if passing := [basis for basis in allowed if doubts[basis] is None]:
+        return Finding("pass", passing[0])
+    # The range that assumes least is the nearest to a pass.
+    return _doubt(next(iter(doubts.values())) or "require")
 
 
 def remedy(result: FailureRateFields, doubt: Doubt) -> str:
@@ -133,22 +125,28 @@ def _doubt(doubt: Doubt) -> Finding:
     return Finding("inconclusive", doubt=doubt)
 
 
-def _doubt_of_interval(result: FailureRateFields, rates: Rates, limit: float, by_model: bool) -> Doubt | None:
-    """Why the interval does not lie below the limit; and if it has to carry the pass, why it does not stay there."""
+def _doubt_of_pass(result: FailureRateFields, rates: Rates, limit: float, basis: Basis) -> Doubt | None:
+    """Why no pass may rest on this basis. A flaw that the log shows comes first: more outcomes would not mend it."""
     assert rates.interval is not None
-    if (rates.interval[1] if rates.unseen is None else rates.unseen.high_as_predicted) >= limit:
+    for code, barred in NO_PASS.items():
+        if code in result.warnings and basis in barred:
+            return code
+    predicted_high = rates.interval[1] if rates.unseen is None else rates.unseen.high_as_predicted
+    if basis != "data" and predicted_high >= limit:
         unidentified = {"weak_identification", "nonrandom_assignment"} & set(result.warnings)
         if unidentified and result.options["max_hidden_selection"] is None and _selection_matters(result, rates, limit):
             return "weak_identification"
         return "spans_limit"
-    if not by_model:
-        return None
-    high = _ranges(result, rates)["model"][1]
-    # The second condition is met only by a result that was stored before unseen cases were counted.
-    if high >= limit or ("extrapolation" in result.warnings and result.unseen is None):
-        return "unseen_cases"
-    if high + _selection_allowance(result, rates) >= limit:
-        return "hidden_selection"
+    high = _ranges(result, rates)[basis][1]
+    if basis == "model":
+        # The second condition is met only by a result that was stored before unseen cases were counted.
+        if high >= limit or ("extrapolation" in result.warnings and result.unseen is None):
+            return "unseen_cases"
+        high += _selection_allowance(result, rates)
+        if high >= limit:
+            return "hidden_selection"
+    if high + _optimism(result, rates) >= limit:
+        return "policy_beyond_features"
     return None
 
 

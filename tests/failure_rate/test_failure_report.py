@@ -2,6 +2,8 @@
 
 import datetime
 
+import numpy as np
+import pandas as pd
 import pytest
 from decision_logs import EVERY_OPTION, estimate, estimate_scored, full_log, lending_log, rule_log
 
@@ -53,3 +55,42 @@ def test_a_comparison_and_gated_segments_have_their_tables():
     assert sorted(row[-1] for row in segments.rows) == sorted(group.verdict for group in result.groups)
     assert comparison.rows[0][:2] == ("Newly accepted", f"{result.difference.newly_accepted.cases:,.0f}")
     assert comparison.rows[2][2] == f"{100 * result.difference.estimate:+.2f} points"
+
+
+def test_the_page_has_what_a_committee_asks_for():
+    log = LOG.assign(booked=pd.date_range("2023-01-01", periods=len(LOG), freq="4h"))
+    result = estimate_scored(log, threshold=0.2)
+    page = sb.FailureRateResult.from_dict(result.to_dict()).to_html()
+    low, high = result.hidden_selection_interval
+    for words in (
+        percent(result.per_accepted.estimate),
+        f"{low:.2f} to {high:.2f}",
+        "Balance test",
+        "inferred failure rates by debt",
+        "2024-05",
+        result.record.fingerprint,
+        f"{percent(result.self_check.observed)} did",
+    ):
+        assert words in page
+
+
+def test_score_bands_hold_the_known_and_the_imputed_outcomes():
+    result = estimate_scored(LOG)
+    by_band = result.imputed_outcomes.groupby([LOG.approved, pd.qcut(LOG.debt, 10, labels=False)]).mean()
+    assert [band.known_rate for band in result.score_bands] == pytest.approx(by_band[True].tolist())
+    assert [band.inferred_rate for band in result.score_bands] == pytest.approx(by_band[False].tolist())
+
+
+def test_the_fingerprint_changes_with_one_value_and_not_with_order_or_seed():
+    changed = LOG.assign(debt=LOG.debt.mask(LOG.index == 7, 0))
+    first, same, other = (estimate(t, seed=i).record.fingerprint for i, t in enumerate((LOG, LOG[::-1], changed)))
+    assert first == same != other
+
+
+def test_the_self_check_shows_a_risk_that_steepens_where_the_outcomes_were_hidden():
+    sound = estimate(LOG).self_check
+    assert sound.cases == LOG.approved.sum() // 5
+    assert sound.predicted == pytest.approx(sound.observed, abs=np.ptp(sound.interval))
+    steep = estimate(LOG.assign(default=LOG.default.mask(LOG.debt > 0.5, 1))).self_check
+    assert steep.observed > steep.predicted + 0.2
+    assert estimate(LOG[:200]).self_check is None

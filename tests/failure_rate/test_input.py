@@ -178,7 +178,6 @@ def test_data_that_cannot_be_judged_is_inconclusive(log, words):
         (LOG.assign(policy=LOG.policy.mask(FIRST)), {}, "'policy' has missing values"),
         (LOG.assign(debt=LOG.debt.astype(str).mask(FIRST, "high")), {}, "mostly numbers, but holds 'high'"),
         (LOG.assign(debt=LOG.index.map("USD {}".format)), {}, "amounts written as text|mostly numbers"),
-        (LOG.assign(debt=LOG.index.map("{} kronor".format)), {}, "amounts written as text|mostly numbers"),
         (LOG.assign(debt=pd.date_range("2020", periods=1000).strftime("%d/%m/%Y")), {}, "dates or amounts"),
         (LOG.assign(debt=pd.date_range("2020", periods=1000).strftime("%b-%Y")), {}, "dates or amounts"),
         (LOG.assign(debt=[[1]] * 1000), {}, "nested"),

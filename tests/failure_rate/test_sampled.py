@@ -7,24 +7,22 @@ import sqlite3
 import numpy as np
 import pandas as pd
 import pytest
-from decision_logs import EVERY_OPTION, covers, estimate, estimate_scored, full_log, lending_log, rule_log, true_rate
+from decision_logs import (
+    EVERY_OPTION,
+    Remote,
+    covers,
+    estimate,
+    estimate_scored,
+    full_log,
+    lending_log,
+    rule_log,
+    true_rate,
+)
 
 import selbias_checks as sb
 from selbias_checks.tables.database import open_table
-from selbias_checks.tables.frames import FrameTable
 
 LOG = lending_log(15_000).sort_values("debt")
-
-
-class Remote(FrameTable):
-    """Stands for a database, and refuses to hand over all its rows."""
-
-    in_memory = False
-
-    def sample_rows(self, columns, max_rows, seed):
-        assert max_rows is not None
-        assert max_rows <= 2000
-        return super().sample_rows(columns, max_rows, seed)
 
 
 def test_a_sample_that_falls_short_of_max_rows_is_not_taken_for_the_table():
