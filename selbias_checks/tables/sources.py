@@ -28,9 +28,11 @@ def as_table(source: Any, labels: Sequence[str] = (), only_labels: bool = False)
         from selbias_checks.tables.spark import SparkTable
 
         return SparkTable(source)
-    if isinstance(source, getattr(sys.modules.get("datasets"), "DatasetDict", ())):
-        raise InputError(f"The dataset has the splits {', '.join(map(str, source))}. Pass one of them.")
-    if isinstance(source, getattr(sys.modules.get("datasets"), "Dataset", ())):
+    datasets: Any = sys.modules.get("datasets")
+    # A project may have a module of that name of its own.
+    if hasattr(datasets, "DatasetDict") and isinstance(source, datasets.Dataset | datasets.DatasetDict):
+        if isinstance(source, dict):
+            raise InputError(f"The dataset has the splits {', '.join(map(str, source))}. Pass one of them.")
         from selbias_checks.tables.files.opening import read_dataset
 
         return read_dataset(source, needs)

@@ -43,12 +43,12 @@ def matches(location: Location) -> list[str]:
             # The start of the URL may hold what the file system needs, such as a host.
             start = given.removesuffix(path) if given.endswith(path) else system.unstrip_protocol("")
             found = [start + match for match in system.glob(path)]
-    elif (path := local_path(given)).exists():
-        return [str(path)]
+    elif os.path.exists(path := str(local_path(given))):
+        return [path]
     elif not glob.has_magic(given):
         raise SourceError(f"Cannot read {path}: {os.strerror(errno.ENOENT)}")
     else:
-        found = glob.glob(str(path), recursive=True)
+        found = glob.glob(path, recursive=True)
     if not found:
         raise SourceError(f"No file matches {shown(given)}.")
     return sorted(found, key=PurePath)
