@@ -288,7 +288,7 @@ def test_a_first_column_without_a_name_is_data_unless_it_numbers_the_rows(read):
 
 
 def test_the_last_line_of_a_cell_is_no_row_of_totals(read):
-    assert len(read('x,note\n1,a\n2,b\n3,"see the\n1,Total"\n', quote="double")) == 3
+    assert len(read('x,note\n1,a\n2,b\n3,"see the\nTotal,5"\n', quote="double")) == 3
 
 
 def test_a_file_of_several_parts_keeps_its_order_and_loses_only_its_total(read):

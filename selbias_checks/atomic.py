@@ -1,5 +1,0 @@
-"""Replaced by `storage`."""
-
-from selbias_checks.storage import write_whole as write_atomically
-
-__all__ = ["write_atomically"]
