@@ -26,6 +26,19 @@ def orders(week, rows=2000, seed=0, drift=True):
     )
 
 
+def sales(day, rows=2000):
+    """One day of a chain of 40 shops. Its few columns make the search quick."""
+    rng = np.random.default_rng([1, day])
+    return pd.DataFrame(
+        {
+            "at": pd.Timestamp("2024-01-01") + pd.to_timedelta(day * 86_400 + rng.integers(0, 86_400, rows), "s"),
+            "country": rng.choice(["US", "DE", "FR", "NA"], rows, p=[0.4, 0.25, 0.2, 0.15]),
+            "shop": rng.integers(100, 140, rows),
+            "amount": rng.lognormal(4, 0.6, rows).round(2),
+        }
+    )
+
+
 def overlap(result, table, gone):
     """The Jaccard index of the result's regions and the removed rows."""
     named = np.zeros(len(table), bool)

@@ -23,7 +23,7 @@ MAX_VALUES = 20_000
 _COUNTED = (Role.LABEL, Role.FLAG, Role.KEY, Role.IDENTIFIER)
 """An identifier too, since a sensor that reports once a day is unique in each batch and yet recurs."""
 
-_MAX_MEASURED = 1000
+_MAX_MEASURED = 250
 """Whole numbers with more values, and no sign of being a key, are a measurement."""
 
 _CELLS = 580_000
@@ -82,6 +82,8 @@ def named(by_column: Mapping[str, Any], name: str) -> Any:
 
 def value_name(value: Any) -> str:
     """The same text for a value whatever its type: 1, 1.0, '1' and true are one."""
+    if type(value) in (str, int):  # Nearly all are, and there may be a million.
+        return str(value)
     return label_text(int(value) if isinstance(value, bool | np.bool_) else value)
 
 

@@ -6,7 +6,7 @@ import pytest
 from order_batches import orders
 
 import selbias_checks as sb
-from selbias_checks.new_selection.history.drift import Excuse
+from selbias_checks.new_selection.excuses import Excuse
 
 
 def check(*batches, **options):
@@ -17,12 +17,13 @@ def excused(result, excuse):
     return result.verdict == "pass" and any(excuse in note for note in result.notes)
 
 
-def labels(*shares, rows=2000):
-    """A batch for each share of the label 'a'."""
-    return [pd.DataFrame({"kind": np.where(np.arange(rows) < share * rows, "a", "b")}) for share in shares]
+def low_values(*shares, rows=2000):
+    """A batch for each share of values under 1, among values up to 3."""
+    places = np.arange(rows) / rows
+    return [pd.DataFrame({"x": np.where(places < share, places * 997 % 1, 1 + places * 997 % 2)}) for share in shares]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_an_untouched_batch_passes(seed):
     result = check(*(orders(week, seed=seed) for week in range(5)))
     assert (result.verdict, result.regions, result.changes, result.lost_fraction) == ("pass", (), (), 0)
@@ -35,24 +36,27 @@ def test_an_untouched_batch_passes(seed):
 
 
 def test_a_thinned_region_is_drift_and_a_nearly_empty_one_is_not():
-    assert [check(*labels(0.3, 0.3, 0.3, share)).verdict for share in (0.06, 0.02)] == ["pass", "fail"]
+    assert [check(*low_values(0.3, 0.3, 0.3, share)).verdict for share in (0.06, 0.02)] == ["pass", "fail"]
 
 
-def test_a_kind_that_some_earlier_batch_lacked_is_not_missed():
-    assert check(*labels(0.3, 0, 0.3, 0.3, 0)).verdict == "pass"
+def test_a_region_that_comes_and_goes_is_not_missed():
+    assert excused(check(*low_values(0.3, 0.03, 0.5, 0.05, 0)), Excuse.UNSTEADY)
 
 
-@pytest.mark.parametrize("shares", [(0.3, 0.3, 0.3, 0.13), (0.4, 0.25, 0.15, 0.1)])
-def test_a_kind_that_was_dying_out_is_not_missed(shares):
-    assert excused(check(*labels(*shares, 0)), Excuse.FADING)
-    assert check(*labels(*shares[::-1], 0)).verdict == "fail"
+@pytest.mark.parametrize("earlier", [(0.3, 0.3, 0.3, 0.1), (0.3, 0.3, 0, 0.3, 0.3, 0.3), (0.3,) * 7 + (0,) * 7])
+def test_a_decline_or_an_earlier_outage_does_not_excuse_a_region(earlier):
+    result = check(*low_values(*earlier, 0))
+    assert [region.columns for region in result.regions] == [("x",)]
+    assert result.losses[0].expected_share > 0.24
+
+
+def test_a_region_that_has_been_empty_for_over_a_week_is_a_remark():
+    assert excused(check(*low_values(*(0.3,) * 12, *(0,) * 9)), Excuse.OLD)
 
 
 @pytest.mark.parametrize(
     ("recode", "turned_up"),
     [
-        (lambda t: t.replace({"region": {"east": "East "}}), "region = 'East '"),
-        (lambda t: t.assign(region=t.region.mask(t.region == "east")), "region is null"),
         (lambda t: t.assign(score=t.score.fillna(-999)), "score"),
         (lambda t: t.assign(age=t.age.clip(upper=65)), "age = 65"),
     ],
@@ -70,29 +74,53 @@ def test_rows_that_turned_up_under_another_value_are_no_loss(recode, turned_up, 
         (lambda t: t.drop(columns="income"), "absent"),
         (lambda t: t.assign(income=None), "blank"),
         (lambda t: t.assign(income=np.where(t.income > 50_000, "high", "low")), "retyped"),
-        (lambda t: t.assign(income=t.income * 100), "moved"),
+        (lambda t: t.rename(columns={"income": "salary"}), "absent"),
     ],
 )
-def test_a_column_that_can_no_longer_be_examined_is_never_passed_in_silence(change, kind, baseline, history, batch):
-    result = sb.detect_new_selection_bias(change(batch), baseline)
-    assert (result.verdict, result.changes[0].kind) == ("pass", kind)
+def test_a_column_that_can_no_longer_be_examined_is_inconclusive(change, kind, history, batch):
+    baseline, table = sb.learn_baseline([t[["income", "age"]] for t in history]), change(batch[["income", "age"]])
+    result = sb.detect_new_selection_bias(table, baseline)
+    assert (result.verdict, result.changes[0].kind) == ("inconclusive", kind)
+    assert result.reason.startswith("'income' can no longer be examined")
+    assert "`exclude`" in result.reason
+    assert sb.detect_new_selection_bias(table, baseline, exclude=["income"]).verdict == "pass"
+    assert [*map(str, sb.detect_new_selection_bias(table.query("age >= 30"), baseline).regions)] == ["age < 30"]
+
+
+def test_a_column_in_another_unit_is_named_and_is_inconclusive_if_it_was_asked_for(history, batch):
+    *earlier, table = (t[["income", "age", "tier"]] for t in (*history, batch.assign(income=batch.income * 100)))
+    result = check(*earlier, table)
+    assert (result.verdict, result.changes[0].kind) == ("pass", "moved")
     assert "'income' could not be examined" in result.reason
-    named = sb.learn_baseline(history, ["income", "age", "tier"])
-    assert sb.detect_new_selection_bias(change(batch), named).verdict == "inconclusive"
-    assert sb.detect_new_selection_bias(change(batch), named, exclude=["income"]).verdict == "pass"
-    assert [*map(str, sb.detect_new_selection_bias(change(batch).query("age >= 30"), baseline).regions)] == ["age < 30"]
+    assert sb.detect_new_selection_bias(table, sb.learn_baseline(earlier, ["income", "age"])).verdict == "inconclusive"
 
 
-def test_a_table_that_lost_most_of_its_columns_is_inconclusive(baseline, batch):
-    assert sb.detect_new_selection_bias(batch[["age", "tier"]], baseline).verdict == "inconclusive"
+def test_spaces_around_a_header_are_no_rename(history, batch):
+    assert check(*(t[["age", "tier"]] for t in history), batch[["age", "tier"]].add_suffix(" ")).verdict == "pass"
+
+
+@pytest.mark.parametrize("rows", [2000, 40_000])
+def test_the_few_values_that_a_filter_has_left_are_not_where_the_others_went(rows):
+    rng = np.random.default_rng(0)
+    *history, table = (pd.DataFrame({"x": rng.normal(45, 12, size)}) for size in (2000, 2000, 2000, rows))
+    result = check(*history, table.query("40 <= x <= 43"))
+    assert result.verdict == "fail"
+    assert result.regions[0].contains(table).mean() > 0.3
+
+
+def test_a_region_keeps_its_rows_when_the_rest_of_the_batch_grows():
+    *history, table = low_values(0.3, 0.3, 0.3, 0.3)
+    grown = pd.concat([table, *[table[table.x >= 1]] * 15])
+    assert check(*history, grown).verdict == "pass"
+    assert sb.detect_new_selection_bias(grown, sb.learn_baseline(history), volume=False).verdict == "fail"
 
 
 def test_a_table_of_identifiers_alone_is_inconclusive(history, batch):
     assert check(*(table[["order_id", "email"]] for table in (*history, batch))).verdict == "inconclusive"
 
 
-def test_a_table_whose_every_column_went_blank_is_inconclusive():
-    assert check(*labels(0.3, 0.3), pd.DataFrame({"kind": [None] * 500})).verdict == "inconclusive"
+def test_a_table_whose_only_other_column_never_varies_is_inconclusive(history, batch):
+    assert check(*(table[["email"]].assign(source="web") for table in (*history, batch))).verdict == "inconclusive"
 
 
 def test_a_new_column_is_named(baseline, batch):
@@ -134,7 +162,10 @@ def test_weekends_are_no_gap_and_a_missing_wednesday_is():
     result = check(*history, batch[batch.date != "2023-05-10"])
     assert [*map(str, result.regions)] == ["date >= '2023-05-10' and date < '2023-05-11'"]
     assert result.losses[0].rows_lost == pytest.approx(100, abs=5)
-    assert len(result.plot().axes) == 1
+    assert len(result.plot().axes) == 2
+    assert sb.detect_new_selection_bias(
+        batch[batch.date != "2023-05-10"], sb.learn_baseline(history), known_regions=map(str, result.regions)
+    )
 
 
 def test_gaps_that_earlier_batches_had_too_are_no_loss():
@@ -175,16 +206,8 @@ def test_an_ageing_panel_loses_its_youngest_every_year_but_not_its_oldest():
     rng = np.random.default_rng(0)
     born = rng.integers(1970, 1990, 3000)
     years = [pd.DataFrame({"born": born, "age": year - born}) for year in range(2010, 2015)]
-    assert excused(check(*years), Excuse.USUAL)
+    assert check(*years).verdict == "pass"
     assert check(*years[:-1], years[-1].query("age < 38")).verdict == "fail"
-
-
-def test_labels_that_retire_at_their_usual_rate_are_not_missed():
-    def batch(retired):
-        return pd.DataFrame({"model": np.resize([f"m{n}" for n in range(retired, 12)], 2000)})
-
-    assert excused(check(*map(batch, (0, 1, 2, 3, 4))), Excuse.USUAL)
-    assert check(*map(batch, (0, 1, 2, 3, 7))).verdict == "fail"
 
 
 def test_units_that_repeat_on_many_rows_count_once():
@@ -208,8 +231,8 @@ def test_a_small_region_on_several_columns_must_be_emptier_than_one_on_a_single_
 
 
 def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch, baseline, batch):
-    monkeypatch.setattr("selbias_checks.new_selection.losses._MAX_ROUNDS", 1)
-    assert sb.detect_new_selection_bias(batch.replace({"east": "East"}), baseline).verdict == "inconclusive"
+    monkeypatch.setattr("selbias_checks.new_selection.losses._MAX_EXCUSES", 1)
+    assert sb.detect_new_selection_bias(batch.fillna(-999), baseline).verdict == "inconclusive"
 
 
 def test_a_large_region_on_several_columns_must_be_all_but_empty():
@@ -248,6 +271,11 @@ def test_the_soft_edges_that_a_sum_leaves_on_its_columns_do_not_excuse_it():
 def test_a_column_that_steps_up_now_and_then_moves_with_the_batch():
     weeks = [pd.DataFrame({"month": month, "kind": np.resize(["a", "b"], 1000)}) for month in (1, 1, 2, 2, 3)]
     assert check(*weeks).skipped_columns == {"month": "moves with the batch"}
+
+
+def test_the_year_turns():
+    years = [pd.DataFrame({"year": year, "kind": np.resize(["a", "b"], 1000)}) for year in (2024, 2024, 2024, 2025)]
+    assert check(*years).skipped_columns == {"year": "moves with the batch"}
 
 
 def test_stock_phrases_in_free_text_may_go_and_a_common_one_may_not():

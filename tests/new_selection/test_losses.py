@@ -124,10 +124,12 @@ def test_a_loss_must_be_material_and_significant(baseline, batch):
 
 
 @pytest.mark.parametrize("rows", [0, 1, 60])
-def test_a_batch_too_small_to_show_a_loss_is_inconclusive(rows, baseline, batch):
-    result = sb.detect_new_selection_bias(batch[:rows], baseline)
+def test_a_small_batch_fails_and_a_sample_too_small_to_show_a_loss_is_inconclusive(rows, baseline, batch):
+    (loss,) = sb.detect_new_selection_bias(batch[:rows], baseline).losses
+    assert (loss.kind, loss.rows_found, loss.rows_expected) == ("volume", rows, 2000)
+    result = sb.detect_new_selection_bias(batch[:rows], baseline, volume=False)
     assert (result.verdict, result.passed) == ("inconclusive", False)
-    assert sb.detect_new_selection_bias(batch[:rows], baseline, on_inconclusive="pass").passed
+    assert sb.detect_new_selection_bias(batch[:rows], baseline, volume=False, on_inconclusive="pass").passed
 
 
 def test_tiny_earlier_batches_are_joined_instead_of_hiding_every_loss(batch):
@@ -156,7 +158,7 @@ def test_postcodes_stay_labels_even_if_some_are_not_numbers():
     plain = pd.DataFrame({"zip": np.resize([str(code) for code in range(98100, 98130)], 3000)})
     extended = plain.assign(zip=plain.zip.mask(plain.index == 7, "98144-2530"))
     result = sb.detect_new_selection_bias(plain[plain.zip != "98105"], sb.learn_baseline([plain, extended, plain]))
-    assert [*map(str, result.regions)] == ["zip = '98105'"]
+    assert [region.contains(extended).sum() for region in result.regions] == [(extended.zip == "98105").sum()]
 
 
 def test_a_limit_on_a_date_that_stays_put_is_named():
@@ -185,7 +187,7 @@ def test_a_result_is_stored_whole_and_reported_with_text_as_text(history, batch)
     assert stored == result
     assert stored.baseline.digest == baseline.digest
     assert "<script>" not in stored.to_html()
-    assert len(stored.plot().axes) == 2
+    assert len(stored.plot().axes) == 1
 
     import duckdb
 

@@ -1,15 +1,17 @@
 """Learning, rolling, saving and opening a baseline."""
 
+import functools
 import json
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from order_batches import orders
+from order_batches import sales
 
 import selbias_checks as sb
 
@@ -34,9 +36,7 @@ def test_a_baseline_and_a_result_of_format_1_still_open():
 
 def test_the_file_holds_no_identifier_rare_label_or_excluded_column(history, tmp_path):
     tables = [t.assign(region=t.region.mask(t.index == 0, "Atlantis"), secret="xyzzy") for t in history]
-    sb.learn_baseline(tables, exclude=["secret"]).save(tmp_path / "b")
-    with zipfile.ZipFile(tmp_path / "b") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
+    content = content_of(sb.learn_baseline(tables, exclude=["secret"]), tmp_path / "b")
     assert b"north" in content
     assert np.float64(history[0].income[0]).tobytes() in content
     for private in (b"example.com", b"Atlantis", b"xyzzy", np.float64(history[0].order_id[0]).tobytes()):
@@ -56,18 +56,87 @@ def test_fifty_columns_of_noise_stay_under_five_megabytes(tmp_path):
 
 
 def test_a_rolled_baseline_forgets_the_oldest_batch_and_the_first_is_unchanged(baseline, batch):
-    digest, without_east = baseline.digest, batch[batch.region != "east"]
-    rolled = baseline.add(without_east, keep=4)
+    digest, rolled = baseline.digest, baseline.add(batch, keep=4)
     assert [b.name for b in rolled.batches] == ["2", "3", "4", "5"]
     assert baseline.digest == digest != rolled.digest
-    following = orders(5).query("region != 'east'")
-    assert [sb.detect_new_selection_bias(following, b).verdict for b in (baseline, rolled)] == ["fail", "pass"]
+
+
+def test_a_batch_is_added_once(baseline, batch, tmp_path):
+    baseline.add(batch).save(tmp_path / "b")
+    once = sb.Baseline.load(tmp_path / "b")
+    assert once.add(batch, name="again").digest == once.digest
+    assert len(once.add(batch.assign(income=batch.income + 1)).batches) == 6
+    assert len(once.add(batch.assign(placed=batch.placed + pd.Timedelta(weeks=1))).batches) == 6
+
+
+def test_updates_at_the_same_time_lose_no_batch(tmp_path):
+    sb.learn_baseline(sales(0)).save(path := tmp_path / "b")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda day: sb.Baseline.update(path, lambda baseline: baseline.add(sales(day))), range(1, 5)))
+    assert len(sb.Baseline.load(path).batches) == 5
+
+
+def test_a_baseline_of_format_1_takes_in_batches_and_is_saved_as_format_2(tmp_path):
+    table = pd.DataFrame({"kind": ["a", "b", "c"] * 190})
+    sb.Baseline.load(STORED / "baseline-1.selbias").add(table).save(tmp_path / "b")
+    assert json.loads(zipfile.Path(tmp_path / "b", "baseline.json").read_text())["version"] == 2
+    assert [*map(str, sb.detect_new_selection_bias(table.query("kind != 'c'"), tmp_path / "b").regions)] == ["kind = 'c'"]
+
+
+def test_a_baseline_of_format_2_still_opens():
+    result = sb.detect_new_selection_bias(sales(9).query("shop != 107"), STORED / "baseline-2.selbias")
+    assert [*map(str, result.regions)] == ["shop = 107"]
+
+
+def content_of(baseline, path):
+    baseline.save(path)
+    with zipfile.ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+@pytest.mark.parametrize("spell", [int, "{:09}x".format])
+@pytest.mark.parametrize("batches", [1, 6])
+def test_a_key_that_is_on_a_few_rows_of_every_batch_is_counted_and_not_stored(spell, batches, tmp_path):
+    ssn = np.random.default_rng(0).integers(10**8, 10**9, 500)
+    tables = [sales(day).assign(ssn=[*map(spell, np.tile(ssn, 4))]) for day in range(batches + 1)]
+    rolled = functools.reduce(sb.Baseline.add, tables[1:-1], sb.learn_baseline(tables[0]))
+    for baseline in (rolled, sb.learn_baseline(tables[:-1]), sb.learn_baseline(tables[0], drift=False)):
+        content = content_of(baseline, tmp_path / "b")
+        assert not any(str(n).encode() in content or np.float64(n).tobytes() in content for n in ssn[::10])
+        assert "ssn" not in baseline.stored_labels
+    assert sb.detect_new_selection_bias(tables[-1], rolled).verdict == "pass"
+    (loss,) = sb.detect_new_selection_bias(tables[-1][np.arange(2000) % 5 > 0], rolled).losses
+    assert (loss.kind, loss.region, loss.rows_lost) == ("keys", None, pytest.approx(400, rel=0.15))
+
+
+def test_a_limit_on_a_key_that_is_not_stored_is_still_named():
+    rng = np.random.default_rng(0)
+    *earlier, table = (pd.DataFrame({"customer_id": rng.integers(10**6, 10**6 + 3000, 3000)}) for _ in range(4))
+    (region,) = sb.detect_new_selection_bias(table.query("customer_id < 1002400"), sb.learn_baseline(earlier)).regions
+    assert (region.contains(table) == (table.customer_id >= 1002400)).mean() > 0.99
+
+
+def test_a_key_is_stored_once_it_has_proved_frequent():
+    tables = [sales(day).assign(item=[f"i{n % 200}" for n in range(2000)]) for day in range(5)]
+    first = sb.learn_baseline(tables[0])
+    rolled = functools.reduce(sb.Baseline.add, tables[1:], first)
+    assert ("item" in first.stored_labels, rolled.stored_labels["item"]) == (False, 200)
+    assert [batch.counts["item"]["i7"] for batch in rolled.batches] == [10] * 5
+
+
+def test_a_file_that_unpacks_to_too_much_is_refused(monkeypatch, baseline, tmp_path):
+    baseline.save(path := tmp_path / "b")
+    monkeypatch.setattr("selbias_checks.new_selection.history.file.MAX_BYTES", path.stat().st_size + 1)
+    with pytest.raises(sb.InputError, match="unpacks to over"):
+        sb.Baseline.load(path)
+    with pytest.raises(sb.InputError, match="would be over"):
+        baseline.save(path)
 
 
 def test_one_table_is_split_in_sorted_order_and_the_newest_batches_are_used():
     table = pd.DataFrame({"week": np.arange(30)[::-1].repeat(5), "x": 1.5})
     baseline = sb.learn_baseline(table, batch_by="WEEK")
-    assert [(b.name, b.rows_seen) for b in baseline.batches] == [(str(week), 5) for week in range(6, 30)]
+    assert [(b.name, b.rows_seen) for b in baseline.batches] == [(str(week), 5) for week in range(2, 30)]
 
 
 def rewritten(path, change):
@@ -83,12 +152,12 @@ def rewritten(path, change):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: path.unlink(), "Cannot open the baseline"),
+        (lambda path: path.unlink(), "Cannot read"),
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged"),
         (lambda path: rewritten(path, lambda header: header["batches"].pop()), "damaged"),
         (lambda path: rewritten(path, lambda header: header["settings"].update(drift=False)), "damaged"),
-        (lambda path: rewritten(path, lambda header: header.update(version=2)), "Upgrade selbias-checks"),
+        (lambda path: rewritten(path, lambda header: header.update(version=3)), "Upgrade selbias-checks"),
     ],
 )
 def test_a_missing_damaged_or_newer_file_is_an_error(spoil, message, baseline, batch, tmp_path):
@@ -119,6 +188,11 @@ def test_no_flipped_byte_changes_a_baseline_unnoticed(tmp_path):
         (lambda t, b: sb.detect_new_selection_bias(t, t), "what learn_baseline returns"),
         (lambda t, b: sb.detect_new_selection_bias(t, b, exclude=["agee"]), "Did you mean 'age'"),
         (lambda t, b: b.add(pd.DataFrame({"other": [1]})), "shares no column"),
+        (lambda t, b: sb.detect_new_selection_bias(t), "Say what to compare"),
+        (lambda t, b: sb.detect_new_selection_bias(t, b, batch_by="tier"), "one reference"),
+        (lambda t, b: sb.detect_new_selection_bias(t, upstream=t, batch_by="tier"), "one reference"),
+        (lambda t, b: sb.detect_new_selection_bias(t, b, every="day"), "every needs batch_by"),
+        (lambda t, b: sb.detect_new_selection_bias(t, batch_by="placed", every="day", timezone="Mars"), "time zone"),
         (lambda t, b: b.add(t, keep=0), "keep must be"),
         (lambda t, b: sb.learn_baseline(t, drift=False).add(t), "Learn it again"),
         (lambda t, b: sb.learn_baseline([]), "at least one table"),

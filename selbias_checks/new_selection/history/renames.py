@@ -20,6 +20,9 @@ from selbias_checks.regions.writing import literal
 _NEW = 0.25
 """A label is a destination if, while the old one was there, it had no more than this much of its present share."""
 
+_RECENT = 3
+"""That goes by the last few batches that had the old label."""
+
 _CLOSE, _FAR, _ERRORS = 1.2, 1.6, 2.5
 """Two counts agree within a factor of 1.2, or up to 1.6 if that is within 2.5 of the label's standard deviations."""
 
@@ -91,8 +94,10 @@ def _conserving(tally: Tally, lost: list[int], comparison: Comparison) -> Iterat
     if fitted.share[others].sum() >= _MIN_OTHERS:
         size = tally.found[others].sum() / fitted.share[others].sum()
     for old in lost:
-        sound = fitted.sound[:, old]
-        gained = counts[-1] - size * counts[:-1][sound].sum(axis=0) / tally.sizes[sound].sum()
+        sound = np.flatnonzero(fitted.sound[:, old])[-_RECENT:]
+        shares = counts[sound] / tally.sizes[sound, None]
+        # In the batch in which a rename happens, the new label has what the old one lacks.
+        gained = counts[-1] - size * (shares - (fitted.share[old] - shares[:, [old]]).clip(0)).clip(0).max(axis=0)
         missing = max(fitted.share[old] * size - tally.found[old], 1)
         allowed = np.clip(1 + _ERRORS * math.sqrt(fitted.dispersion[old] / missing), _CLOSE, _FAR)
         agree = (gained >= (1 - _NEW) * counts[-1]) & (gained >= missing / allowed) & (gained <= missing * allowed)

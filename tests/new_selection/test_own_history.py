@@ -1,0 +1,206 @@
+"""A table that holds its own history, the batch as a whole, and the backtest."""
+
+import json
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sqlalchemy as sa
+from order_batches import sales
+
+import selbias_checks as sb
+from selbias_checks.report.new_selection_words import describe, upstream_query
+from selbias_checks.tables.database import open_table
+
+DAILY = {"batch_by": "at", "every": "day"}
+
+
+@pytest.fixture(scope="module")
+def log():
+    """Three weeks and a day, from Monday 2024-01-01 to Monday 2024-01-22."""
+    return pd.concat([sales(day, 900 + 7 * day) for day in range(22)], ignore_index=True)
+
+
+def check(table, **options):
+    return sb.detect_new_selection_bias(table, **(DAILY | options))
+
+
+def without(log, rule):
+    return log[~sb.parse_region(rule).contains(log)]
+
+
+def test_the_newest_batch_or_a_named_one_is_judged_by_those_before_it(log):
+    table = without(log, "country = 'DE' and at >= '2024-01-15' and at < '2024-01-16'")
+    newest, named = check(table), check(table, batch="2024-01-15", lookback=10)
+    assert (newest.verdict, newest.batch, len(newest.baseline.batches)) == ("pass", "2024-01-22", 21)
+    assert (newest.rows.seen, newest.table_rows) == (900 + 7 * 21, len(table))
+    assert ([*map(str, named.regions)], named.baseline.batches[0]) == (["country = 'DE'"], "2024-01-05")
+
+
+def test_a_database_gives_the_frames_finding_in_a_few_statements(log, tmp_path):
+    table = without(log, "amount < 40 and at >= '2024-01-22'")
+    with duckdb.connect(tmp_path / "shop.duckdb") as database:
+        database.from_df(table).create("sales")
+    statements = []
+
+    def record(connection, cursor, statement, *rest):
+        statements.append(statement)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", record)
+    try:
+        with open_table(f"duckdb:///{tmp_path / 'shop.duckdb'}", table="sales") as source:
+            result = check(source, max_rows=600)
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", record)
+    assert len(statements) <= 12
+    for found in (result, check(table, max_rows=600), check(pl.from_pandas(table))):
+        assert [(region.contains(log) == (log.amount < 40)).mean() > 0.99 for region in found.regions] == [True]
+        assert found.losses[0].rows_found < 10
+    assert "sales" in upstream_query(result).splitlines()[0]
+    assert ("Batch", "2024-01-22") in [(fact.label, fact.value) for fact in describe(result).facts]
+
+
+@pytest.mark.parametrize("batch", ["2024-01-17", "2024-01-23"])
+def test_a_batch_that_should_be_there_and_is_not_fails_and_can_be_accepted(batch, log):
+    table = without(log, "at >= '2024-01-17' and at < '2024-01-18'")
+    result = check(table, batch=batch)
+    assert (result.losses[0].kind, result.lost_fraction) == ("volume", 1)
+    assert result.reason.startswith("The batch has 0 rows, where about")
+    assert check(table, batch=batch, known_regions=result.regions).passed
+    assert check(table, batch=batch, volume=False).verdict == "inconclusive"
+
+
+def test_a_sunday_that_is_always_empty_or_quiet_passes(log):
+    is_sunday = log["at"].dt.day_of_week == 6
+    assert check(log[~is_sunday], batch="2024-01-21").passed
+    assert check(log[~is_sunday | (log.index % 20 == 0)], batch="2024-01-21").passed
+
+
+def test_a_column_that_is_blank_every_sunday_is_no_cause_for_doubt(log):
+    table = log.assign(amount=log.amount.mask(log["at"].dt.day_of_week == 6))
+    assert check(table, batch="2024-01-21").passed
+    assert check(table.assign(amount=table.amount.mask(table["at"] >= "2024-01-22"))).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("kept", "verdict"), [(2, "pass"), (4, "fail")])
+def test_a_batch_fails_when_under_two_fifths_of_its_rows_came(kept, verdict, log):
+    table = log[(log["at"] < "2024-01-22") | (log.index % kept == 0)]
+    assert [loss.kind for loss in check(table).losses] == ["volume"] * (verdict == "fail")
+    assert check(table, volume=False).passed
+
+
+def test_a_batch_that_has_long_been_smaller_is_a_remark_and_an_empty_one_never(log):
+    result = check(log[(log["at"] < "2024-01-14") | (log.index % 4 == 0)])
+    assert result.passed
+    assert any("far smaller since 2024-01-14" in note for note in result.notes)
+    assert check(log, batch="2024-02-01").losses[0].since == "2024-01-23"
+
+
+def test_a_table_whose_size_always_swings_may_have_a_small_batch():
+    sizes = [3000, 400, 1500, 5000, 700, 250, 2500, 900, 4000, 450]
+    assert check(pd.concat(sales(day, rows) for day, rows in enumerate(sizes))).passed
+
+
+@pytest.mark.parametrize("days", [1, 7])
+def test_a_batch_that_ends_early_fails_by_either_reference(days, log):
+    table = log[(log["at"] < f"2024-01-{23 - days}") | (log["at"].dt.hour < 16)]
+    *earlier, today = (rows for _, rows in table.groupby(table["at"].dt.date))
+    for result in (check(table), sb.detect_new_selection_bias(today, sb.learn_baseline(earlier))):
+        assert [*map(str, result.regions)] == ["at >= '2024-01-22 16:00:00' and at < '2024-01-23'"]
+        assert result.reason.startswith("The batch ends early.")
+        assert result.lost_fraction == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_a_job_that_ran_at_another_hour_has_left_no_gap(log):
+    hours = np.where(log["at"] < "2024-01-22", 3, 9)
+    assert check(log.assign(at=log["at"].dt.floor("D") + pd.to_timedelta(hours * 60 + log.index % 50, "min"))).passed
+
+
+def around_spring(hours, rows_an_hour=60):
+    """Rows in these hours of New York's days, up to the Tuesday after its clocks went forward."""
+    times = pd.date_range("2024-02-19", "2024-03-13", freq=f"{3600 // rows_an_hour}s", tz="America/New_York")[:-1]
+    times = times[times.hour.isin(hours)]
+    return pd.DataFrame({"at": times, "kind": np.random.default_rng(0).choice(["a", "b"], len(times))})
+
+
+@pytest.mark.parametrize("hours", [range(24), range(9, 17)])
+@pytest.mark.parametrize("kept_as", ["zoned", "utc", "local", "whole hours"])
+def test_daylight_saving_raises_no_alarm(hours, kept_as):
+    table = around_spring(hours)
+    utc = table["at"].dt.tz_convert("UTC")
+    times = {"zoned": table["at"], "utc": utc, "local": table["at"].dt.tz_localize(None), "whole hours": utc.dt.floor("h")}
+    zone = "America/New_York" if kept_as in ("utc", "whole hours") else None
+    assert not sb.backtest(table.assign(at=times[kept_as]), **DAILY, timezone=zone, last=3).stopped
+    *earlier, sunday, _, _ = (rows for _, rows in table.assign(at=times[kept_as]).groupby(table["at"].dt.date))
+    assert sb.detect_new_selection_bias(sunday, sb.learn_baseline(earlier)).passed
+
+
+def test_an_hour_that_is_missing_on_another_night_is_a_gap():
+    table = around_spring(range(24)).assign(at=lambda t: t["at"].dt.tz_localize(None))
+    result = check(without(table, "at >= '2024-03-05 02:00' and at < '2024-03-05 03:00'"), batch="2024-03-05")
+    assert [loss.kind for loss in result.losses] == ["gap"]
+
+
+def test_yesterdays_rows_are_not_todays_batch_under_their_own_dates_or_new_ones(log):
+    days = [rows for _, rows in log.groupby(log["at"].dt.date)]
+    again = sb.detect_new_selection_bias(days[-1].sample(frac=0.95, random_state=0), sb.learn_baseline(days))
+    restamped = check(pd.concat([log, days[-1].assign(at=days[-1]["at"] + pd.Timedelta(days=1))]))
+    assert [result.losses[0].kind for result in (again, restamped)] == ["repeat", "repeat"]
+    assert restamped.reason == "No new rows have come: these are the rows of batch 2024-01-22."
+
+
+def test_a_snapshot_that_seldom_changes_may_be_the_same_again():
+    assert sb.detect_new_selection_bias(pd.concat(sales(0).assign(day=day) for day in range(5)), batch_by="day").passed
+
+
+@pytest.mark.parametrize("name", [lambda t: t["at"], lambda t: t["at"].dt.day, lambda t: "load " + t["at"].dt.day.astype(str)])
+def test_a_table_that_still_holds_the_baselines_batches_does_not_pass(name, log):
+    table = log.assign(at=name(log))
+    baseline = sb.learn_baseline([rows for _, rows in table.groupby(log["at"].dt.date)][:-1])
+    result = sb.detect_new_selection_bias(table, baseline)
+    assert (result.verdict, "`batch_by`" in result.reason) == ("inconclusive", True)
+
+
+def test_a_known_region_that_names_the_batch_column_expires_and_its_days_do_not_become_normal(log):
+    table = without(log, "country = 'DE' and at >= '2024-01-08'")
+    accepted = ["country = 'DE' and at < '2024-01-22'"]
+    assert check(table, batch="2024-01-21", known_regions=accepted).passed
+    assert [*map(str, check(table, known_regions=accepted).regions)] == ["country = 'DE'"]
+    assert check(log, known_regions=accepted).passed
+
+
+def test_the_report_offers_a_rule_that_accepts_one_night(log):
+    table = without(log, "country = 'DE' and at >= '2024-01-21'")
+    options = describe(check(table, batch="2024-01-21")).steps[1].options
+    assert [check(table, batch=day, **options).passed for day in ("2024-01-21", "2024-01-22")] == [True, False]
+
+
+def test_without_an_earlier_batch_there_is_no_pass(log):
+    stray = pd.concat([log, log[:1].assign(at=pd.Timestamp("2099-01-01"))])
+    assert [check(table).verdict for table in (stray, log[log["at"] < "2024-01-02"])] == ["inconclusive"] * 2
+
+
+def test_small_batches_pass_once_a_week_of_them_shows_that_they_are_usual():
+    table = pd.concat(sales(day, 60) for day in range(9))
+    assert [check(table, lookback=earlier).verdict for earlier in (3, 8)] == ["inconclusive", "pass"]
+
+
+def test_a_backtest_gives_each_batch_the_gates_own_verdict(log):
+    table, calls = without(log, "country = 'FR' and at >= '2024-01-20' and at < '2024-01-22'"), []
+    replay = sb.backtest(table, **DAILY, last=4, progress=lambda done, total, _: calls.append((done, total)))
+    assert calls == [(n, 4) for n in range(1, 5)]
+    assert [result.batch for result in replay.stopped] == ["2024-01-20", "2024-01-21"]
+    assert [result.reason for result in replay] == [check(table, batch=result.batch).reason for result in replay]
+    stored = sb.BacktestResult.from_dict(json.loads(json.dumps(replay.to_dict(), allow_nan=False)))
+    assert stored == replay
+    assert "country = &#39;FR&#39; (2 times)" in stored.to_html()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"last": 401}, "last must be"), ({"every": "month"}, "nothing to replay")]
+)
+def test_a_backtest_that_cannot_be_run_says_why(options, message, log):
+    with pytest.raises(sb.InputError, match=message):
+        sb.backtest(log, **(DAILY | options))
