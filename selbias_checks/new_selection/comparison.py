@@ -135,7 +135,7 @@ def _pooled(name: str, parts: Sequence[CodedColumn | None], batches: Sequence[Ba
     if not alike:
         return CodedColumn(Scale.OPAQUE, np.concatenate(values))
     grid = max(named(batch.grids, name) or 0.0 for batch in batches)
-    if grid and alike[-1].kind == Scale.NUMBER:
+    if grid and alike[-1].kind == Scale.NUMBER and any((part % 1 > 0).any() for part in values[:-1]):
         tallies = (named(batch.counts, name) for batch in batches[:-1])
         frequent = {value for tally in tallies if tally is not None for value in tally.index}
         return CodedColumn(Scale.NUMBER, rounded_keys(np.concatenate(values), grid, frequent))

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-import numpy as np
-
 from selbias_checks.new_selection.search.best import Candidate
 from selbias_checks.new_selection.search.conditions import Span, best_condition, sharpened
 from selbias_checks.new_selection.search.contrast import Contrast
@@ -52,8 +50,9 @@ def turned_up(candidate: Candidate, contrast: Contrast) -> Explanation | None:
             other = candidate.replacing(n, sharpened(best[1], around))
             now, before = surplus.expected_and_observed(surplus.count(other.mask))
             if now - before >= COMPARABLE * (expected - observed):
-                rows = contrast.within(other.mask).rows
-                one_value = np.bincount(part.feature.ranks[rows]).max() > len(rows) / 2
+                by_value = contrast.within(other.mask).histogram(part.feature.ranks, len(part.feature.distinct) + 1)
+                now, before = surplus.expected_and_observed(by_value)
+                one_value = (now - before).max() >= COMPARABLE * (expected - observed)
                 shifted = isinstance(best[1], Span) and not one_value
                 return Explanation(Excuse.SHIFTED if shifted else Excuse.RECODED, other)
     return None

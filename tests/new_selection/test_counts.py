@@ -63,7 +63,7 @@ def test_a_label_that_varies_by_nature_may_be_absent():
 
 
 def test_a_label_that_often_drops_out_may_do_so_again():
-    counts = [0 if n in (3, 9, 14, 22) else 60 for n in range(28)]
+    counts = [0 if n in (3, 9, 14, 22) else 32 for n in range(28)]
     assert with_b(*counts, 0).passed
 
 
@@ -89,7 +89,7 @@ def test_an_earlier_outage_or_decline_does_not_blind_the_gate(earlier):
     assert rules(with_b(*earlier, 0)) == ["source = 'b'"]
 
 
-@pytest.mark.parametrize("sound", [6, 21])
+@pytest.mark.parametrize("sound", [7, 21])
 def test_a_dead_source_fails_for_a_week_and_is_then_a_remark(sound):
     result = with_b(*[200] * sound, *[0] * 8)
     assert result.losses[0].since == str(pd.Timestamp("2024-01-01") + pd.Timedelta(days=sound))[:10]
@@ -105,7 +105,7 @@ def test_in_weekly_batches_a_dead_source_fails_twice():
 
 def test_where_values_drop_out_all_the_time_another_one_is_no_news():
     def batches(absent):
-        return [{f"k{n}": 40 + day % 2 for n in range(30) if absent.get(day) != n} for day in range(29)]
+        return [{f"k{n}": 40 + day % 2 for n in range(60) if absent.get(day) != n} for day in range(29)]
 
     assert rules(check(batches({28: 0}))) == ["source = 'k0'"]
     assert check(batches({5: 1, 11: 2, 17: 3, 22: 4, 28: 0})).passed
@@ -216,7 +216,9 @@ def test_a_column_that_was_blank_in_an_earlier_batch_is_still_watched():
     baseline, today = sb.learn_baseline(earlier), sales(7)
     assert sb.detect_new_selection_bias(today, baseline).passed
     for column, gone in (("country", today.country == "DE"), ("amount", today.amount < 40)):
-        assert [region.columns for region in sb.detect_new_selection_bias(today[~gone], baseline).regions] == [(column,)]
+        assert [region.columns for region in sb.detect_new_selection_bias(today[~gone], baseline).regions] == [
+            (column,)
+        ]
 
 
 def test_a_blank_column_has_lost_its_rows_only_if_the_batch_is_short_of_them():

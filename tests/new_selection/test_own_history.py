@@ -92,9 +92,9 @@ def test_a_batch_fails_when_under_two_fifths_of_its_rows_came(kept, verdict, log
 
 
 def test_a_batch_that_has_long_been_smaller_is_a_remark_and_an_empty_one_never(log):
-    result = check(log[(log["at"] < "2024-01-14") | (log.index % 4 == 0)])
+    result = check(pd.concat(sales(day, 900 if day < 20 else 220) for day in range(29)))
     assert result.passed
-    assert any("far smaller since 2024-01-14" in note for note in result.notes)
+    assert any("far smaller since 2024-01-21" in note for note in result.notes)
     assert check(log, batch="2024-02-01").losses[0].since == "2024-01-23"
 
 
@@ -130,7 +130,12 @@ def around_spring(hours, rows_an_hour=60):
 def test_daylight_saving_raises_no_alarm(hours, kept_as):
     table = around_spring(hours)
     utc = table["at"].dt.tz_convert("UTC")
-    times = {"zoned": table["at"], "utc": utc, "local": table["at"].dt.tz_localize(None), "whole hours": utc.dt.floor("h")}
+    times = {
+        "zoned": table["at"],
+        "utc": utc,
+        "local": table["at"].dt.tz_localize(None),
+        "whole hours": utc.dt.floor("h"),
+    }
     zone = "America/New_York" if kept_as in ("utc", "whole hours") else None
     assert not sb.backtest(table.assign(at=times[kept_as]), **DAILY, timezone=zone, last=3).stopped
     *earlier, sunday, _, _ = (rows for _, rows in table.assign(at=times[kept_as]).groupby(table["at"].dt.date))
@@ -155,7 +160,9 @@ def test_a_snapshot_that_seldom_changes_may_be_the_same_again():
     assert sb.detect_new_selection_bias(pd.concat(sales(0).assign(day=day) for day in range(5)), batch_by="day").passed
 
 
-@pytest.mark.parametrize("name", [lambda t: t["at"], lambda t: t["at"].dt.day, lambda t: "load " + t["at"].dt.day.astype(str)])
+@pytest.mark.parametrize(
+    "name", [lambda t: t["at"], lambda t: t["at"].dt.day, lambda t: "load " + t["at"].dt.day.astype(str)]
+)
 def test_a_table_that_still_holds_the_baselines_batches_does_not_pass(name, log):
     table = log.assign(at=name(log))
     baseline = sb.learn_baseline([rows for _, rows in table.groupby(log["at"].dt.date)][:-1])

@@ -80,7 +80,9 @@ def test_a_baseline_of_format_1_takes_in_batches_and_is_saved_as_format_2(tmp_pa
     table = pd.DataFrame({"kind": ["a", "b", "c"] * 190})
     sb.Baseline.load(STORED / "baseline-1.selbias").add(table).save(tmp_path / "b")
     assert json.loads(zipfile.Path(tmp_path / "b", "baseline.json").read_text())["version"] == 2
-    assert [*map(str, sb.detect_new_selection_bias(table.query("kind != 'c'"), tmp_path / "b").regions)] == ["kind = 'c'"]
+    assert [*map(str, sb.detect_new_selection_bias(table.query("kind != 'c'"), tmp_path / "b").regions)] == [
+        "kind = 'c'"
+    ]
 
 
 def test_a_baseline_of_format_2_still_opens():

@@ -89,8 +89,8 @@ def forecast(counts: Floats, sizes: Floats, phases: Whole, memory: int) -> Forec
     peers = (phases[:-1] == phases[-1]) & (sizes > 0)
     comparable = _comparable(shares, sizes, phases[:-1], peers)
 
-    older = comparable & (np.arange(len(sizes)) < max(len(sizes) - memory, _MIN_SOUND))[:, None]
-    level = np.maximum(_median(shares, comparable), _median(shares, older))
+    older = ((np.arange(len(sizes)) < max(len(sizes) - memory, _MIN_SOUND)) & (sizes > 0))[:, None]
+    level = np.maximum(_median(shares, comparable), _median(shares, comparable & older))
     low = comparable & (shares <= THINNED * level) & (level * sizes[:, None] >= _MIN_OUTAGE_ROWS)
     runs = run_starts(low, comparable).sum(axis=0)
     outage = low & (runs <= _MAX_OUTAGES) & ((comparable & ~low).sum(axis=0) >= _MIN_SOUND)
@@ -102,7 +102,7 @@ def forecast(counts: Floats, sizes: Floats, phases: Whole, memory: int) -> Forec
     least = np.where(same_day.any(axis=0), np.minimum(least, _median(shares, same_day)), least)
 
     # A count that comes in rare bursts can look steady on one weekday by chance. Its other days give it away.
-    quieter = ~comparable & (sizes > 0)[:, None]
+    quieter = ~comparable & older
     quieter &= _pooled(counts, sizes, quieter) < level
     return Forecast(
         share=_pooled(counts, sizes, recent),

@@ -68,7 +68,7 @@ class LabelTests:
         self._tests = max(sum(int((absence > _CANDIDATE).sum()) for absence in self._absence.values()), _FEWEST_TESTS)
         self._bars = {tally.column: self._bar(tally) for tally in tallies}
         self._settled = {tally.column: np.zeros(tally.regular, bool) for tally in tallies}
-        self._keys: dict[str, tuple[float, float, float]] = {}
+        self._rehearsals: dict[str, tuple[Floats, Floats]] = {}
         self.notes: list[str] = []
 
     def findings(self) -> Iterator[tuple[Found, Tally, Whole]]:
@@ -174,7 +174,7 @@ class LabelTests:
         needed = max(_MIN_KEYS_SHARE, situation.options.material_fraction)
         if rate * weight < _MIN_KEYS or share < needed:
             return None
-        usual, spread, usual_share = self._usual_absence(tally)
+        usual, spread, usual_share = self._usual_absence(tally, size)
         spread = max(spread, math.sqrt(max(usual * (1 - usual), 1 / weight) / weight))
         p_value = min(1.0, len(self.tallies) * float(ndtr((usual - rate) / spread / _KEYS_SPREAD)))
         is_plain = p_value < situation.options.alpha and (rate - usual) * weight >= _MIN_KEYS
@@ -197,24 +197,18 @@ class LabelTests:
         since = runs[0].since if len({run.since for run in runs}) == 1 else None
         return replace(found, since=since, new=(found.new[0] * (1 - usual_share / share), found.new[1])), values
 
-    def _usual_absence(self, tally: Tally) -> tuple[float, float, float]:
-        """The usual rate of absence, its spread, and the usual share of the rows that absent keys have."""
-        if tally.column not in self._keys:
-            timeline, batches = self._situation.timeline, np.flatnonzero(tally.sizes)
-            counts, figures = tally.counts[:-1, : tally.regular], []
-            for held in np.unique(batches[np.linspace(0, len(batches) - 1, _KEYS_REHEARSALS).astype(int)]):
-                others = sorted(set(batches) - {held}, key=lambda n: -abs(n - held)) or [held]
-                fitted = forecast(counts[others], tally.sizes[others], timeline.phases[[*others, held]], 0)
-                figures.append(_absent(fitted, counts[held], min(tally.sizes[held], np.median(tally.sizes[others]))))
-            rates, _, shares = np.transpose(figures)
-            if len(batches) == 1:  # Keys then stay away as often as chance has them do.
-                chance = np.exp(-self._absence[tally.column])
-                rates = np.average(chance, weights=1 - chance, keepdims=True)
-                shares = np.atleast_1d(chance @ tally.fitted.share)
-            usual = float(np.median(rates))
-            spread = _SPREAD_OF_NORMAL * float(np.median(abs(rates - usual)))
-            self._keys[tally.column] = usual, spread, float(np.median(shares))
-        return self._keys[tally.column]
+    def _usual_absence(self, tally: Tally, size: float) -> tuple[float, float, float]:
+        """In a batch of this size: the usual rate of absence, its spread, and the absent keys' share of the rows."""
+        if tally.column not in self._rehearsals:
+            self._rehearsals[tally.column] = _rehearsed(tally, self._situation.timeline.phases)
+        rates, shares = self._rehearsals[tally.column]
+        by_chance = _absent_by_chance(tally.fitted, size)
+        if not len(rates):
+            return by_chance[0], 0.0, by_chance[1]
+        # A smaller batch lacks more of them.
+        more = (by_chance - _absent_by_chance(tally.fitted, float(np.median(tally.sizes[tally.sizes > 0])))).clip(0)
+        spread = _SPREAD_OF_NORMAL * float(np.median(abs(rates - np.median(rates))))
+        return float(np.median(rates) + more[0]), spread, float(np.median(shares) + more[1])
 
     def _found(self, kind: LossKind, tally: Tally, values: Whole, p_value: float, description: str) -> Found:
         situation, fitted, rows = self._situation, tally.fitted, self._situation.comparison.rows[-1]
@@ -239,3 +233,21 @@ def _absent(fitted: Forecast, found: Floats, size: float) -> tuple[float, float,
     weights = -np.expm1(-fitted.surprise(0.0, size))
     absent, weight = found == 0, max(float(weights.sum()), 1e-9)
     return float(weights @ absent) / weight, weight, float(fitted.least @ absent)
+
+
+def _absent_by_chance(fitted: Forecast, size: float) -> Floats:
+    """The rate and the share of `_absent`, were all rows independent."""
+    weights, chance = -np.expm1(-fitted.surprise(0.0, size)), np.exp(-fitted.least * size)
+    return np.array([weights @ chance / max(weights.sum(), 1e-9), fitted.least @ chance])
+
+
+def _rehearsed(tally: Tally, phases: Whole) -> tuple[Floats, Floats]:
+    """The rate and the share of `_absent` when some earlier batches, each in turn, play the table."""
+    batches, counts, figures = np.flatnonzero(tally.sizes), tally.counts[:-1, : tally.regular], []
+    for held in np.unique(batches[np.linspace(0, len(batches) - 1, _KEYS_REHEARSALS).astype(int)]):
+        # The nearest come last, as the newest do in a forecast.
+        if len(others := batches[np.argsort(-abs(batches - held), kind="stable")][:-1]):
+            fitted = forecast(counts[others], tally.sizes[others], phases[[*others, held]], 0)
+            figures.append(_absent(fitted, counts[held], min(tally.sizes[held], np.median(tally.sizes[others]))))
+    rates, _, shares = np.reshape(figures, (-1, 3)).T
+    return rates, shares
