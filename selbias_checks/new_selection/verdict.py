@@ -210,7 +210,7 @@ def _sentence(loss: Loss, drift: bool) -> str:
     if loss.kind == "volume":
         since = f" Batches have been small since {loss.since}." if loss.since else ""
         return f"The batch has {loss.counts[-1]:,} rows, where about {loss.expected_counts[-1]:,} were expected.{since}"
-    expected, observed = _percent(loss.expected_share), _percent(loss.observed_share)
+    expected, observed = percent(loss.expected_share), percent(loss.observed_share)
     if loss.kind == "gap":
         lead = f"{loss.description}. " if loss.description else ""
         return f"{lead}Rows with {loss.region} should be about {expected} of this batch and are {observed}."
@@ -219,7 +219,7 @@ def _sentence(loss: Loss, drift: bool) -> str:
     return f"Rows with {loss.name} were {expected} of {source} and are {observed} of this one.{since}"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "under 0.1%"
     return f"{share:.0%}" if 0.095 <= share <= 0.99 else f"{share:.1%}".replace(".0%", "%")
