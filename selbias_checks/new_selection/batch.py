@@ -9,9 +9,12 @@ import pandas as pd
 
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.search.columns import CodedColumn, Scale, coded
+from selbias_checks.regions.writing import write_value
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.batches import Batching
 from selbias_checks.tables.column_types import ColumnType, Storage
+from selbias_checks.tables.derived import derive
+from selbias_checks.tables.filters import UNITS, Count
 from selbias_checks.tables.groups import label_text
 from selbias_checks.tables.roles import Role
 
@@ -66,6 +69,13 @@ class Reading:
     opaque: Collection[str]
     """Of these, only whether a row has a value is sampled."""
     measured: Collection[str] = ()
+    texts: Collection[str] = ()
+    """Of these, the sample also holds the counts that `count_names` lists."""
+
+
+def count_names(text: str) -> dict[str, Count]:
+    """The counts of a column of text, by the names under which a batch holds them, such as `length(text)`."""
+    return {write_value(count): count for count in (Count(text, unit) for unit in UNITS)}
 
 
 def folded(name: str) -> str:
@@ -128,6 +138,7 @@ def like_earlier(table: Table, columns: Sequence[str], earlier: Sequence[Batch])
         counted=[name for name in columns if folded(name) in counted and name not in nested],
         opaque=nested | {name for name in columns if folded(name) not in shown},
         measured={name for name in columns if folded(name) in measured},
+        texts=[name for name in columns if table.kinds[name] == "text" and shown & {*map(folded, count_names(name))}],
     )
 
 
@@ -148,6 +159,8 @@ def read_batches(
     batches = []
     for n, frame in enumerate(frames):
         columns = {name: _sampled(frame[name], table.kinds[name], name in reading.opaque) for name in reading.columns}
+        for label, count in (pair for name in reading.texts for pair in count_names(name).items()):
+            columns.setdefault(label, coded(derive(count, frame[count.text]).to_pandas(), "number"))
         by_value = {name: counts.values[name][1][n] for name in indexes}
         tallies = {name: pd.Series(found[found > 0], indexes[name][found > 0]) for name, found in by_value.items()}
         batches.append(Batch(names[n], rows[n], columns, tallies, measured=measured, too_many=too_many))

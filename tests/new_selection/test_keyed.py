@@ -138,7 +138,7 @@ def test_a_lost_topic_is_described_by_its_words():
     result = losing((TOPICS == 1) | ~TEXT_SPLIT, TEXTS)
     assert result.losses[0].kind == "words"
     assert overlap(result, TEXTS, TOPICS == 1) > 0.75
-    assert result.losses[0].description.startswith("any of the words '")
+    assert result.losses[0].examples[0][:20] in set(TEXTS.text[TOPICS == 1].str[:20])
 
 
 def test_a_list_of_words_that_a_text_must_have_is_found():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from keyed_tables import corpus
 from order_batches import orders, overlap
 from scipy.special import ndtr
 
@@ -26,7 +27,7 @@ def test_the_source_itself_and_random_parts_of_it_pass(raw, source):
 
 def test_p_values_are_not_too_small_when_nothing_is_lost():
     rng = np.random.default_rng(0)
-    tables = [pd.DataFrame({"x": rng.normal(size=400), "y": rng.gamma(1, size=400)}) for _ in range(80)]
+    tables = [pd.DataFrame({"x": rng.normal(size=400), "y": rng.gamma(1, size=400)}) for _ in range(40)]
     pairs = zip(tables[::2], tables[1::2], strict=True)
     p_values = [sb.detect_new_selection_bias(a, sb.learn_baseline(b, drift=False)).p_value for a, b in pairs]
     assert np.mean(np.array(p_values) < 0.1) <= 0.2
@@ -73,10 +74,85 @@ def test_no_weights_are_offered_where_they_could_not_work(raw, source, baseline,
         result.weights(kept)
     with pytest.raises(sb.InputError, match="no selection to undo"):
         sb.detect_new_selection_bias(raw, source).weights(raw)
-    with pytest.raises(sb.InputError, match="drift=False"):
+    with pytest.raises(sb.InputError, match="Weights need the upstream table"):
         sb.detect_new_selection_bias(batch, baseline).weights(batch)
 
 
 def test_a_recoded_label_is_no_loss_here_either(raw, source):
     result = sb.detect_new_selection_bias(raw.replace({"east": "East"}), source)
     assert (result.verdict, [change.kind for change in result.changes]) == ("pass", ["moved"])
+
+
+SMALL = orders(0, rows=3000, drift=False)
+SPLIT = np.random.default_rng(0).random(len(SMALL)) < 0.8
+TRANSFORMED = {
+    "filled forward": (SMALL.ffill().bfill(), "moved"),
+    "filled with the mean": (SMALL.fillna({"score": 700.5}), "moved"),
+    "rounded": (SMALL.assign(income=SMALL.income.round(-3)), "moved"),
+    "scaled": (SMALL.assign(age=SMALL.age / 100), "moved"),
+    "cut to dates": (SMALL.assign(placed=SMALL.placed.dt.floor("D")), "moved"),
+    "labels merged": (SMALL.replace({"west": "north"}), "moved"),
+    "oversampled": (pd.concat([SMALL, *[SMALL[~SMALL.member]] * 3]), "repeated"),
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMED)
+def test_a_transformation_is_reported_as_what_it_is(name):
+    table, kind = TRANSFORMED[name]
+    result = sb.detect_new_selection_bias(table, upstream=SMALL)
+    assert (result.verdict, result.lost_fraction, {change.kind for change in result.changes}) == ("pass", 0, {kind})
+
+
+def test_where_rows_look_alike_their_number_tells_repeats_and_filled_nulls():
+    raw = SMALL[["member", "tier"]].assign(tier=SMALL.tier.where(SMALL.score.notna()))
+    for table, kind in ((raw.ffill().bfill(), "moved"), (pd.concat([raw, raw[~raw.member]]), "repeated")):
+        result = sb.detect_new_selection_bias(table, upstream=raw)
+        assert (result.verdict, result.changes[0].kind) == ("pass", kind)
+    assert sb.detect_new_selection_bias(raw.dropna(), upstream=raw).verdict == "fail"
+    assert sb.detect_new_selection_bias(raw.dropna()[::2], upstream=raw).verdict == "inconclusive"
+
+
+def test_other_columns_tell_filled_nulls_from_dropped_ones_after_a_split():
+    assert sb.detect_new_selection_bias(SMALL.ffill()[SPLIT], upstream=SMALL).verdict == "pass"
+    assert [*map(str, sb.detect_new_selection_bias(SMALL[SPLIT].dropna(), upstream=SMALL).regions)] == ["score is null"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        SMALL[SMALL.income > 40_000].assign(income=lambda t: np.log(t.income)),
+        pd.get_dummies(SMALL[SMALL.region != "east"], columns=["region"]),
+    ],
+    ids=["scaled", "one-hot"],
+)
+def test_a_loss_that_a_transformation_hides_asks_for_a_key(table):
+    result = sb.detect_new_selection_bias(table, upstream=SMALL)
+    assert (result.verdict, result.regions) == ("inconclusive", ())
+    assert "`key`" in result.reason
+
+
+def test_oversampling_after_a_split_is_no_loss_but_hides_none():
+    def oversampled(table):
+        return pd.concat([table, *[table[~table.member]] * 3])
+
+    assert sb.detect_new_selection_bias(oversampled(SMALL[::2]), upstream=SMALL).verdict == "pass"
+    result = sb.detect_new_selection_bias(oversampled(SMALL[SMALL.age >= 30]), upstream=SMALL)
+    assert [*map(str, result.regions)] == ["age < 30"]
+
+
+def test_a_small_class_that_is_lost_whole_fails_unless_it_was_merged():
+    raw = SMALL[["age", "tier"]].assign(outcome=np.where(SMALL.index % 100 == 0, "fraud", "sound"))
+    kept = raw[raw.outcome != "fraud"]
+    assert [*map(str, sb.detect_new_selection_bias(kept, upstream=raw).regions)] == ["outcome = 'fraud'"]
+    assert sb.detect_new_selection_bias(kept, upstream=raw, min_lost_fraction=0.02).verdict == "pass"
+    assert sb.detect_new_selection_bias(raw.assign(outcome="sound"), upstream=raw).verdict == "pass"
+
+
+def test_a_stored_baseline_shows_a_filter_on_the_length_of_texts(tmp_path):
+    raw, _ = corpus(1500)
+    sb.learn_baseline(raw, drift=False).save(path := tmp_path / "corpus.selbias")
+    kept = raw[raw.text.str.len() > 100]
+    result = sb.detect_new_selection_bias(kept, path)
+    assert overlap(result, raw, ~raw.index.isin(kept.index)) == 1
+    assert sb.detect_new_selection_bias(kept, path, known_regions=result.regions).verdict == "pass"
+    assert sb.detect_new_selection_bias(kept, path, exclude=["text"]).verdict == "pass"

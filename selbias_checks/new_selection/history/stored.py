@@ -176,7 +176,8 @@ class Baseline:
         # An identifier that the user names is watched.
         opaque = nested | (set() if self.named else set(own.opaque) & set(earlier.opaque))
         counted = [name for name in types if name in {*own.counted, *earlier.counted} and name not in nested]
-        return Reading(own.columns, counted, opaque, {*own.measured, *earlier.measured})
+        texts = [name for name, column in types.items() if column.role == Role.TEXT and not self.drift]
+        return Reading(own.columns, counted, opaque, {*own.measured, *earlier.measured}, texts)
 
     def _holding(self, batches: Sequence[Batch], keys: set[str]) -> Self:
         size = sample_size(max(len(batch.columns) for batch in batches), len(batches))

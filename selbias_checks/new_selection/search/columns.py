@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-
-from selbias_checks.tables.dates import as_dates
 
 Floats = NDArray[np.float64]
 Label = str | int | float | bool
@@ -64,14 +61,12 @@ class CodedColumn:
 
 
 def coded(series: pd.Series, kind: str) -> CodedColumn:
-    """A column of `Table.sample_rows`, given its entry in `Table.kinds`."""
+    """A column of `Table.sample_rows`, given its entry in `Table.kinds`. It must not be nested."""
     if kind in ("number", "boolean"):
         numbers = series.to_numpy(np.float64, na_value=np.nan).clip(-LARGEST, LARGEST)
         return CodedColumn(Scale.NUMBER if kind == "number" else Scale.FLAG, numbers)
-    if (dates := as_dates(series)) is not None:
+    if kind == "date":
+        dates = series.to_numpy("datetime64[us]")
         return CodedColumn(Scale.DATE, np.where(np.isnat(dates), np.nan, dates.astype(np.int64) / 1e6))
     codes, distinct = pd.factorize(series)
-    labels: list[Any] = distinct.tolist()
-    # A label of another type, such as pandas.cut's intervals, cannot be written in a rule.
-    column = CodedColumn(Scale.LABEL, np.where(codes < 0, np.nan, codes), tuple(labels))
-    return column if all(isinstance(label, Label) for label in labels) else column.opaque()
+    return CodedColumn(Scale.LABEL, np.where(codes < 0, np.nan, codes), tuple(distinct.tolist()))
