@@ -1,6 +1,7 @@
 """The commands. Whatever is slow to import is imported inside them, so that help comes at once."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -133,21 +134,27 @@ def failure_rate(options: FailureRateOptions, source: Source, delivery: Delivery
 
 @app.command()
 @with_flags(omit=("on_inconclusive", "file"))
-def suggest(options: SelectionOptions, source: Source, files: Batches = None, as_json: Json = False) -> int:
+def suggest(
+    options: SelectionOptions,
+    source: Source,
+    files: Batches = None,
+    batch_by: Annotated[str | None, flag("A column that splits one table into batches.", CHECK)] = None,
+    every: Annotated[str | None, flag("The length of a batch: hour, day, week or month.", CHECK)] = None,
+    as_json: Json = False,
+) -> int:
     """Propose boundaries to accept, as text to review and save for --known-boundaries @FILE."""
-    batches = source.batches(files or [])
+    batches, needs = source.batches(files or []), needs_of(options)
+    if batch_by is not None and needs.others is not None:
+        needs = replace(needs, others=[*needs.others, batch_by])
     with output.progress() as progress, ExitStack() as stack:
-        from selbias_checks.selection.suggest import suggest_findings
+        from selbias_checks.selection.suggest import explained_suggestions
 
         tables = []
         for batch in batches:
             with output.naming(which := batch.file if batches[1:] else None):
                 tell = output.remarks_on(which)
-                tables.append(stack.enter_context(batch.open(needs_of(options), tell, len(batches))))
-        findings = suggest_findings(tables, options, progress)
-    explained = dict.fromkeys(options.known_boundaries, "Already accepted.")
-    for finding in findings:
-        explained.setdefault(finding.rule, finding.explanation)
+                tables.append(stack.enter_context(batch.open(needs, tell, len(batches))))
+        explained = explained_suggestions(tables, options, progress, batch_by=batch_by, every=every)
     if as_json:
         output.write_json(list(explained))
     else:

@@ -127,6 +127,8 @@ def test_only_what_most_batches_show_is_suggested(selbias):
     line = "suggest --columns income,debt --method edge --json"
     found = [json.loads(selbias(f"{line} clean.csv cut.csv {last}.csv")[1]) for last in ("cut", "clean")]
     assert list(map(len, found)) == [1, 0]
+    pd.concat([CLEAN, CUT, CUT], keys=[1, 2, 3], names=["week", "row"]).to_csv("weeks.csv")
+    assert json.loads(selbias(f"{line} weeks.csv --batch-by week")[1]) == found[0]
 
 
 def test_an_excluded_column_is_not_refused(selbias):
