@@ -13,8 +13,9 @@ DECISION_LOG = {
     "decision_maker": "officer",
     "policy": "model_approves",
     "engine": "laplace",
+    "model": "bell",
 }
-"""The policy's true failure rate is near 0.15, so it clears `LOOSE` and misses `STRICT`."""
+"""The policy's true failure rate is near 0.15, so it clears `LOOSE` and misses `STRICT`. The fit is the quickest."""
 LOOSE, STRICT = 0.45, 0.02
 
 

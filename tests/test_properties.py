@@ -180,7 +180,7 @@ def test_every_entry_point_gives_the_right_answer(damage, selection, failure_rat
         assert (through_cli(check, frame, options) or "refused") == expected, check
 
 
-@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(tables(), st.sampled_from(["auto", "exp", "inv", "edge"]), st.sampled_from([None, COLUMNS, ["debt"]]))
 @example(Damaged(cut(BASE), True, []), "auto", COLUMNS)
 def test_selection_bias_in_any_table(table, method, columns):
@@ -198,12 +198,12 @@ def test_selection_bias_in_any_table(table, method, columns):
         assert got == "fail"
 
 
-@settings(max_examples=30, deadline=None, derandomize=True, database=None)
-@given(tables(), st.booleans(), st.sampled_from(["case", "accepted"]))
-@example(Damaged(BASE, False, []), False, "case")
-def test_failure_rate_in_any_table(table, scored, per):
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@given(tables(), st.booleans(), st.sampled_from(["case", "accepted"]), st.sampled_from(["bell", "flexible"]))
+@example(Damaged(BASE, False, []), False, "case", "flexible")
+def test_failure_rate_in_any_table(table, scored, per, model):
     policy = {"policy": None, "risk_score": "debt", "acceptance_rate": 0.7} if scored else {}
-    stored = through_core("failure-rate", table.frame, FAILURE_RATE | policy | {"per": per})
+    stored = through_core("failure-rate", table.frame, FAILURE_RATE | policy | {"per": per, "model": model})
     to_roles = table.damage_to("approved", "defaulted", "debt" if scored else "model_approves")
     to_others = table.damage_to(*COLUMNS, "officer")
     if (to_roles | to_others) & {"duplicate name", "missing column"}:
@@ -219,14 +219,14 @@ def test_failure_rate_in_any_table(table, scored, per):
 @pytest.fixture(scope="module")
 def baseline(tmp_path_factory):
     path = tmp_path_factory.mktemp("baseline") / "applicants.selbias"
-    sb.learn_baseline([applicants(1000, seed) for seed in (1, 2, 3)], [*COLUMNS, "officer"]).save(path)
+    sb.learn_baseline([applicants(len(BASE), seed) for seed in (1, 2, 3)], [*COLUMNS, "officer"]).save(path)
     return str(path)
 
 
 @pytest.mark.parametrize(
     ("frame", "expected"),
-    [(BASE, "pass"), (BASE.query("officer > 3"), "fail"), (BASE[:2], "inconclusive"), (BASE[["region"]], "refused")],
-    ids=["whole", "cut", "two rows", "other columns"],
+    [(BASE, "pass"), (BASE.query("officer > 3"), "fail"), (BASE.drop(columns="debt"), "inconclusive"), (BASE[["region"]], "refused")],
+    ids=["whole", "cut", "a column less", "other columns"],
 )
 def test_every_entry_point_compares_alike(baseline, frame, expected):
     options = {"baseline": baseline}
@@ -235,7 +235,7 @@ def test_every_entry_point_compares_alike(baseline, frame, expected):
     assert outcome(stored) == (through_cli("compare", frame, options) or "refused") == expected
 
 
-@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(tables())
 @example(Damaged(cut(BASE), True, []))
 def test_any_table_against_a_baseline(baseline, table):

@@ -53,7 +53,7 @@ def test_gx_gives_the_core_result(path):
 
 
 def test_a_batch_too_small_to_judge_has_no_observed_value(path):
-    outcome = gx_batch(WHOLE[:5]).validate(ExpectNoNewSelectionBias(baseline=path))
+    outcome = gx_batch(WHOLE[:5]).validate(ExpectNoNewSelectionBias(baseline=path, volume=False))
     assert (outcome.success, outcome.result["observed_value"]) == (False, None)
 
 

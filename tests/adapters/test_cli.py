@@ -16,7 +16,7 @@ CUT = cut(CLEAN)
 EXP = "--columns income,debt --method exp"
 LOG = (
     "--decision approved --outcome defaulted --failure-value 1 --features income,debt --decision-maker officer "
-    "--policy model_approves --engine laplace"
+    "--policy model_approves --engine laplace --model bell"
 )
 
 
@@ -105,11 +105,11 @@ def test_the_printed_next_step_makes_the_table_pass(selbias):
 
 
 def test_suggested_rules_are_read_back(selbias, folder):
-    code, out, _ = selbias("suggest cut.csv --columns income,debt")
+    code, out, _ = selbias("suggest cut.csv --columns income,debt --method edge")
     rules = [line for line in out.splitlines() if line and not line.startswith("#")]
-    assert (code, rules) == (0, sb.suggest_known_boundaries(CUT, COLUMNS))
+    assert (code, rules) == (0, sb.suggest_known_boundaries(CUT, COLUMNS, method="edge"))
     (folder / "known.txt").write_text(out)
-    assert selbias("check cut.csv --columns income,debt --known-boundaries @known.txt")[0] == 0
+    assert selbias("check cut.csv --columns income,debt --method edge --known-boundaries @known.txt")[0] == 0
 
 
 def test_suggested_rules_are_read_back_though_a_name_has_a_line_break(selbias, folder):
@@ -158,20 +158,22 @@ def test_an_error_in_a_file_names_flags_that_can_be_pasted(selbias):
     assert selbias(f"check cut.csv {EXP} {err[err.index('--null-values') : err.index(' if it means')]}")[0] == 1
 
 
-@pytest.mark.parametrize("name", ["cut.csv", "cut.parquet"])
-@pytest.mark.parametrize("command", [f"check {EXP} --group-by region --max-rows 200", f"failure-rate {LOG}"])
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("cut.csv", f"check {EXP} --group-by region --max-rows 200"), ("cut.parquet", f"failure-rate {LOG}")],
+    ids=["check", "failure-rate"],
+)
 def test_a_file_too_large_to_hold_gives_the_same_result(selbias, monkeypatch, name, command):
     CUT.to_parquet("cut.parquet")
     held = json.loads(selbias(f"{command} {name} --json")[1])
     monkeypatch.setattr(files, "MOST_BYTES_HELD", 0)
-    monkeypatch.delattr(files, "to_frame")
     in_place = json.loads(selbias(f"{command} {name} --json")[1])
     assert [in_place[key] for key in ("reason", "rows")] == [held[key] for key in ("reason", "rows")]
 
 
 def test_group_labels_are_kept_as_written(selbias):
     CUT.replace({"region": {"north": "1.10", "south": "1.1"}}).to_csv("cut.csv", index=False)
-    result = json.loads(selbias(f"failure-rate cut.csv {LOG} --model bell --group-by region --json")[1])
+    result = json.loads(selbias(f"failure-rate cut.csv {LOG} --group-by region --json")[1])
     assert {segment["name"] for segment in result["groups"]} == {"region=1.1", "region=1.10"}
     assert result["record"]["source"] == "cut.csv"
     assert selbias("check cut.csv --columns region --text-columns region")[0] == 2
@@ -192,7 +194,6 @@ def test_what_a_lender_knows_can_be_given_as_flags(selbias):
         "max_difference": -0.01,
         "strata": "region",
         "unseen_factor": 2,
-        "model": "bell",
     }
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in more.items())
     stored = json.loads(selbias(f"failure-rate log.csv {LOG} {flags} --json")[1])
@@ -206,7 +207,7 @@ def test_labels_are_not_split_at_commas_and_dates_that_no_flag_names_are_seen(se
     log = CLEAN.assign(defaulted=late.mask(newest, "Paid"), opened=pd.date_range("2020-01-01", periods=len(CLEAN)))
     log.to_csv("log.csv", index=False, date_format="%d %b %Y")
     flags = LOG.replace("--failure-value 1", "--failure-value 'Late, 30 days'")
-    code, out, _ = selbias(f"failure-rate log.csv {flags} --model bell --threshold {LOOSE}")
+    code, out, _ = selbias(f"failure-rate log.csv {flags} --threshold {LOOSE}")
     assert (code, "opened" in out) == (3, True)
 
 

@@ -25,7 +25,7 @@ LOG = applicants(1200).assign(
     chance=0.7,
 )
 LOG["age"] = pd.Timestamp("2024-06-01") - LOG["opened"]
-POLICY = {**DECISION_LOG, "threshold": LOOSE, "model": "bell"}
+POLICY = {**DECISION_LOG, "threshold": LOOSE}
 
 
 def assert_all_agree(frame, function, expectation, check, options):
