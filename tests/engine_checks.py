@@ -38,6 +38,13 @@ def assert_names_the_lost_rows(load):
     assert (result.rows.seen, result.rows.used, result.losses[0].rows_found) == ((~lost).sum() + 7, 2000, 7)
 
 
+def assert_judges_the_newest_batch_by_its_own_history(load):
+    rows = orders(range(6), rows=400)
+    lost = (rows.channel == "shop") & (rows.week == rows.week.max())
+    result = sb.detect_new_selection_bias(load(rows[~lost]), batch_by="week", every="week")
+    assert [str(region) for region in result.regions] == ["channel = 'shop'"]
+
+
 def assert_finds_cuts_on_dates_and_on_numbers_in_text(load):
     rng = np.random.default_rng(0)
     days, income = rng.normal(0, 90, 6000).round(), rng.normal(60, 10, 6000).round(2)
@@ -65,6 +72,7 @@ def assert_counts_the_whole_log_under_every_option(load):
 
 WHOLE_CHECKS = [
     assert_names_the_lost_rows,
+    assert_judges_the_newest_batch_by_its_own_history,
     assert_finds_cuts_on_dates_and_on_numbers_in_text,
     assert_counts_the_whole_log_under_every_option,
 ]

@@ -44,7 +44,7 @@ class TestSQLite(SqlContract):
     dialect = "sqlite"
     caseless = "NOCASE"
     has_decimals = False
-    width = 1000
+    width = 1000  # It refuses an expression that is this deep.
 
     def test_text_in_a_numeric_column_is_not_read_as_zero(self, engine):
         name = write(engine, pa.table({"x": [1 / 3] * 6000}))

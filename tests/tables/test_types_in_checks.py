@@ -1,0 +1,58 @@
+"""Whatever a column's type, the checks examine it or count its nulls, and a change of type alone is no loss."""
+
+import datetime
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import selbias_checks as sb
+
+
+def customers(seed, rows=1000):
+    rng = np.random.default_rng(seed)
+    age = rng.normal(45, 12, rows).clip(0, 92).astype(int)
+    rate = np.where(age > 50, 0.7, rng.choice([0.1, 0.2], rows))
+    return pd.DataFrame({"age": age, "rate": rate, "senior": age > 50, "amount": rng.lognormal(size=rows)})
+
+
+*PAST, TODAY = map(customers, range(5))
+KEPT = (TODAY.age <= 50).to_numpy()
+
+
+def assert_names_the_loss(baseline, today):
+    whole = sb.detect_new_selection_bias(today, baseline)
+    assert (whole.verdict, whole.changes) == ("pass", ())
+    regions = sb.detect_new_selection_bias(today[KEPT], baseline).regions
+    assert np.any([region.contains(today) for region in regions], axis=0).tolist() == (~KEPT).tolist()
+
+
+COLUMNS = {
+    "duration": lambda t: pd.to_timedelta(t.age, "D"),
+    "time of day": lambda t: [datetime.time(age // 4, age % 4 * 15) for age in t.age],
+    "interval": lambda t: pd.cut(t.age, [-1, 30, 50, 99]),
+    "uuid": lambda t: [uuid.UUID(int=7919**7 * (age // 17 + 3)) for age in t.age],
+    "long label": lambda t: np.where(t.senior, "a" * 120, "b" * 120),
+    "near 2**62": lambda t: 2**62 + t.age // 17,
+    "last date": lambda t: pd.Series([datetime.datetime.max if old else None for old in t.senior], dtype=object),
+    "list": lambda t: [[1, 2] if old else None for old in t.senior],
+}
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_a_loss_shows_in_a_column_of_any_type(name):
+    *past, today = (pd.DataFrame({"x": COLUMNS[name](t), "amount": t.amount}) for t in (*PAST, TODAY))
+    assert_names_the_loss(sb.learn_baseline(past), today)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("age", "category"), ("age", str), ("rate", "float32"), ("senior", str)])
+def test_a_change_of_type_is_no_loss_and_hides_none(name, dtype):
+    *past, today = (t[[name, "amount"]] for t in (*PAST, TODAY))
+    assert_names_the_loss(sb.learn_baseline(past), today.astype({name: dtype}))
+
+
+def test_no_column_stops_the_check_of_one_table():
+    table = TODAY.assign(**COLUMNS, raw=b"\xff", vector=[np.ones(2)] * len(TODAY))
+    result = sb.detect_selection_bias(table, method="gap")
+    assert {*result.columns, *result.skipped_columns} == set(table)
