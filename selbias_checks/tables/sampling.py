@@ -31,11 +31,17 @@ TICKETS = 2**31 - 1
 """Tickets lie below this prime, which is small enough that a product of two fits a signed 64-bit integer."""
 
 _DEGREE = 5
+"""Of the polynomial that gives tickets. Any six of them are then independent."""
 _BLOCK = 1 << 16
+"""Rows that are worked on at once, so that temporary arrays stay small beside the table."""
 _LONG_RUN = 1 << 11
+"""A longer run of ties is searched on its own, and shorter ones are sorted together."""
 _LANES = 1 << 14
+"""Tickets that advance together. Their six differences fit a processor's cache."""
 _SLOTS = 1 << 19
-_PROBE_ROWS = 1 << 10
+"""Many more than a sample has rows, so that most slots hold no winner and their rows are never sorted."""
+_RANGE_ROWS = 1 << 10
+"""Rows that show a column's usual range. A poor guess only costs time."""
 
 
 def ticket(rank: Any, seed: int, constant: Callable[[int], Any] = int) -> Any:
@@ -100,7 +106,7 @@ def _all_tickets(count: int, seed: int) -> Iterator[tuple[int, NDArray[np.uint32
 
 def _slots(values: NDArray[Any], count: int) -> NDArray[np.unsignedinteger]:
     """For each value, one of `count` even slots over the usual range. A higher value never has a lower slot."""
-    probe = values[:: 1 + len(values) // _PROBE_ROWS].astype(float)
+    probe = values[:: 1 + len(values) // _RANGE_ROWS].astype(float)
     probe = probe[np.isfinite(probe)]
     low, high = (probe.min(), probe.max()) if len(probe) else (0.0, 0.0)
     # In halves, which cannot overflow.

@@ -54,6 +54,7 @@ class Flavour:
     """Whether a column of numbers may hold text in some rows."""
     grouping_sets: bool = False
     counts_per_query: int = 200
+    """Well within the columns that any engine allows in an answer."""
     sort_keys: int | None = None
     """The most columns that rows can be ranked by."""
     long_text: str | None = None
