@@ -35,7 +35,6 @@ def first_looks(tables: list[tuple[str, pd.DataFrame]], rng: np.random.Generator
         outcomes["Untouched: fails on a rule of over three columns"].append(widest > 3)
         outcomes[UNJUDGED].append(result.verdict == "inconclusive")
         outcomes["Untouched: another seed changes the verdict"].append(result.verdict != reseeded.verdict)
-        outcomes['Untouched: fails `method="exp"`'].append(not sb.detect_selection_bias(frame, method="exp"))
         outcomes["A cut on one column is found"].append(finds_a_new_cut(frame, rng, 1))
         if len(measured(frame)) > 1:
             outcomes["A cut on two or three columns is found"].append(finds_a_new_cut(frame, rng, 3))
@@ -58,10 +57,21 @@ def last_batches(name: str) -> list[pd.DataFrame]:
 def next_batches(streams: Iterator[list[pd.DataFrame]], rng: np.random.Generator) -> Outcomes:
     outcomes = defaultdict(list)
     for *earlier, batch in streams:
-        known = sb.suggest_known_boundaries(earlier[-1])
-        outcomes["The next batch does not pass"].append(not sb.detect_selection_bias(batch, known_boundaries=known))
-        for _ in range(2):
-            outcomes["A new cut on one column is found"].append(finds_a_new_cut(batch, rng, 1, known_boundaries=known))
+        history = pd.concat(rows.assign(batch_number=number) for number, rows in enumerate(earlier))
+        try:
+            lists = {
+                "one batch": sb.suggest_known_boundaries(earlier[-1]),
+                "`batch_by`": sb.suggest_known_boundaries(history, batch_by="batch_number"),
+            }
+        except sb.InputError:  # Its only numbers are identifiers.
+            continue
+        seeds = rng.integers(2**32, size=2)
+        for source, known in lists.items():
+            passed = sb.detect_selection_bias(batch, known_boundaries=known).passed
+            outcomes[f"From {source}: the next batch does not pass"].append(not passed)
+            for seed in seeds:
+                found = finds_a_new_cut(batch, np.random.default_rng(seed), 1, known_boundaries=known)
+                outcomes[f"From {source}: a new cut on one column is found"].append(found)
     return outcomes
 
 
@@ -84,8 +94,8 @@ survey's ages, and nobody has labelled which. So not every failure is a false al
 
 {rates(first_looks(tables[::3], rng))}
 
-The tables that have a `year` were also split into real consecutive batches of at least {BATCH_ROWS} rows. The boundaries
-suggested from the last batch but one were accepted, unread, for the last.
+The tables that have a `year` were also split into real consecutive batches of at least {BATCH_ROWS} rows. Boundaries were
+suggested from the last batch but one, or with `batch_by` from up to three, and accepted unread for the last.
 
 {rates(next_batches(streams, rng))}
 """
