@@ -65,13 +65,12 @@ def next_batches(streams: Iterator[list[pd.DataFrame]], rng: np.random.Generator
             }
         except sb.InputError:  # Its only numbers are identifiers.
             continue
-        seeds = rng.integers(2**32, size=2)
+        seed = rng.integers(2**32)
         for source, known in lists.items():
             passed = sb.detect_selection_bias(batch, known_boundaries=known).passed
             outcomes[f"From {source}: the next batch does not pass"].append(not passed)
-            for seed in seeds:
-                found = finds_a_new_cut(batch, np.random.default_rng(seed), 1, known_boundaries=known)
-                outcomes[f"From {source}: a new cut on one column is found"].append(found)
+            found = finds_a_new_cut(batch, np.random.default_rng(seed), 1, known_boundaries=known)
+            outcomes[f"From {source}: a new cut on one column is found"].append(found)
     return outcomes
 
 

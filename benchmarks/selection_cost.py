@@ -18,7 +18,7 @@ from selbias_checks.selection.detectors import DETECTORS
 
 
 def seconds(job: Callable[[], object]) -> float:
-    return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=3))
+    return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=2))
 
 
 def megabytes(job: Callable[[], object]) -> float:
@@ -45,7 +45,7 @@ def report(scale: float = 1.0) -> str:
         lines.append([f"`{method}`", f"{rows:,}", str(columns), verdict, *figures])
     return f"""## Time and memory
 
-Processor time on one thread, the best of three calls, on a Gaussian frame with a hard cut, also as a multiple of the {unit:.2f} s that `pandas.read_csv`
+Processor time on one thread, the better of two calls, on a Gaussian frame with a hard cut, also as a multiple of the {unit:.2f} s that `pandas.read_csv`
 takes for {million:,} rows of 5 columns. Memory is the peak beyond the frame, by `tracemalloc`, which sees NumPy's arrays
 but not PyTorch's; those hold only the sample.
 

@@ -138,10 +138,3 @@ def _boundaries(survey: Survey, options: SelectionOptions) -> Iterator[Finding]:
     for finding in distinct(new, footprints):
         fails = finding.status == "counts" and finding.p_value * len(detectors_for(options.method)) <= options.alpha
         yield finding if fails else dataclasses.replace(finding, explanation=f"Borderline: {finding.explanation}")
-
-
-def suggest_findings(table: Any, options: SelectionOptions, progress: Progress | None = None) -> list[Any]:
-    from types import SimpleNamespace
-
-    explained = explained_suggestions(table, options, progress)
-    return [SimpleNamespace(rule=rule, explanation=why) for rule, why in explained.items()]
