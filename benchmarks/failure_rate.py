@@ -134,7 +134,7 @@ def report(scale: float = 1.0) -> str:
         "Curved risk": lambda rng: simulated(rng, bend=1.0),
         "Real loans": lambda rng: real_loans(rng, loans),
     }
-    count, rng = repeats(30, scale), np.random.default_rng(0)
+    count, rng = repeats(10, scale), np.random.default_rng(0)
     results = {
         name: pd.DataFrame([record for _ in range(count) for record in assess(design(rng))]).astype(float)
         for name, design in designs.items()

@@ -23,6 +23,8 @@ MIN_REVERSAL = 0.005
 MAX_SKILL_SPREAD = 0.2
 """Nor is a smaller standard deviation in the log odds of failure among equally lenient ones."""
 
+_MAX_SCORE = 3  # In standard deviations, so that one outlier cannot unbalance a decision maker.
+_LENIENCY_GROUPS = (3, 8)  # Coarse and fine, for decision makers who have too few cases to be compared singly.
 _MIN_COMPARED_CASES = 30  # For the normal approximation of a share.
 _MAX_COMPARED = 300  # Every pair is compared, so the cost is quadratic.
 _MIN_TREND_MAKERS = 8  # Twice the parameters of the cubic that they are fitted by.
@@ -98,7 +100,7 @@ def balance_p_value(cases: Cases, stratum: NDArray[np.intp], signal: Array) -> f
     unevenness = np.bincount(home, 1 / sizes) - (makers**2 + 2 * (makers - 1)) / count
     p_values = []
     for column in (*feature_columns(cases.design), signal[:TESTED_ROWS]):
-        values = np.clip(column, -3, 3)
+        values = np.clip(column, -_MAX_SCORE, _MAX_SCORE)
         values -= (np.bincount(stratum, values) / count)[stratum]
         squares = values * values
         spread = np.bincount(stratum, squares) / count
@@ -147,7 +149,7 @@ def rankings_differ(cases: Cases, stratum: NDArray[np.intp]) -> bool:
     place[order] = (np.cumsum(seen[order]) - seen[order] / 2 - (np.cumsum(totals) - totals)[pool[order]]) / totals[
         pool[order]
     ]
-    for labels in (np.arange(len(seen)), *(pool * parts + (place * parts).astype(int) for parts in (3, 8))):
+    for labels in (np.arange(len(seen)), *(pool * parts + (place * parts).astype(int) for parts in _LENIENCY_GROUPS)):
         _, first, group = np.unique(labels, return_index=True, return_inverse=True)
         sizes = np.bincount(group, seen)
         average = sums_by(group, len(sizes)) @ sparse.diags_array(seen / sizes[group])

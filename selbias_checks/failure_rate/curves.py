@@ -26,12 +26,12 @@ LOG_ODDS_AGAINST = 2.0
 MAX_COLUMNS = 60
 """That the chosen terms may add."""
 
-_KNOTS = np.linspace(-2, 2, 5)
-_MIN_CURVE_VALUES = 4
-_MAX_SEARCHED_COLUMNS = 100
+_KNOTS = np.linspace(-2, 2, 5)  # In normal scores, so they span all but the outer 2% of each end.
+_MIN_CURVE_VALUES = 4  # Fewer values have no curve to speak of.
+_MAX_SEARCHED_COLUMNS = 100  # Their pairs are all scored, at a quadratic cost.
 _MAX_CANDIDATES = 20
 """Of each kind. Where there are more, a cruder score picks these."""
-_ROUNDS = 3
+_ROUNDS = 3  # Each refits the model, so that terms that an earlier one masked can enter.
 
 
 @dataclass(frozen=True)

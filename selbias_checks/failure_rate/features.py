@@ -36,9 +36,9 @@ _DATE_OR_AMOUNT = re.compile(
 )
 """Spellings that a table does not read, since they are ambiguous or carry a unit in words."""
 _MAX_NOTES = 20  # More would bury the report.
-_SPARSE_COLUMNS = 100
+_SPARSE_COLUMNS = 100  # A narrower design is faster dense.
 _SPARSE_SHARE = 0.15
-"""A design is sparse when it is wider than the first, and at most the second share of its values are not zero."""
+"""A wider one is stored sparsely if at most this share of its values are not zero."""
 
 
 @dataclass(frozen=True)

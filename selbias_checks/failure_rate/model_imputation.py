@@ -12,10 +12,10 @@ from selbias_checks.failure_rate.fitting import Member
 from selbias_checks.failure_rate.imputation import REPLICATES, Imputer, Sums
 from selbias_checks.failure_rate.policies import Policies
 
-_SAMPLED_CASES = 300
-_SAMPLED_SHARE = 0.005
-_SAMPLED_PER_PART = 30
-_CHUNK = 16_000
+_SAMPLED_CASES = 300  # At least this many cases tell how the draws move the total,
+_SAMPLED_SHARE = 0.005  # and at least this share of them,
+_SAMPLED_PER_PART = 30  # and this many of each band or segment.
+_CHUNK = 16_000  # Cases times draws at a time, so that the working arrays stay in the processor's cache.
 
 
 class ModelImputer(Imputer):

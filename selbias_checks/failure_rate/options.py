@@ -34,7 +34,7 @@ where hard cases leaned to the strict decision makers, and 0.6 began to stop goo
 
 SKILL_SPREAD = 0.04
 """The default `skill_spread`: about the least with which the interval held its level where the lenient decision makers
-saw twice as much as the strict. See benchmarks/failure_rate_gate.py."""
+saw twice as much as the strict."""
 
 
 def _label(value: Any) -> Label:

@@ -20,9 +20,9 @@ INNER_RUN_CASES = 100
 """So is one among this many cases with no outcome, in a stretch of one column or a box in several. At an acceptance of
 5%, one case in thirty lies in such a stretch."""
 
-_SEARCHED_ROWS = 50_000
-_TREE_ROWS = 10_000
-_TREE_LEAVES = 32
+_SEARCHED_ROWS = 50_000  # These show a kind that holds one case in 500; a smaller one moves no rate.
+_TREE_ROWS = 10_000  # A tree costs more, and these show a box that holds one case in 100.
+_TREE_LEAVES = 32  # Room for a few rules of two or three conditions.
 
 
 def unseen_cases(log: DecisionLog, member: Member, signals: Sequence[Array]) -> Mask:

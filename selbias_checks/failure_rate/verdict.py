@@ -27,6 +27,7 @@ _RESTS_ON: dict[Basis, str] = {
     "random_assignment": "random assignment of cases to decision makers",
     "model": "the model",
 }
+_MIN_VARIANCE = 0.01  # Of one outcome, so that a rate near 0 does not promise a tiny holdout.
 _NAMED_SEGMENTS = 3  # More would not fit in a sentence.
 
 Fields = TypeVar("Fields", bound=FailureRateFields)
@@ -335,7 +336,7 @@ def _with_margins(result: Fields, verdict: Verdict, threshold: float) -> Fields:
 
 def _holdout(result: FailureRateFields, estimate: float, limit: float) -> int:
     """The sample that tells `estimate` from `limit`, both as failure rates of the cases that have no outcome."""
-    at_limit, at_estimate = (math.sqrt(max(rate * (1 - rate), 0.01)) for rate in (limit, estimate))
+    at_limit, at_estimate = (math.sqrt(max(rate * (1 - rate), _MIN_VARIANCE)) for rate in (limit, estimate))
     z = NormalDist().inv_cdf
     spread = z((1 + result.options["level"]) / 2) * at_limit + z(HOLDOUT_POWER) * at_estimate
     available = math.ceil(result.counts.policy_unlabelled)

@@ -17,7 +17,9 @@ PILOT_ROWS = 20_000
 """The whole range of `rho` is surveyed on at most this many cases; all cases are fitted only where it is plausible."""
 
 _LIMIT = float(np.arctanh(MAX_RHO))
-_SURVEY = np.linspace(0, _LIMIT, 7)[1:]
+_SURVEY = np.linspace(0, _LIMIT, 7)[1:]  # On each side of 0; `refine` fills in where the posterior lies.
+_NEGLIGIBLE = 10  # In log evidence: under a twenty-thousandth of the peak.
+_PLAUSIBLE = np.array([0.02, 0.5, 0.98])  # The quantiles of one fit at which the next one starts.
 _MAX_REFINEMENTS = 14
 """A posterior with one peak needs fewer than half as many; a grid that needs more counts as not converged."""
 
@@ -43,7 +45,7 @@ class Grid:
     @property
     def _relevant(self) -> float:
         """The log evidence below which a mode has no bearing on the posterior."""
-        return max(mode.log_evidence for mode in self.modes) - 10
+        return max(mode.log_evidence for mode in self.modes) - _NEGLIGIBLE
 
     def add(self, place: float) -> None:
         coefficients, offsets = self.path(np.array([place]))
@@ -142,7 +144,7 @@ def survey(model: DifferentiableModel, cases: Cases) -> Grid:
 def explore(model: DifferentiableModel, cases: Cases, surveyed: Grid) -> Grid:
     """A grid for a richer model on the cases of a survey, started from the survey's fit and the model's prior."""
     near, posterior = surveyed.central_mode(), Posterior(model, cases.head(PILOT_ROWS))
-    low, centre, high = surveyed.quantiles(np.array([0.02, 0.5, 0.98]))
+    low, centre, high = surveyed.quantiles(_PLAUSIBLE)
     start = np.append(model.shape_mean, near.coefficients)
     first = posterior.first_mode(float(np.tanh(centre)), dataclasses.replace(near, coefficients=start))
     return _around(Grid(posterior, first), low, high)
@@ -150,7 +152,7 @@ def explore(model: DifferentiableModel, cases: Cases, surveyed: Grid) -> Grid:
 
 def refit(cases: Cases, pilot: Grid) -> Grid:
     """The grid for other cases with the same columns, started where the pilot found `rho` plausible."""
-    low, centre, high = pilot.quantiles(np.array([0.02, 0.5, 0.98]))
+    low, centre, high = pilot.quantiles(_PLAUSIBLE)
     posterior = Posterior(pilot.model, cases)
     first = posterior.first_mode(float(np.tanh(centre)), pilot.central_mode())
     return _around(Grid(posterior, first), low, high)

@@ -15,13 +15,13 @@ from selbias_checks.failure_rate.design import dense, scale_rows, sums_by
 from selbias_checks.failure_rate.models import base
 from selbias_checks.failure_rate.models.base import DifferentiableModel
 
-_BLOCK_ROWS = 16_384
-_MAX_STEPS = 60
+_BLOCK_ROWS = 16_384  # So that a block's working arrays stay in the processor's cache.
+_MAX_STEPS = 60  # A fit from a neighbouring mode takes about three.
 _TOLERANCE = 0.02
 """On the gain in log density that one more step promises. That step is still taken, without a new evaluation.
 
 It grows to 0.3 by the last step: only a direction in which the posterior is nearly flat takes so long."""
-_SPREADS = np.geomspace(0.003, 5, 80)
+_SPREADS = np.geomspace(0.003, 5, 80)  # From as good as equal to as good as all or nothing.
 
 
 @dataclass(frozen=True)

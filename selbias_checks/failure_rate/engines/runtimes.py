@@ -15,7 +15,7 @@ from selbias_checks.errors import MissingDependencyError, SelbiasError
 from selbias_checks.failure_rate.engines import cmdstan
 from selbias_checks.results import Progress
 
-CHAINS = 4
+CHAINS = 4  # Stan's default, which the limits on R-hat assume.
 
 GET_CMDSTAN = (
     "To get CmdStan, run `conda install -c conda-forge cmdstan` or `python -m cmdstanpy.install_cmdstan`. "

@@ -19,7 +19,7 @@ from selbias_checks.failure_rate.cases import Array, Cases
 
 MAX_RHO = 0.99
 """`rho` lies between this and its negative."""
-SLOPE_SD = 2.5
+SLOPE_SD = 2.5  # With the next, the usual weakly informative priors of a regression on standardised features.
 INTERCEPT_SD = 2.0
 SPREAD_SD = 1.0
 """The scale of the half-normal prior on the standard deviation of the decision makers' intercepts."""
@@ -29,7 +29,7 @@ large log would give an interval narrower than the link's own error."""
 FLOOR = 1e-12
 """Added to each case's likelihood, so that a wild outlier has no pull."""
 
-_MAX_INDEX = 5.0
+_MAX_INDEX = 5.0  # Further out, the quadrature's error is as large as the probability.
 
 
 @dataclass(frozen=True)

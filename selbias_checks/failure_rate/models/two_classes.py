@@ -36,11 +36,11 @@ from selbias_checks.failure_rate.models.bivariate_normal import (
     quadrature,
 )
 
-_STEP = 1e-5
+_STEP = 1e-5  # Of a central difference: near the cube root of a float's precision.
 _NUDGES = _STEP * np.hstack([np.zeros((4, 1)), np.eye(4), -np.eye(4)])
 """The shape itself, and a step either way in each of its parameters."""
-_MAX_SHAPE = 8.0
-_MAX_CORRELATION = 0.999
+_MAX_SHAPE = 8.0  # Beyond it a class is empty, or has no spread.
+_MAX_CORRELATION = 0.999  # At 1 the bivariate normal has no density.
 
 
 class _Classes(NamedTuple):
