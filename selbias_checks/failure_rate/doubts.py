@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 WARNINGS = {
     "weak_identification": "Differences in leniency are too small or absent to reveal hidden selection, "
-    "so the interval allows for any plausible strength of it.",
+    "so the interval allows for a wide range of it.",
     "nonrandom_assignment": "Decision makers saw different kinds of cases, so the lenient bounds may not hold, "
-    "and the interval allows for any plausible strength of hidden selection.",
+    "and the interval allows for a wide range of hidden selection.",
     "backward_selection": "The cases that decision makers rejected seem better than those that they accepted. "
     "Hard cases may have gone to the strict ones, or the lenient ones may be more skilled.",
     "extrapolation": "The policy accepts kinds of cases that nobody accepted before, "

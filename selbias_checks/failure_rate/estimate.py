@@ -205,6 +205,6 @@ def _fit(
         progress("Fitting the model")
         weighted = WeightedImputer(log, log.chance, signals, options.model == "flexible", options.seed)
         return weighted, None, FitReport(engine="laplace", converged=weighted.converged)
-    fit = fit_model(log, signals, assignment.leniency_differs and assignment.balanced, options, progress)
+    fit = fit_model(log, signals, assignment, options, progress)
     unseen = unseen_cases(log, fit.members[0], signals)
     return ModelImputer(log, fit.members, unseen, policies, options.seed), fit, fit.report

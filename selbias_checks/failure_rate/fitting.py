@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from selbias_checks.failure_rate import curves
+from selbias_checks.failure_rate.assignment import Assignment
 from selbias_checks.failure_rate.cases import Array, Cases, Mask
 from selbias_checks.failure_rate.decision_log import DecisionLog
 from selbias_checks.failure_rate.engines import laplace, mcmc
@@ -19,7 +20,7 @@ from selbias_checks.failure_rate.models.base import Draws, OutcomeModel, indices
 from selbias_checks.failure_rate.models.catalogue import FAMILIES, Family
 from selbias_checks.failure_rate.options import AUTO_STAN_ROWS, FailureRateOptions
 from selbias_checks.failure_rate.shrinkage import with_shrunk_levels
-from selbias_checks.failure_rate.skill import Allowance, leverage
+from selbias_checks.failure_rate.skill import CURVATURE_BIAS, MAX_BIAS, Allowance, leverage, moved
 from selbias_checks.failure_rate.verdict import MIN_OUTCOMES
 from selbias_checks.results import Progress
 
@@ -90,17 +91,14 @@ class _Candidate:
     def log_weight(self) -> float:
         return self.log_prior + self.grid.log_evidence
 
-    def member(self, model: OutcomeModel, draws: Draws, allowance: Allowance) -> Member:
-        return Member(model, self.cases, allowance.widen(model, draws, self.survey))
-
 
 def fit_model(
-    log: DecisionLog, signals: Sequence[Array], by_lot: bool, options: FailureRateOptions, progress: Progress
+    log: DecisionLog, signals: Sequence[Array], assignment: Assignment, options: FailureRateOptions, progress: Progress
 ) -> Fit:
     """The Laplace fits always run: they are quick, weigh the models, and tell Stan the shape of each posterior.
 
     `signals` say what each evaluated policy thinks of the cases, the main one first. Those that know more than the
-    features join them. `by_lot` is whether cases seem to have gone at random to decision makers of unequal leniency.
+    features join them.
     """
     family, cases = FAMILIES[options.model, options.link], log.cases
     use_stan = options.engine == "stan" or any(model.for_laplace is not model for model in family.models)
@@ -118,8 +116,8 @@ def fit_model(
                 plain = candidates[0]
             cases = cases.with_columns(signal[:, None])
             candidates = _pilot(family, cases)
-    allowance = Allowance(_bias(candidates[0], log, by_lot, options.skill_spread), options.max_hidden_selection)
-    candidates, notes = _completed(candidates, allowance.identified)
+    allowance = Allowance(_bias(candidates[0], log, assignment, options.skill_spread), options.max_hidden_selection)
+    candidates, notes = _completed(candidates, allowance.bias < np.inf)
 
     weights, rng = _weights(candidates), np.random.default_rng([options.seed, 1])
     members: list[Member] = []
@@ -136,16 +134,24 @@ def fit_model(
         else:
             draws = candidate.grid.draws(count, rng)
             report = FitReport(engine="laplace", converged=candidate.grid.converged)
-        members.append(candidate.member(candidate.model, draws, allowance))
+        members.append(
+            Member(candidate.model, candidate.cases, allowance.widen(candidate.model, draws, candidate.survey))
+        )
         reports.append(report)
         fitted_rho.append(draws.rho)
     models = tuple(
         ModelWeight(hidden_factor=candidate.model.name, curves=candidate.curved, weight=float(weight))
         for candidate, weight in zip(candidates, weights, strict=True)
     )
+    without_policy = None
+    if plain is not None:
+        # At the members' own `rho`, so that the two fits differ by the policy alone.
+        rho = np.concatenate([member.draws.rho for member in members]).mean(keepdims=True)
+        centre = moved(plain.grid.model, plain.grid.draws(_DRAWS["laplace"], rng).mean(), plain.survey, rho)
+        without_policy = Member(plain.grid.model, plain.cases, centre)
     return Fit(
         members=tuple(members),
-        without_policy=plain and plain.member(plain.grid.model, plain.grid.draws(_DRAWS["laplace"], rng), allowance),
+        without_policy=without_policy,
         fitted_rho=np.concatenate(fitted_rho),
         allowance=allowance,
         grid=candidates[0].grid,
@@ -155,14 +161,15 @@ def fit_model(
     )
 
 
-def _bias(best: _Candidate, log: DecisionLog, by_lot: bool, skill_spread: float) -> float:
+def _bias(best: _Candidate, log: DecisionLog, assignment: Assignment, skill_spread: float) -> float:
     """As `Allowance.bias`."""
     mode = best.survey.central_mode()
     if _follows_a_rule(best.cases, mode):
         return 0.0
-    if not by_lot or np.isinf(factor := leverage(best.cases, log.stratum, mode)):
+    if not assignment.leniency_differs:
         return np.inf
-    return factor * skill_spread
+    bias = skill_spread * leverage(best.cases, log.stratum, mode)
+    return bias if assignment.balanced and bias < MAX_BIAS else CURVATURE_BIAS
 
 
 def _follows_a_rule(cases: Cases, mode: Mode) -> bool:
@@ -171,15 +178,15 @@ def _follows_a_rule(cases: Cases, mode: Mode) -> bool:
     return separates(indices(pilot, mode.coefficients, mode.offsets)[0], pilot.accepted)
 
 
-def _completed(candidates: list[_Candidate], identified: bool) -> tuple[list[_Candidate], list[str]]:
+def _completed(candidates: list[_Candidate], fits_rho: bool) -> tuple[list[_Candidate], list[str]]:
     """The pilot's models fitted on all cases, or on as many as is worth it; and a note if that is fewer.
 
-    Where `rho` is not identified, its range dwarfs any error that the pilot leaves in the other parameters.
+    Where `rho` comes from its prior alone, its range dwarfs any error that the pilot leaves in the other parameters.
     """
     cases = candidates[0].cases.head()
     count, notes = len(cases), []
     if sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates):
-        enough = max(MAX_COSTLY_ROWS if identified else laplace.PILOT_ROWS, _CASES_PER_MAKER * cases.maker_count)
+        enough = max(MAX_COSTLY_ROWS if fits_rho else laplace.PILOT_ROWS, _CASES_PER_MAKER * cases.maker_count)
         if enough < count:
             count, notes = enough, [f"The model's parameters come from {enough:,} cases, drawn at random."]
     if count > laplace.PILOT_ROWS:

@@ -1,7 +1,7 @@
 """Widening the posterior of hidden selection, since decision makers who differ in leniency may differ in skill too.
 
 A fit reads `rho` from how much more the lenient decision makers' cases fail, and from the curvature of its own link.
-The second cannot be trusted, and the first is biased if the lenient see more, or less, than the strict. No log tells
+The second is a poor guide, and the first is biased if the lenient see more, or less, than the strict. No log tells
 that bias from `rho` itself, so it is given a prior and added to the draws of either engine.
 """
 
@@ -18,14 +18,13 @@ from selbias_checks.failure_rate.models.base import MAX_RHO, Draws, OutcomeModel
 from selbias_checks.failure_rate.models.bivariate_normal import density
 
 MAX_BIAS = 0.2
-"""With a larger bias in atanh(rho), a fit goes more by the curvature of its link than by leniency, and is set aside."""
+"""With a larger bias in atanh(rho), a fit goes more by the curvature of its link than by leniency."""
+CURVATURE_BIAS = 0.35
+"""The bias of such a fit. On real outcomes with simulated officers it erred by up to 0.9, and typically by half."""
 TAIL_DEGREES = 3
 """Of the bias's t distribution: skill is usually about equal, and now and then far from it."""
 BACKWARD_ODDS = 0.05
 """The prior density of a clearly negative `rho`, over that of a positive one. People seldom do worse than a lot."""
-TAPER = 1.25
-"""Where nothing identifies `rho`, its prior is also in proportion to `1 - rho^2` to this power. That leaves one chance
-in twenty above 0.77, where what people saw would explain most of what the features leave open."""
 
 _STRENGTHS = np.linspace(-MAX_RHO, MAX_RHO, 397)
 # The step lies just below 0, so that no hidden selection at all is as likely as a little.
@@ -36,7 +35,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 @dataclass(frozen=True)
 class Allowance:
     bias: float
-    """The scale of the error in the fitted atanh(rho). Infinite where leniency tells nothing."""
+    """The scale of the error in the fitted atanh(rho). Infinite where leniency does not differ at all."""
     stated_maximum: float | None
     """The user's limit on `rho`, which holds only where the log does not identify it."""
 
@@ -45,29 +44,24 @@ class Allowance:
         return self.bias < MAX_BIAS
 
     def widen(self, model: OutcomeModel, draws: Draws, survey: Grid) -> Draws:
-        """Move each draw to another `rho`, and its coefficients with it along the survey's path."""
-        if not self.bias:
-            return draws
-        rho = self._strengths(draws.rho)
-        before, after = (survey.path(np.arctanh(each)) for each in (draws.rho, rho))
-        return Draws(
-            draws.coefficients + after[0] - before[0],
-            draws.offsets + after[1] - before[1],
-            rho,
-            model.shape_at(draws, rho),
-        )
+        return moved(model, draws, survey, self._strengths(draws.rho)) if self.bias else draws
 
     def _strengths(self, fitted: Array) -> Array:
         """One draw for each fitted value, at quantiles that are spread evenly and so need no seed."""
-        if self.identified:
-            errors = (np.arctanh(_STRENGTHS) - np.arctanh(fitted)[:, None]) / self.bias
-            weights = _PRIOR * (1 + errors**2 / TAIL_DEGREES) ** (-(TAIL_DEGREES + 1) / 2)
-        else:
-            plausible = _STRENGTHS.round(3) <= (MAX_RHO if self.stated_maximum is None else self.stated_maximum)
-            weights = np.atleast_2d(_PRIOR * (1 - _STRENGTHS**2) ** TAPER * plausible)
+        errors = (np.arctanh(_STRENGTHS) - np.arctanh(fitted)[:, None]) / self.bias
+        weights = _PRIOR * (1 + errors**2 / TAIL_DEGREES) ** (-(TAIL_DEGREES + 1) / 2)
+        if not self.identified and self.stated_maximum is not None:
+            weights *= _STRENGTHS.round(3) <= self.stated_maximum
         below = weights.cumsum(axis=1)
         quantiles = (np.arange(1, len(fitted) + 1) * _GOLDEN_RATIO) % 1
         return _STRENGTHS[(below < quantiles[:, None] * below[:, -1:]).sum(axis=1)]
+
+
+def moved(model: OutcomeModel, draws: Draws, survey: Grid, rho: Array) -> Draws:
+    """Each draw at another `rho`, with its coefficients moved along the survey's path."""
+    before, after = (survey.path(np.arctanh(each)) for each in (draws.rho, rho))
+    coefficients, offsets = draws.coefficients + after[0] - before[0], draws.offsets + after[1] - before[1]
+    return Draws(coefficients, offsets, rho, model.shape_at(draws, rho))
 
 
 def leverage(cases: Cases, stratum: NDArray[np.intp], mode: Mode) -> float:

@@ -91,14 +91,17 @@ def test_rejected_cases_that_seem_better_stop_a_pass_on_the_lenient_bounds_too()
 
 
 @pytest.mark.parametrize(
-    "log",
-    [lending_log(8000, rho=0.1, leniency=0), lending_log(8000, rho=0.1).eval("officer = officer + 12 * (debt > 1)")],
+    ("log", "strongest"),
+    [
+        (lending_log(8000, rho=0.1, leniency=0), 0.9),
+        (lending_log(8000, rho=0.1).eval("officer = officer + 12 * (debt > 1)"), 0.55),
+    ],
     ids=["equal leniency", "sorted cases"],
 )
-def test_where_leniency_tells_nothing_the_interval_spans_every_plausible_strength(log):
+def test_where_leniency_is_no_guide_the_interval_spans_a_wide_range_of_strengths(log, strongest):
     found = estimate(log, threshold=1.25 * true_rate(log))
     assert covers(found.hidden_selection_interval, 0)
-    assert covers(found.hidden_selection_interval, 0.7)
+    assert covers(found.hidden_selection_interval, strongest)
     assert found.doubt == "weak_identification"
     stated = estimate(log, threshold=1.25 * true_rate(log), max_hidden_selection=0.1)
     assert (stated.verdict, stated.hidden_selection_interval[1] <= 0.1) == ("pass", True)
