@@ -100,6 +100,7 @@ def count_table(table: Table, log: DecisionLog, options: FailureRateOptions) -> 
     for rule, count in zip(rules, breaches, strict=True):
         rule.check(count)
 
+    chosen: list[_Mix]
     if options.policy is not None and flags.policy is not None:
         chosen = [[(1.0, AllOf((case, holding(options.policy, flags.policy))))]]
     else:

@@ -165,12 +165,13 @@ def estimate_with_options(
     rows = read_rows(source, options)
     log = read_log(rows, source, options)
     today = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d}"
+    fingerprint = None if log is None else log.fingerprint
     result = FailureRateResult(
         verdict="inconclusive",
         reason="",
         options=options.to_dict(),
         rows=RowCounts(len(rows), 0, len(rows)),
-        record=Record(source=source.source, date=today, version=__version__, fingerprint=log and log.fingerprint),
+        record=Record(source=source.source, date=today, version=__version__, fingerprint=fingerprint),
     )
     if log is None:
         return decide(result, {})

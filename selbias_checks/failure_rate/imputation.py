@@ -63,7 +63,7 @@ class Imputer(ABC):
         weight, failure = self._log.weight[rows], self.probabilities[rows]
         amount, cell = share[rows] * weight, part[rows] + count * self.unseen[rows]
         lump, room = weight * self._log.repeats[rows], failure * (1 - failure)
-        columns = {"amount": 1, "squares": lump, "failures": failure, "room": room, "variance": lump * room}
+        columns = {"amount": np.ones(1), "squares": lump, "failures": failure, "room": room, "variance": lump * room}
         sums = self._seen_sums(part, count, share)
         for name, values in columns.items():
             sums[name], sums[f"unseen_{name}"] = np.split(totals(cell, amount * values, 2 * count), 2)

@@ -108,7 +108,8 @@ def compare(result: FailureRateFields, rates: Rates, limit: float) -> Finding:
     if passing := [basis for basis in allowed if doubts[basis] is None]:
         return Finding("pass", passing[0])
     # The range that assumes least is the nearest to a pass.
-    return _doubt(next(iter(doubts.values())) or "require")
+    nearest = next(iter(doubts.values()))
+    return _doubt(nearest or "require")
 
 
 def remedy(result: FailureRateFields, doubt: Doubt) -> str:

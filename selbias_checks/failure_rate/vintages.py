@@ -63,4 +63,5 @@ def _periods(dates: pd.Series, accepted: Mask, labelled: Mask, failed: Mask) -> 
         if periods.nunique() <= MAX_VINTAGES:
             break
     sums = counts.groupby(periods).sum().tail(MAX_VINTAGES)
-    return tuple(Vintage(period=str(period), **row) for period, row in sums.to_dict("index").items())
+    rows = zip(sums.index, sums.to_numpy().tolist(), strict=True)
+    return tuple(Vintage(period=str(period), **dict(zip(sums.columns, row, strict=True))) for period, row in rows)
