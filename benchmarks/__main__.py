@@ -1,4 +1,4 @@
-"""Measure everything, or the named parts, and rewrite them in docs/benchmarks*.md.
+"""Measure everything, or the named parts, and rewrite them in docs/.
 
 A part is a module with `report(scale)`. It is published where a page has its name as a comment: `<!-- part -->`.
 """
@@ -17,7 +17,7 @@ MARK = r"<!-- (\w+) -->\n"
 
 def pages() -> dict[str, Path]:
     """Each part, with the page that publishes it."""
-    found = sorted(DOCS.glob("benchmarks*.md"))
+    found = sorted(DOCS.glob("*.md"))
     return {part: page for page in found for part in re.findall(MARK, page.read_text(encoding="utf-8"))}
 
 

@@ -1,5 +1,6 @@
 """A training set against its source, by key: what is named on real tables, and what a large corpus costs."""
 
+import importlib
 import multiprocessing
 import resource
 import sys
@@ -83,7 +84,7 @@ def cost(scale: float) -> str:
         rows.append(
             (f"{documents:,}", f"{unit:.1f} s", f"{seconds:.1f} s", f"{seconds / unit:.1f}", f"{megabytes:.0f} MB")
         )
-    return f"""The cost is for Parquet shards of documents of about 1 kB, each pieced together from those reviews. A length filter, a blocklist and a split drop rows, and the cleaned shards hold their text too. Times are of the processor, and reading is `pyarrow.parquet.read_table` on each shard of both tables.
+    return f"""The cost is for Parquet shards of documents of about 1 kB, each pieced together from those reviews. A length filter, a blocklist and a split drop rows, and the cleaned shards hold their text too. Times are of the processor, and reading is `pyarrow.parquet.read_table` on each upstream shard.
 
 {table(("Documents", "Reading", "Checking", "Ratio", "Peak memory"), rows)}
 """
@@ -107,7 +108,7 @@ def write_corpus(folder: Path, documents: int) -> None:
 
 
 def _read(folder: Path) -> None:
-    for shard in folder.glob("*/*.parquet"):
+    for shard in folder.glob("raw/*.parquet"):
         pq.read_table(shard)
 
 
@@ -118,8 +119,9 @@ def _check(folder: Path) -> None:
 
 
 def _timed(job: Callable[[Path], None], folder: Path) -> tuple[float, float]:
-    """Seconds of a second run, which imports nothing, and peak megabytes."""
-    job(folder)
+    """Seconds, less those of imports, and peak megabytes."""
+    for module in ("new_selection.detect", "tables.files.table", "tables.files.opening", "tables.sql.marks"):
+        importlib.import_module(f"selbias_checks.{module}")
     start = time.process_time()
     job(folder)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

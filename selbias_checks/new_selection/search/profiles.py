@@ -1,6 +1,7 @@
 """The binned shares from which a report draws a region."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,6 +32,7 @@ def _of_part(part: Condition, contrast: Contrast, among: str) -> Profile:
     elif isinstance(part, Words):
         codes, labels = (part.mask != part.negated).astype(np.intp), ["no such word", "such a word"]
     elif isinstance(part, Span) and (len(feature.distinct) > _LABELS or feature.kind == Scale.DATE):
+        part = _within_range(part)
         edges = _edges(part, feature.values[contrast.rows])
         codes = np.clip(np.searchsorted(edges, feature.values) - 1, 0, len(edges) - 2)
         codes[np.isnan(feature.values)] = len(edges) - 1
@@ -53,6 +55,12 @@ def _of_part(part: Condition, contrast: Contrast, among: str) -> Profile:
         observed=_short(counts[-1] / contrast.sample_sizes[1]),
         inside=tuple(marked.tolist()),
     )
+
+
+def _within_range(span: Span) -> Span:
+    """A limit that only infinities pass is drawn at the last finite value."""
+    finite = span.feature.distinct[abs(span.feature.distinct) < LARGEST]
+    return replace(span, low=min(span.low, finite[-1]), high=max(span.high, finite[0])) if len(finite) else span
 
 
 def _edges(span: Span, values: Floats) -> Floats:

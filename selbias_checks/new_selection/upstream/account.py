@@ -26,6 +26,7 @@ _MAX_SUSPECTS = 20
 """Classes that the sample cannot judge and that are counted all the same. Each is one more column of one query."""
 
 _WORDS_SHOWN = 8
+"""Enough to recognise a topic, on one line."""
 
 
 @dataclass(frozen=True, eq=False)

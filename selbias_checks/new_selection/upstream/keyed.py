@@ -16,7 +16,7 @@ from selbias_checks.new_selection.upstream.account import Account, Entry, settle
 from selbias_checks.new_selection.upstream.keys import checked_matches
 from selbias_checks.new_selection.upstream.retention import TOO_FEW_LEFT, fit_marks
 from selbias_checks.new_selection.upstream.sample import MarkedSample, draw_sample
-from selbias_checks.new_selection.upstream.sentences import percent, rows
+from selbias_checks.new_selection.verdict import percent
 from selbias_checks.options import suggestion
 from selbias_checks.regions.base import resolved
 from selbias_checks.regions.reading import parse_region
@@ -67,6 +67,8 @@ def compare_by_key(
         baseline=BaselineSummary(
             digest="", drift=False, batches=(upstream.source or "upstream",), rows=(matches.upstream,)
         ),
+        table_name=table.table_name or table.source,
+        dialect=table.dialect,
         keys=KeyCounts(
             upstream=matches.upstream,
             lost=matches.lost,
@@ -108,10 +110,12 @@ def _outside_known(
 def _changes(matches: Matches, key: Sequence[str]) -> tuple[Change, ...]:
     changes = []
     if matches.added:
-        sentence = f"The table has {rows(matches.added)} whose key is null or not upstream."
+        sentence = f"The table has {_rows(matches.added)} whose key is null or not upstream."
         changes.append(Change("added", tuple(key), sentence))
     if matches.repeated:
-        sentence = f"The table repeats keys in {rows(matches.repeated)}, as after oversampling or a join that fans out."
+        sentence = (
+            f"The table repeats keys in {_rows(matches.repeated)}, as after oversampling or a join that fans out."
+        )
         changes.append(Change("repeated", tuple(key), sentence))
     return tuple(changes)
 
@@ -131,7 +135,7 @@ def _decide(account: Account, sample: MarkedSample, matches: Matches, options: B
     if failing := [entry for entry in account.entries if entry.fails]:
         loss, more = failing[0].loss, len(account.entries) - 1
         lost, kept = failing[0].rows.tolist()
-        how_many = f"All {rows(lost)}" if not kept else f"{lost:,} of the {rows(lost + kept)}"
+        how_many = f"All {_rows(lost)}" if not kept else f"{lost:,} of the {_rows(lost + kept)}"
         usual = f", against {percent(account.usual_loss)} of the others" * (kept > 0)
         others = f" {more} more {'rules hold' if more > 1 else 'rule holds'} lost rows." * (more > 0)
         return "fail", f"{how_many} with {loss.name} were dropped{usual}.{others}"
@@ -147,9 +151,13 @@ def _decide(account: Account, sample: MarkedSample, matches: Matches, options: B
     return "pass", f"{_dropped(matches)}, as evenly as by a random split{but}."
 
 
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
 def _dropped(matches: Matches) -> str:
     share = percent(matches.lost / matches.upstream)
-    return f"{share} of the upstream table was dropped ({matches.lost:,} of {rows(matches.upstream)})"
+    return f"{share} of the upstream table was dropped ({matches.lost:,} of {_rows(matches.upstream)})"
 
 
 def _small_losses(entries: Sequence[Entry]) -> list[str]:

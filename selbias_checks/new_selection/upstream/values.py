@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +25,10 @@ MAX_FIELDS = 50
 """Of one nested column, the commonest first. A dictionary that is keyed by data has no end of them."""
 
 _MAX_DEPTH = 5
+"""Deeper fields are rare, and a document tree has no end of them."""
+
+_MAX_DIMENSIONS = 4096
+"""Those of the largest common embeddings. The test takes time with their cube."""
 
 _MIN_LABEL_ROWS = 3
 """A rarer label cannot show a loss, and may be somebody's name."""
@@ -83,7 +87,9 @@ class Values:
         if (vectors := _vectors(series)) is not None:
             self.vectors[name] = vectors
             return
-        paths = Counter(path for value in series.dropna() for path in _paths(value)) if subject is name else Counter()
+        paths: Counter[tuple[str, ...]] = Counter()
+        if isinstance(subject, str):
+            paths.update(path for value in series.dropna().tolist() for path in _paths(value))
         if not paths:
             self.skipped[name] = "holds lists or bytes"
         elif len(paths) > MAX_FIELDS:
@@ -122,7 +128,9 @@ def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]
     if not above and isinstance(value, str):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
-    if isinstance(value, Mapping) and len(above) < _MAX_DEPTH:
+    if isinstance(value, list) and value and all(isinstance(pair, tuple) and len(pair) == 2 for pair in value):
+        value = dict(value)  # A map reaches pandas as a list of pairs.
+    if isinstance(value, dict) and len(above) < _MAX_DEPTH:
         for name, inner in value.items():
             if isinstance(name, str):
                 yield from _paths(inner, (*above, name))
@@ -137,7 +145,7 @@ def _vectors(series: pd.Series) -> Floats | None:
         rows = np.array(series[present].tolist())
     except ValueError:
         return None
-    if rows.ndim != 2 or rows.dtype.kind != "f" or not rows.size:
+    if rows.ndim != 2 or rows.dtype.kind != "f" or not 0 < rows.shape[1] <= _MAX_DIMENSIONS:
         return None
     vectors = np.full((len(series), rows.shape[1]), np.nan)
     vectors[present] = rows
