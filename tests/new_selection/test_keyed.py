@@ -144,7 +144,7 @@ def test_texts_are_named_by_their_length_characters_and_words():
 def test_a_blocklist_gains_no_word_by_chance():
     words = [f"rare{n} other{n}" for n in range(1200)] * 5
     raw = pd.DataFrame(
-        {"id": range(6000), "text": [f"{w} {'casino' if n % 47 == 0 else 'a'} b" for n, w in enumerate(words)]}
+        {"id": range(6000), "text": [f"{w} {'casino' if n % 47 == 0 else 'garden'} b" for n, w in enumerate(words)]}
     )
     gone = raw.text.str.contains("casino|rare7 ") | (np.random.default_rng(0).random(6000) < 0.15)
     assert rules(losing(gone, raw)) == ["contains_word(text, 'casino')"]
