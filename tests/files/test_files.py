@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables.files import text
+from selbias_checks.tables.files.plain_csv import copy_plain
 
 CLEAN = pd.DataFrame({"city": ["Köln", "Oslo", "Oslo"], "income": [1234.5, -20.25, 7.0], "age": [31, 45, 28]})
 PLAIN = "city,income,age\nKöln,1234.5,31\nOslo,-20.25,45\nOslo,7,28\n"
@@ -263,14 +264,28 @@ def test_a_word_for_missing_among_plain_numbers(read, word):
 
 
 @pytest.mark.parametrize(
-    "late", ["8,NA,", "1.5,2,", "007,2,", '8,"1,234.5",', "8,2,2024-02-31", "8,2,2024-03-01T12:00+02:00", "Total,2,"]
+    ("late", "is_plain"),
+    [
+        ("8,NA,,", True),
+        (',,2024-03-01T10:00:00,"a, b"', True),
+        (",,,Total", True),
+        ("1.5,2,,", False),
+        ("007,2,,", False),
+        ('8,"1,234.5",,', False),
+        ("8,2,2024-02-31,", False),
+        ("8,2,2024-03-01T12:00+02:00,", False),
+        (",,, ", False),
+        ('8,2,,"stray\n9,2,,quotes"', False),
+    ],
 )
-def test_what_a_large_file_starts_with_does_not_decide_how_the_rest_is_read(read, monkeypatch, late):
-    content = "n,x,day\n" + "7,0.25,2024-03-01\n" * 3 + late
-    expected = read(content)
+def test_what_a_large_file_starts_with_does_not_decide_how_the_rest_is_read(read, monkeypatch, late, is_plain):
+    content, notes, same_notes, copied = "n,x,day,kind\n" + "7,0.25,2024-03-01,NA\n" * 4 + late, [], [], []
+    expected = read(content, notes=notes)
     monkeypatch.setattr(text, "_LARGE_BYTES", 0)
     monkeypatch.setattr(text, "_FIRST_ROWS", 2)
-    pd.testing.assert_frame_equal(read(content), expected)
+    monkeypatch.setattr(text, "copy_plain", lambda *given: copied.append(copy_plain(*given)) or copied[0])
+    pd.testing.assert_frame_equal(read(content, notes=same_notes), expected)
+    assert (same_notes, copied) == (notes, [is_plain])
 
 
 def test_a_large_file_follows_the_options_and_settles_its_mark(read, monkeypatch):

@@ -67,7 +67,7 @@ def _copy(schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: Path, re
     stored = pa.schema(fields, schema.metadata)
     file = reading.work.new_file()
     with pyarrow.parquet.ParquetWriter(file, stored, compression="none", write_statistics=False) as writer:
-        for table in _gathered(batches):
+        for table in gathered(batches):
             columns = [
                 values if is_needed else pa.nulls(len(table)) for values, is_needed in zip(table, needed, strict=True)
             ]
@@ -76,7 +76,7 @@ def _copy(schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: Path, re
     return replace(rows, source=source)
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     group, size = [], 0
     for batch in batches:
         group.append(batch)

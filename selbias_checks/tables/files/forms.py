@@ -12,9 +12,6 @@ MAY_BE_LABELS = ("na", "n/a")
 """Of the words for a missing value, those that also name things: Namibia, or an answer in a survey."""
 NULL_WORDS = tuple(word for word in MISSING if word not in MAY_BE_LABELS)
 
-STRAY = "stray value"
-"""What the error of a `strict_reading` says."""
-
 PROSE_LENGTH = 100
 """No number or date is this long. A column whose values mostly are need not be read to be known as text."""
 _REPEATS = 10
@@ -115,26 +112,6 @@ def tidy(text: str, null_values: Sequence[str], missing: Sequence[str] = MISSING
     text = f"regexp_replace({text}, {literal(f'^{_SPACE}+|{_SPACE}+$')}, '', 'g')"
     given = f" OR {text} IN ({literals(null_values)})" if null_values else ""
     return f"CASE WHEN NOT (lower({text}) IN ({literals(missing)}){given}) THEN {text} END"
-
-
-def strict_reading(text: str, forms: Form) -> str | None:
-    """For a column whose first rows are numbers or dates as a program writes them, SQL that reads it as such.
-
-    It stops the query at any value that is neither of the kind nor missing. None for any other column.
-    """
-    present = forms & ~ABSENT
-    if present == Form.ISO_DATE:
-        is_iso = f"regexp_full_match({text}, {literal(date_spellings.ISO)})"
-        value = f"CASE WHEN {is_iso} THEN {date_spellings.iso_timestamp(text)} END"
-    elif present and present in Form.WHOLE | Form.LONG:
-        # The cast alone would round 1.5, and take 007 for 7.
-        value = f"CASE WHEN try_cast({text} AS BIGINT)::VARCHAR = {text} THEN try_cast({text} AS BIGINT) END"
-    elif Form.POINT in present and present in Form.WHOLE | Form.EXPONENT | WITH_MARK["."]:
-        value = f"try_cast({text} AS DOUBLE)"
-    else:
-        return None
-    is_stray = f"lower(trim({text})) NOT IN ({literals(MISSING + MISSING_NUMBER)})"
-    return f"coalesce({value}, CASE WHEN {is_stray} THEN error('{STRAY}') END)"
 
 
 def _form(text: str, null_values: Sequence[str]) -> str:

@@ -69,7 +69,7 @@ class Scratch:
                 COPY ({query}) TO {literal(str(file))} (FORMAT parquet, COMPRESSION uncompressed,
                     ROW_GROUP_SIZE_BYTES '{_ROW_GROUP}', DICTIONARY_SIZE_LIMIT {_DICTIONARY_VALUES})"""
             )
-        return f"read_parquet({file_list([file])}, file_row_number = true, hive_partitioning = false)"
+        return numbered_rows(file)
 
     def store(self, query: str) -> str:
         """The name of a new table with the query's rows, in their order."""
@@ -134,6 +134,10 @@ def identifier(name: str) -> str:
 def file_list(paths: Iterable[Path]) -> str:
     """These very files, though DuckDB takes every name for a pattern."""
     return f"[{literals(glob.escape(str(path.absolute())) for path in paths)}]"
+
+
+def numbered_rows(file: Path) -> str:
+    return f"read_parquet({file_list([file])}, file_row_number = true, hive_partitioning = false)"
 
 
 def tidy_names(names: Sequence[str]) -> list[str]:

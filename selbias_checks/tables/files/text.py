@@ -1,4 +1,4 @@
-"""Delimited text and JSON Lines. DuckDB parses a file once, into a copy of the needed columns."""
+"""Delimited text and JSON Lines. A file is parsed once, into a copy of the needed columns."""
 
 import csv
 import io
@@ -17,10 +17,11 @@ import pyarrow as pa
 
 from selbias_checks.errors import InputError
 from selbias_checks.tables.files.csv_layout import HEAD_LINES, Layout, find_layout, is_total_row
-from selbias_checks.tables.files.forms import STRAY, census, strict_reading
+from selbias_checks.tables.files.forms import census
 from selbias_checks.tables.files.options import Use, is_among
 from selbias_checks.tables.files.paths import COMPRESSED
-from selbias_checks.tables.files.scratch import Reading, Rows, file_list, identifier, literal, tidy_names
+from selbias_checks.tables.files.plain_csv import copy_plain, plain_type
+from selbias_checks.tables.files.scratch import Reading, Rows, file_list, identifier, literal, numbered_rows, tidy_names
 
 _LONGEST_ROW = 2_000_000
 """Bytes. DuckDB keeps a larger buffer for each file that it has open."""
@@ -64,8 +65,6 @@ def _data_rows(path: Path, layout: Layout, reading: Reading) -> Rows:
     unnamed = [cell for cell, name in zip(names, layout.names, strict=True) if not name]
     needed = {cell: name for cell, name in names.items() if reading.use(name) or cell in unnamed}
     source = _parse(path, layout, needed, reading)
-    if reading.options.quote is None:
-        _check_quotes(source, reading)
     count, *values = reading.work.fetch(f"SELECT count(*){''.join(f', count({c})' for c in unnamed)} FROM {source}")[0]
     if count and is_total_row(_last_row(path, layout)):
         reading.tell("Left out the last row, which holds totals.")
@@ -82,7 +81,7 @@ def _data_rows(path: Path, layout: Layout, reading: Reading) -> Rows:
 
 
 def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading) -> str:
-    """A copy of the `needed` cells of each row that holds something, with what `_check_quotes` goes by."""
+    """A copy of the `needed` cells of each row that holds something."""
     cells = [f"c{i}" for i in range(len(layout.names))]
     delimiter, quote = literal(layout.delimiter), literal(layout.quote)
     scan = (
@@ -91,6 +90,13 @@ def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading)
         f"max_line_size = {_LONGEST_ROW}, buffer_size = {2 * _LONGEST_ROW}, compression = 'none', "
         "hive_partitioning = false)"
     )
+    reading.work.limit_memory(len(cells))
+    if path.stat().st_size > _LARGE_BYTES and (types := _plain_types(scan, needed, reading)):
+        file = reading.work.new_file()
+        if copy_plain(path, layout, types, needed, file):
+            return numbered_rows(file)
+        file.unlink(missing_ok=True)
+
     line = f"concat({f', {delimiter}, '.join(cells)})"
     filler = literal(f"[-\\s\\x{{{ord(layout.delimiter):x}}}]*")
     # The first test only saves time.
@@ -100,35 +106,27 @@ def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading)
     )
     lines = f"[part FOR part IN string_split({line}, chr(10)) IF trim(part, chr(13)) <> '']"
     widths = f"[len(string_split(part, {delimiter})) FOR part IN {lines}]"
-
-    def copy(typed: dict[str, str]) -> str:
-        texts = [cell for cell in cells if cell not in typed]
-        broken = f"contains(concat({', '.join([*texts, literal('')])}), chr(10))"
-        columns = [f"{typed.get(cell, cell)} AS {cell}" for cell in needed]
-        columns.append(f"CASE WHEN {broken} THEN [width = {len(cells)} FOR width IN {widths}] END AS lines")
-        return reading.work.copy(f"SELECT {', '.join(columns)} FROM {scan} WHERE {filled}")
-
-    reading.work.limit_memory(len(cells))
-    if path.stat().st_size > _LARGE_BYTES and (typed := _strict_readings(scan, needed, reading)):
-        try:
-            return copy(typed)
-        except duckdb.InvalidInputException as error:
-            if STRAY not in str(error):
-                raise
-    return copy({})
+    fits = f"CASE WHEN contains({line}, chr(10)) THEN [width = {len(cells)} FOR width IN {widths}] END"
+    source = reading.work.copy(f"SELECT {', '.join([*needed, fits])} AS lines FROM {scan} WHERE {filled}")
+    if reading.options.quote is None:
+        _check_quotes(source, reading)
+    return source
 
 
-def _strict_readings(scan: str, names: dict[str, str], reading: Reading) -> dict[str, str]:
+def _plain_types(scan: str, names: dict[str, str], reading: Reading) -> dict[str, pa.DataType]:
     if reading.options.null_values or reading.options.decimal == ",":
         return {}
     cells = [cell for cell, name in names.items() if reading.use(name) in (Use.ANY, Use.MEASURE)]
     with reading.work.in_order():
         forms = census(cells, f"FROM {scan} LIMIT {_FIRST_ROWS}", (), reading.work)
-    return {cell: typed for cell, found in zip(cells, forms, strict=True) if (typed := strict_reading(cell, found))}
+    return {cell: kind for cell, found in zip(cells, forms, strict=True) if (kind := plain_type(found))}
 
 
 def _check_quotes(source: str, reading: Reading) -> None:
-    """Two stray quotes make one cell of all the rows between them. Its lines then have as many cells as the header."""
+    """Two stray quotes make one cell of all the rows between them. Its lines then have as many cells as the header.
+
+    For a row of several lines, `lines` says of each whether it has.
+    """
     ((inside, swallowed, first),) = reading.work.fetch(
         f"""SELECT sum(len(lines) - 1), sum(len(lines) - 1) FILTER (are_rows), min(number) FILTER (are_rows)
         FROM (SELECT file_row_number + 1 AS number, lines, list_avg(lines::INT[]) >= {_ROW_LIKE} AS are_rows

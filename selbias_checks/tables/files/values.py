@@ -109,7 +109,7 @@ class _Reader:
         numerals = [each for each in readings.values() if isinstance(each, _Numerals)]
         settled = {min(each.marks) for each in numerals if each.seen and len(each.marks) == 1}
         if not self.rows.has_nulls and any(column.type == "double" for column in columns):
-            settled.add(".")  # By a `strict_reading`.
+            settled.add(".")  # `plain_csv` has read decimal points.
         expressions = []
         for column in columns:
             reading = readings.get(column, column.sql) or self._labels(column, forms[column])
