@@ -17,12 +17,15 @@ from selbias_checks.selection.result import SelectionResult
 
 @dataclass(frozen=True)
 class Gate:
-    options_type: type[Options]
     result_type: type[Result]
     run: Callable[[Any, Any, Progress | None], Result]
     """Takes a table, the options and a listener."""
     needs_one_of: tuple[str, ...] = ()
     """Optional in the core, but a suite or schema with none of them could never pass."""
+
+    @property
+    def options_type(self) -> type[Options]:
+        return self.result_type.options_type
 
     def options(self, given: Mapping[str, Any]) -> Options:
         options = self.options_type.create(given)
@@ -50,8 +53,6 @@ def _run_failure_rate(table: Any, options: FailureRateOptions, progress: Progres
     return estimate_with_options(table, options, progress)
 
 
-SELECTION = Gate(SelectionOptions, SelectionResult, _run_selection)
-NEW_SELECTION = Gate(BaselineOptions, BaselineResult, _run_new_selection, needs_one_of=REFERENCES)
-FAILURE_RATE = Gate(
-    FailureRateOptions, FailureRateResult, _run_failure_rate, needs_one_of=("threshold", "max_difference")
-)
+SELECTION = Gate(SelectionResult, _run_selection)
+NEW_SELECTION = Gate(BaselineResult, _run_new_selection, needs_one_of=REFERENCES)
+FAILURE_RATE = Gate(FailureRateResult, _run_failure_rate, needs_one_of=("threshold", "max_difference"))

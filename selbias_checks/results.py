@@ -22,7 +22,7 @@ Progress = Callable[[str], None]
 @dataclass(frozen=True)
 class RowCounts:
     seen: int
-    """Rows in the table."""
+    """Rows in the table, or in the batch that was judged."""
     used: int
     """Rows that the fit ran on; fewer than `seen - dropped` when the table was sampled."""
     dropped: int
@@ -34,7 +34,7 @@ class Result:
     """Fields marked `exclude` in their metadata (per-row arrays) stay out of the stored form."""
 
     check: ClassVar[str]
-    options_type: ClassVar[type[Options]] = Options
+    options_type: ClassVar[type[Options]]
     schema_version: ClassVar[int] = 1
 
     verdict: Verdict

@@ -3,15 +3,14 @@
 import dataclasses
 import re
 import textwrap
+import typing
 from pathlib import Path
 
 import pytest
 import typer
 
+import selbias_checks as sb
 from selbias_checks.cli.app import app
-from selbias_checks.failure_rate import result as failure_rate
-from selbias_checks.new_selection import result as baseline
-from selbias_checks.selection import result as selection
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,11 +63,17 @@ def test_commands_use_real_flags(page):
             assert set(re.findall(r" (--[\w-]+)", rest)) <= flags
 
 
-@pytest.mark.parametrize("module", [selection, baseline, failure_rate])
-def test_every_result_field_is_described(module):
+def field_names(annotation):
+    """Of a result and all that it holds, but for regions and boundaries, whose parts are no fields to a user."""
+    if annotation in (sb.Region, sb.Boundary):
+        return set()
+    if not dataclasses.is_dataclass(annotation):
+        return set().union(*map(field_names, typing.get_args(annotation)))
+    fields = dataclasses.fields(annotation)
+    return {field.name for field in fields}.union(*(field_names(field.type) for field in fields))
+
+
+@pytest.mark.parametrize("result_type", [sb.SelectionResult, sb.BaselineResult, sb.FailureRateResult])
+def test_every_result_field_is_described(result_type):
     pages = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    described = set(re.findall(r"`(\w+)`", pages))
-    types = [
-        each for each in vars(module).values() if dataclasses.is_dataclass(each) and "Options" not in each.__name__
-    ]
-    assert {field.name for each in types for field in dataclasses.fields(each)} - described == set()
+    assert field_names(result_type) - set(re.findall(r"`(\w+)`", pages)) == set()
