@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from selbias_checks.new_selection.excuses import COMPARABLE, Excuse, Explanation, is_all_but_empty, turned_up
-from selbias_checks.new_selection.history.forecast import THINNED, Forecast
+from selbias_checks.new_selection.history.forecast import LONG_HISTORY, THINNED, Forecast
 from selbias_checks.new_selection.history.situation import Run, Situation
 from selbias_checks.new_selection.search.best import Candidate, Search
 from selbias_checks.new_selection.search.columns import Floats, Scale
@@ -49,7 +49,7 @@ def explain(candidate: Candidate, search: Search, situation: Situation) -> Expla
         return Explanation(Excuse.SOFT)
     if _is_intricate(candidate, search):
         return Explanation(Excuse.INTRICATE)
-    return _by_its_counts(candidate, contrast, situation)
+    return _by_its_counts(candidate, search, situation)
 
 
 def with_history(found: Found, situation: Situation) -> Found:
@@ -71,14 +71,20 @@ def _run(shares: Floats, fitted: Forecast, situation: Situation) -> Run:
     return situation.run(shares[:-1], fitted, 0, shares[-1] / max(fitted.share[0], 1e-9))
 
 
-def _by_its_counts(candidate: Candidate, contrast: Contrast, situation: Situation) -> Explanation | None:
+def _by_its_counts(candidate: Candidate, search: Search, situation: Situation) -> Explanation | None:
     """The region must have been steady from batch to batch, as a label must."""
     comparison, in_play = situation.comparison, np.zeros(len(candidate.mask), bool)
-    in_play[contrast.rows] = True
+    in_play[search.contrast.rows] = True
     counts, sizes = comparison.count(candidate.mask & in_play), comparison.count(in_play)
     fitted = situation.forecast(counts[:-1, None], sizes[:-1])
     size = sizes[-1] * min(1.0, situation.usual_rows / max(situation.full_rows, 1))
-    is_plain = fitted.surprise(counts[-1], size)[0] > math.log(_REGION_TESTS / situation.options.alpha)
+    cost = 0.0
+    if fitted.sound.sum() >= LONG_HISTORY:
+        # Rows come in clusters, such as the lines of an order, and the search finds those that happen to be absent.
+        # A cluster has more of its rows in the table's larger sample.
+        larger = max(size / np.median(sizes[:-1][fitted.sound[:, 0]]), 1)
+        fitted, cost = replace(fitted, dispersion=1 + (fitted.dispersion - 1) * larger), search.cost(candidate)
+    is_plain = fitted.surprise(counts[-1], size, cost)[0] > math.log(_REGION_TESTS / situation.options.alpha)
     if not is_plain or counts[-1] > THINNED * fitted.least[0] * size:
         return Explanation(Excuse.UNSTEADY)
     if _run(counts / np.maximum(sizes, 1), fitted, situation).old:

@@ -19,6 +19,9 @@ Whole = NDArray[np.intp]
 THINNED = 0.4
 """A count is low if no more than this much of it came. Holidays and promotions move counts by less."""
 
+LONG_HISTORY = 7
+"""So many batches show a count's spread well enough to rely on it."""
+
 _ALIKE = 2.0
 """Two weekdays are comparable for a count if its medians on them differ by no more than this factor."""
 
@@ -66,12 +69,12 @@ class Forecast:
     def of(self, counts: Flags) -> "Forecast":
         return Forecast(*(getattr(self, field.name)[..., counts] for field in fields(self)))
 
-    def surprise(self, found: Floats | float, size: Floats | float) -> Floats:
-        """Minus the logarithm of the chance of so few rows, in a batch of this size."""
+    def surprise(self, found: Floats | float, size: Floats | float, cost: float = 0.0) -> Floats:
+        """Minus the logarithm of the chance of so few rows in a batch of this size, less the `cost` of a search."""
         expected = np.maximum(self.least * size, 1e-9)
         excess = self.dispersion - 1 + _LEAST_SPREAD**2 * expected + 1e-9
         chance = betainc(expected / excess, np.add(found, 1), 1 / (1 + excess))
-        evidence = -np.log(np.maximum(chance, np.finfo(float).tiny))
+        evidence = (-np.log(np.maximum(chance, np.finfo(float).tiny)) - cost).clip(0)
         # As Student's t stands to the normal distribution.
         freedom = self.sound.sum(axis=0) - 1 + _PRIOR_BATCHES
         return np.asarray(freedom / 2 * np.log1p(2 * evidence / freedom) / (1 + _OUTAGE_DISCOUNT * self.outages))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, xlogy
 
+from selbias_checks.new_selection.history.forecast import LONG_HISTORY
 from selbias_checks.new_selection.history.timeline import DAY, HOUR, WEEK, Timeline
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.conditions import as_time
@@ -26,9 +27,6 @@ _MAX_GAPS = 5
 
 _USUAL_MARGIN = 1.5
 """A gap must be this many times the usual one. Of dates a month apart, one missing gives 2."""
-
-_MANY_BATCHES = 7
-"""From this many on, the usual gap is the second largest, so that one earlier outage does not set it."""
 
 _CLOCKS_CHANGE_BY = 4 * HOUR
 """The hour that daylight saving skips lies before this time of day."""
@@ -69,13 +67,14 @@ def find_gaps(times: Sequence[Floats], timeline: Timeline) -> Iterator[Gap]:
         return
     rhythms = _rhythms(earlier, step)
     # An outage that has gone on for some days is not yet usual.
-    settled = earlier[: max(len(earlier) - timeline.memory, 2 * _MANY_BATCHES)]
+    settled = earlier[: max(len(earlier) - timeline.memory, 2 * LONG_HISTORY)]
     past = [[*_stretches(slots, rhythms)] for slots in settled]
     bursts = float(np.median([_dispersion(slots, rhythms[0]) for slots in earlier]))
     for share, start, stop, at_end in _stretches(now, rhythms):
+        # In a long history the usual gap is the second largest, so that one earlier outage does not set it.
         sizes = sorted(max((s[0] for s in stretches if s[3] == at_end), default=0.0) for stretches in past)
         low, high = (now.first + start) * step, (now.first + stop) * step
-        if share <= _USUAL_MARGIN * sizes[-1 - (len(sizes) >= _MANY_BATCHES)] or _is_clock_change(low, high, timeline):
+        if share <= _USUAL_MARGIN * sizes[-1 - (len(sizes) >= LONG_HISTORY)] or _is_clock_change(low, high, timeline):
             continue
         start, stop = _rounded(start, stop, now, _expected(now, rhythms[0]), step)
         low, high = (now.first + start) * step, (now.first + stop) * step

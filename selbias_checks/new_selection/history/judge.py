@@ -11,6 +11,7 @@ from selbias_checks.new_selection.comparison import EXCLUDED, Comparison, compar
 from selbias_checks.new_selection.history import volume
 from selbias_checks.new_selection.history.accepted import accepted_batches, as_of
 from selbias_checks.new_selection.history.findings import Findings
+from selbias_checks.new_selection.history.forecast import LONG_HISTORY
 from selbias_checks.new_selection.history.movement import MOVES, moves
 from selbias_checks.new_selection.history.situation import Situation
 from selbias_checks.new_selection.history.timeline import Timeline, inferred
@@ -23,9 +24,6 @@ from selbias_checks.regions.base import Region
 from selbias_checks.regions.reading import parse_region
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.filters import ALWAYS
-
-_LONG_HISTORY = 7
-"""So many batches show that a small batch is the table's nature, and no reason for doubt."""
 
 _MAX_NAMED = 5
 
@@ -132,7 +130,7 @@ def _examine(
         evidence.losses, evidence.lost_interval = measure(findings.found, counts, comparison, known)
         evidence.search, unwatched = findings.search, findings.labels.unwatched()
         evidence.counted = [tally.column for tally in findings.labels.tallies if tally.regular > 1]
-        evidence.small_as_usual = situation.options.volume and np.count_nonzero(comparison.rows[:-1]) >= _LONG_HISTORY
+        evidence.small_as_usual = situation.options.volume and np.count_nonzero(comparison.rows[:-1]) >= LONG_HISTORY
         evidence.notes += [*findings.labels.notes, *_blind_spots(findings, unwatched, comparison)]
         largest = max(
             zip(evidence.losses, findings.found, strict=True), key=lambda pair: pair[0].rows_lost, default=None

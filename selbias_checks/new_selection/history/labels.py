@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
 
 from selbias_checks.new_selection.concealing import MAX_LABELS
 from selbias_checks.new_selection.excuses import COMPARABLE
-from selbias_checks.new_selection.history.forecast import THINNED, Forecast, Whole, forecast, run_starts
+from selbias_checks.new_selection.history.forecast import THINNED, Whole, run_starts
+from selbias_checks.new_selection.history.keys import unusual_absence
 from selbias_checks.new_selection.history.situation import GONE, Run, Situation
 from selbias_checks.new_selection.history.tallies import Tally
 from selbias_checks.new_selection.result import LossKind, Unwatched
@@ -25,18 +25,6 @@ _FEWEST_TESTS = 10
 
 _USUAL_OUTAGES, _USUAL_MARGIN = 3, 1.5
 """Where a column's values dropped out in three earlier batches, a loss must be half again as surprising as those."""
-
-_MIN_KEYS, _MIN_KEYS_SHARE = 5, 0.06
-"""Many keys are gone if this many more than usual are, with this share of the rows. Ordinary turnover takes less."""
-
-_KEYS_SPREAD = 1.4
-"""Keys do not go independently. Their number varies by this much more than it would if they did."""
-
-_KEYS_REHEARSALS = 6
-"""Earlier batches that play the table, to show how many keys are usually absent."""
-
-_SPREAD_OF_NORMAL = 1.48
-"""The standard deviation of a normal distribution over its median absolute deviation."""
 
 MAX_LISTED_KEYS = 2000
 """In one rule. SQL Server takes 2,100 parameters."""
@@ -63,12 +51,10 @@ class Shortfall:
 class LabelTests:
     def __init__(self, tallies: Sequence[Tally], situation: Situation) -> None:
         self.tallies, self._situation = tallies, situation
-        size = min(situation.full_rows, situation.usual_rows)
-        self._absence = {tally.column: tally.fitted.surprise(0.0, size) for tally in tallies}
+        self._absence = {tally.column: tally.fitted.surprise(0.0, situation.size) for tally in tallies}
         self._tests = max(sum(int((absence > _CANDIDATE).sum()) for absence in self._absence.values()), _FEWEST_TESTS)
         self._bars = {tally.column: self._bar(tally) for tally in tallies}
         self._settled = {tally.column: np.zeros(tally.regular, bool) for tally in tallies}
-        self._rehearsals: dict[str, tuple[Floats, Floats]] = {}
         self.notes: list[str] = []
 
     def findings(self) -> Iterator[tuple[Found, Tally, Whole]]:
@@ -76,11 +62,9 @@ class LabelTests:
         for tally in self.tallies:
             short = self.shortfall(tally)
             gone, thinned = self.failing(tally, short)
-            for found, values in filter(None, (self._many(tally, short), self._few(tally, short, gone))):
+            whole = self._many(tally, short) or self._few(tally, short, gone)
+            for found, values in filter(None, (whole, self._few(tally, short, thinned))):
                 yield found, tally, values
-                break
-            if found_thinned := self._few(tally, short, thinned):
-                yield found_thinned[0], tally, found_thinned[1]
 
     def settle(self, tally: Tally, values: Whole) -> None:
         """Take values out of play, whether or not the sample has a row of them."""
@@ -123,14 +107,14 @@ class LabelTests:
         share, found = tally.fitted.least * before, tally.found * now
         expected_in_play, found_in_play = situation.in_play
         others = (situation.comparison.rows[-1] * found_in_play - found) / np.maximum(expected_in_play - share, 1e-9)
-        size = min(situation.full_rows, situation.usual_rows)
+        size = situation.size
         expected = share * np.clip(others, size, situation.usual_rows)
         return Shortfall(expected, found, tally.fitted.surprise(found, before * size))
 
     def failing(self, tally: Tally, short: Shortfall) -> tuple[Mask, Mask]:
         """The values that are gone, and those that are thinned."""
         options, lost = self._situation.options, short.expected - short.found
-        size = min(self._situation.full_rows, self._situation.usual_rows)
+        size = self._situation.size
         plain = (short.surprise > self._bars[tally.column]) & (short.kept <= THINNED)
         if tally.measured and self._surplus(tally) >= COMPARABLE * lost[plain].sum() / size:
             plain[:] = False
@@ -148,7 +132,7 @@ class LabelTests:
         return max(math.log(self._tests / self._situation.options.alpha), _USUAL_MARGIN * float(usual))
 
     def _surplus(self, tally: Tally) -> float:
-        """The share of the rows that values have gained. Rounding and turnover add rows; a filter adds none."""
+        """The share of the rows that values have gained. Rounding and capping add rows; a filter adds none."""
         rows, usual = self._situation.comparison.rows[-1], self._situation.usual_rows
         most = (tally.counts[:-1] / np.maximum(tally.sizes, 1)[:, None]).max(axis=0)
         most *= max(usual, rows) if usual < math.inf else rows
@@ -167,48 +151,23 @@ class LabelTests:
         return replace(found, since=self._run(tally, short, values[0]).since), values
 
     def _many(self, tally: Tally, short: Shortfall) -> tuple[Found, Whole] | None:
-        """Far more of the keys are absent than usually are, each weighed by how reliably it comes."""
-        situation, size = self._situation, min(self._situation.full_rows, self._situation.usual_rows)
-        in_play = short.expected / np.maximum(tally.fitted.least * size, 1e-9) > 1 / 2
-        rate, weight, share = _absent(tally.fitted.of(in_play), short.found[in_play], size)
-        needed = max(_MIN_KEYS_SHARE, situation.options.material_fraction)
-        if rate * weight < _MIN_KEYS or share < needed:
+        situation, fitted = self._situation, tally.fitted
+        in_play = (tally.in_play(situation)[0] > 1 / 2) & ~self._settled[tally.column]
+        if not (absence := unusual_absence(tally, in_play, situation.size, situation.timeline.phases)):
             return None
-        usual, spread, usual_share = self._usual_absence(tally, size)
-        spread = max(spread, math.sqrt(max(usual * (1 - usual), 1 / weight) / weight))
-        p_value = min(1.0, len(self.tallies) * float(ndtr((usual - rate) / spread / _KEYS_SPREAD)))
-        is_plain = p_value < situation.options.alpha and (rate - usual) * weight >= _MIN_KEYS
-        if (
-            not is_plain
-            or share - usual_share < needed
-            or self._surplus(tally) - usual_share >= COMPARABLE * (share - usual_share)
-        ):
+        p_value, excess = len(self.tallies) * absence.p_value, absence.share - absence.usual_share
+        if p_value >= situation.options.alpha or excess < situation.options.material_fraction:
             return None
-        expected = tally.counts[:-1].sum(axis=0) / tally.sizes.sum() * size
-        absent = np.append(short.kept <= GONE, np.zeros(len(expected) - tally.regular, bool))
-        absent[: tally.regular] &= in_play | (
-            (tally.fitted.least == 0) & (tally.found == 0) & (expected[: tally.regular] > 1)
-        )
-        absent[: tally.regular] &= ~self._settled[tally.column]
-        values = np.flatnonzero(absent)
+        if tally.measured and self._surplus(tally) >= COMPARABLE * excess:
+            return None
+        expected = tally.counts[:-1, : tally.regular].sum(axis=0) / tally.sizes.sum() * situation.size
+        values = np.flatnonzero(in_play & (short.kept <= GONE) & ((fitted.least > 0) | (expected >= 1)))
         values = values[np.argsort(-expected[values], kind="stable")][:MAX_LISTED_KEYS]
         found = self._found("keys", tally, values, p_value, f"{len(values):,} values of {tally.column}")
-        runs = [self._run(tally, short, n) for n in values[:_MAX_SHOWN]]
-        since = runs[0].since if len({run.since for run in runs}) == 1 else None
-        return replace(found, since=since, new=(found.new[0] * (1 - usual_share / share), found.new[1])), values
-
-    def _usual_absence(self, tally: Tally, size: float) -> tuple[float, float, float]:
-        """In a batch of this size: the usual rate of absence, its spread, and the absent keys' share of the rows."""
-        if tally.column not in self._rehearsals:
-            self._rehearsals[tally.column] = _rehearsed(tally, self._situation.timeline.phases)
-        rates, shares = self._rehearsals[tally.column]
-        by_chance = _absent_by_chance(tally.fitted, size)
-        if not len(rates):
-            return by_chance[0], 0.0, by_chance[1]
-        # A smaller batch lacks more of them.
-        more = (by_chance - _absent_by_chance(tally.fitted, float(np.median(tally.sizes[tally.sizes > 0])))).clip(0)
-        spread = _SPREAD_OF_NORMAL * float(np.median(abs(rates - np.median(rates))))
-        return float(np.median(rates) + more[0]), spread, float(np.median(shares) + more[1])
+        began = {self._run(tally, short, n).since for n in values[:_MAX_SHOWN]}
+        # Some of them would have been absent anyway.
+        new = found.new[0] * excess / absence.share, found.new[1]
+        return replace(found, since=began.pop() if len(began) == 1 else None, new=new), values
 
     def _found(self, kind: LossKind, tally: Tally, values: Whole, p_value: float, description: str) -> Found:
         situation, fitted, rows = self._situation, tally.fitted, self._situation.comparison.rows[-1]
@@ -226,28 +185,3 @@ class LabelTests:
             sound=fitted.sound[:, values[0]],
             description=description,
         )
-
-
-def _absent(fitted: Forecast, found: Floats, size: float) -> tuple[float, float, float]:
-    """The weighted rate at which regular values are absent, their total weight, and the absent ones' share of rows."""
-    weights = -np.expm1(-fitted.surprise(0.0, size))
-    absent, weight = found == 0, max(float(weights.sum()), 1e-9)
-    return float(weights @ absent) / weight, weight, float(fitted.least @ absent)
-
-
-def _absent_by_chance(fitted: Forecast, size: float) -> Floats:
-    """The rate and the share of `_absent`, were all rows independent."""
-    weights, chance = -np.expm1(-fitted.surprise(0.0, size)), np.exp(-fitted.least * size)
-    return np.array([weights @ chance / max(weights.sum(), 1e-9), fitted.least @ chance])
-
-
-def _rehearsed(tally: Tally, phases: Whole) -> tuple[Floats, Floats]:
-    """The rate and the share of `_absent` when some earlier batches, each in turn, play the table."""
-    batches, counts, figures = np.flatnonzero(tally.sizes), tally.counts[:-1, : tally.regular], []
-    for held in np.unique(batches[np.linspace(0, len(batches) - 1, _KEYS_REHEARSALS).astype(int)]):
-        # The nearest come last, as the newest do in a forecast.
-        if len(others := batches[np.argsort(-abs(batches - held), kind="stable")][:-1]):
-            fitted = forecast(counts[others], tally.sizes[others], phases[[*others, held]], 0)
-            figures.append(_absent(fitted, counts[held], min(tally.sizes[held], np.median(tally.sizes[others]))))
-    rates, _, shares = np.reshape(figures, (-1, 3)).T
-    return rates, shares

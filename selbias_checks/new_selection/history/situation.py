@@ -72,6 +72,11 @@ class Situation:
         expected, found = self.in_play
         return float(self.comparison.rows[-1] * found / expected) if expected else 0.0
 
+    @property
+    def size(self) -> float:
+        """The number of rows that expected shares are taken of."""
+        return min(self.full_rows, self.usual_rows)
+
     def run(self, shares: Floats, fitted: Forecast, n: int, kept: float) -> Run:
         """For count `n` of a forecast, given its earlier `shares` and the part of it that the table has `kept`."""
 
