@@ -1,8 +1,8 @@
 """What to expect of a count, given the same count in earlier batches.
 
 A count is negative binomial around its usual share of the batch, with the spread that it has shown itself. Batches of a
-different weekday pattern, and earlier outages, are left out first. The constants were chosen with
-`python -m benchmarks.operations`, on logs that the published benchmark does not use.
+different weekday pattern, and earlier outages, are left out first. The constants were chosen on four event logs
+that the published benchmark does not use. `python -m benchmarks.operations` measures them on the one in a package.
 """
 
 from dataclasses import dataclass, fields
