@@ -28,6 +28,7 @@ class Excuse(StrEnum):
     CALENDAR = "a short month has no such days"
     UNSTEADY = "earlier batches had as few, or their number varies as much"
     OLD = "they have been for so long that they no longer fail the check"
+    USUAL = "earlier batches differed as much in the same way"
     SOFT = "their neighbours have thinned too, as under drift"
     INTRICATE = "drift can thin a region on several columns as much"
 

@@ -210,6 +210,14 @@ def test_an_ageing_panel_loses_its_youngest_every_year_but_not_its_oldest():
     assert check(*years[:-1], years[-1].query("age < 38")).verdict == "fail"
 
 
+def test_labels_that_retire_at_their_usual_rate_are_not_missed():
+    def batch(retired):
+        return pd.DataFrame({"model": np.resize([f"m{n}" for n in range(retired, 12)], 2000)})
+
+    assert check(*map(batch, (0, 1, 2, 3, 4))).verdict == "pass"
+    assert check(*map(batch, (0, 1, 2, 3, 7))).verdict == "fail"
+
+
 def test_units_that_repeat_on_many_rows_count_once():
     rng = np.random.default_rng(1)
     batches = [pd.DataFrame({"takings": rng.normal(size=40).repeat(60)}) for _ in range(3)]

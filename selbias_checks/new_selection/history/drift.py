@@ -10,8 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from selbias_checks.new_selection.excuses import COMPARABLE, Excuse, Explanation, is_all_but_empty, turned_up
-from selbias_checks.new_selection.history.forecast import LONG_HISTORY, THINNED, Forecast
-from selbias_checks.new_selection.history.situation import Run, Situation
+from selbias_checks.new_selection.history.forecast import THINNED, Forecast
+from selbias_checks.new_selection.history.gaps import NEARLY_EMPTY
+from selbias_checks.new_selection.history.movement import joined
+from selbias_checks.new_selection.history.situation import USUAL, Run, Situation
 from selbias_checks.new_selection.search.best import Candidate, Search
 from selbias_checks.new_selection.search.columns import Floats, Scale
 from selbias_checks.new_selection.search.conditions import Levels, Span
@@ -26,14 +28,18 @@ _LARGE = 0.3
 """Trends add rows at one end of a column in every batch. They explain only a loss this large, or a lost tail if they
 are this many."""
 
-_MOST_ROWS, _NEW_VALUES = 0.5, 0.02
-"""When most rows are gone, what is left may just fill the table. It has moved only if some of its values are new."""
+_MOST_ROWS, _NEW_VALUES, _TAIL = 0.5, 0.02, 0.005
+"""When most rows are gone, what is left may just fill the table. It has moved only if 2% of its values are new: past
+the earlier ones, or in a batch of the usual size past all but their tails."""
 
 _SOFT_EDGE, _EDGE_DEPTH, _EDGE_ROWS = 0.4, 0.3, 20
 """An edge is soft if under 40% is left of the rows just outside it: 30% as many as the region has, and at least 20."""
 
 _DRIFT_MARGIN, _MARGIN_FOR_SLIPS = 1.4, 30
 """A region on several columns needs evidence of 1.4 times its search's cost if empty, and 2.9 times if 5% is left."""
+
+_REHEARSALS = 3
+"""So many of the newest earlier batches play the table."""
 
 _SHORTEST_MONTH, _LONGEST_MONTH = 28, 31
 
@@ -49,7 +55,11 @@ def explain(candidate: Candidate, search: Search, situation: Situation) -> Expla
         return Explanation(Excuse.SOFT)
     if _is_intricate(candidate, search):
         return Explanation(Excuse.INTRICATE)
-    return _by_its_counts(candidate, search, situation)
+    if unsteady := _by_its_counts(candidate, search, situation):
+        return unsteady
+    if not situation.is_long and _is_usual(candidate, search, situation):
+        return Explanation(Excuse.USUAL)
+    return None
 
 
 def with_history(found: Found, situation: Situation) -> Found:
@@ -79,10 +89,10 @@ def _by_its_counts(candidate: Candidate, search: Search, situation: Situation) -
     fitted = situation.forecast(counts[:-1, None], sizes[:-1])
     size = sizes[-1] * min(1.0, situation.usual_rows / max(situation.full_rows, 1))
     cost = 0.0
-    if fitted.sound.sum() >= LONG_HISTORY:
+    if situation.is_long:
         # Rows come in clusters, such as the lines of an order, and the search finds those that happen to be absent.
         # A cluster has more of its rows in the table's larger sample.
-        larger = max(size / np.median(sizes[:-1][fitted.sound[:, 0]]), 1)
+        larger = max(size / np.median(sizes[:-1][sizes[:-1] > 0]), 1)
         fitted, cost = replace(fitted, dispersion=1 + (fitted.dispersion - 1) * larger), search.cost(candidate)
     is_plain = fitted.surprise(counts[-1], size, cost)[0] > math.log(_REGION_TESTS / situation.options.alpha)
     if not is_plain or counts[-1] > THINNED * fitted.least[0] * size:
@@ -105,9 +115,9 @@ def _has_moved(candidate: Candidate, moved: Explanation, contrast: Contrast, sit
     if situation.options.volume and now * scale - max(before) < COMPARABLE * (expected - observed * scale) / 2:
         return False
     if expected > _MOST_ROWS and not candidate.parts[1:] and isinstance(part, Span | Levels):
-        values = part.feature.values
-        low, high = np.nanmin(values[~comparison.current]), np.nanmax(values[~comparison.current])
-        return bool(((values < low) | (values > high))[comparison.current].mean() >= _NEW_VALUES)
+        earlier, values = part.feature.values[~comparison.current], part.feature.values[comparison.current]
+        low, high = np.nanquantile(earlier, [_TAIL, 1 - _TAIL] if situation.is_of_usual_size else [0, 1])
+        return bool(((values < low) | (values > high)).mean() >= _NEW_VALUES)
     knows_trends = len(comparison.batches) > 3
     # Daylight saving moves the hours of times that are kept in UTC.
     if (
@@ -153,3 +163,38 @@ def _has_soft_edge(candidate: Candidate, contrast: Contrast) -> bool:
                 if now * (1 - expected) < _SOFT_EDGE * before:
                     return True
     return False
+
+
+def _is_usual(candidate: Candidate, search: Search, situation: Situation) -> bool:
+    """Whether the same search finds about as much missing on the region's columns when an earlier batch plays the table.
+
+    A short history cannot show a region's own spread, but it shows what its columns do from batch to batch.
+    """
+    comparison, rows = situation.comparison, search.contrast.rows
+    group = joined(comparison)[comparison.batch[rows]]
+    sizes, features = np.bincount(group), [*search.features, *search.apart]
+    shares = np.bincount(group, candidate.mask[rows]) / np.maximum(sizes, 1)
+    features = [feature for feature in features if feature.quantity.columns[0] in candidate.columns]
+    expected, last = search.contrast.expected_and_observed(search.contrast.count(candidate.mask))[0], len(sizes) - 1
+    # A rehearsal against a single batch finds more than the real search could, so it is the last resort.
+    for held in range(max(min(2, last - 1), last - _REHEARSALS, 1), last):
+        if shares[held] <= NEARLY_EMPTY * shares[:held].mean() or not sizes[: held + 1].all():
+            continue  # This very loss, on an earlier night.
+        rehearsal = Contrast(rows[group <= held], group[group <= held], sizes[: held + 1], NEARLY_EMPTY)
+        trial = replace(search, features=features, apart=(), contrast=rehearsal)
+        best = next(iter(trial.shortlist(trial.singles(), np.random.default_rng(0))), None)
+        is_loss = best and trial.value(best) > 0 and _alike(candidate, best) and not _is_intricate(best, trial)
+        if best and is_loss and rehearsal.expected_and_observed(rehearsal.count(best.mask))[0] >= USUAL * expected:
+            return True
+    return False
+
+
+def _alike(candidate: Candidate, earlier: Candidate) -> bool:
+    """A column that keeps losing its lower tail excuses neither its upper tail nor its nulls."""
+    one, other = candidate.parts[0], earlier.parts[0]
+    if candidate.columns[1:]:
+        is_tail = not earlier.columns[1:] and isinstance(other, Span) and other.ends == 1
+        return not is_tail or bool(candidate.mask[earlier.mask].mean() > _MOST_ROWS)
+    if isinstance(one, Span) and isinstance(other, Span):
+        return (math.isinf(one.low), math.isinf(one.high)) == (math.isinf(other.low), math.isinf(other.high))
+    return type(one) is type(other) and getattr(one, "negated", None) == getattr(other, "negated", None)

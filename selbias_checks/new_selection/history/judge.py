@@ -11,7 +11,6 @@ from selbias_checks.new_selection.comparison import EXCLUDED, Comparison, compar
 from selbias_checks.new_selection.history import volume
 from selbias_checks.new_selection.history.accepted import accepted_batches, as_of
 from selbias_checks.new_selection.history.findings import Findings
-from selbias_checks.new_selection.history.forecast import LONG_HISTORY
 from selbias_checks.new_selection.history.movement import MOVES, moves
 from selbias_checks.new_selection.history.situation import Situation
 from selbias_checks.new_selection.history.timeline import Timeline, inferred
@@ -130,7 +129,7 @@ def _examine(
         evidence.losses, evidence.lost_interval = measure(findings.found, counts, comparison, known)
         evidence.search, unwatched = findings.search, findings.labels.unwatched()
         evidence.counted = [tally.column for tally in findings.labels.tallies if tally.regular > 1]
-        evidence.small_as_usual = situation.options.volume and np.count_nonzero(comparison.rows[:-1]) >= LONG_HISTORY
+        evidence.small_as_usual = situation.options.volume and situation.is_long
         evidence.notes += [*findings.labels.notes, *_blind_spots(findings, unwatched, comparison)]
         largest = max(
             zip(evidence.losses, findings.found, strict=True), key=lambda pair: pair[0].rows_lost, default=None

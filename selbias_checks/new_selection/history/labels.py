@@ -10,7 +10,7 @@ from selbias_checks.new_selection.concealing import MAX_LABELS
 from selbias_checks.new_selection.excuses import COMPARABLE
 from selbias_checks.new_selection.history.forecast import THINNED, Whole, run_starts
 from selbias_checks.new_selection.history.keys import unusual_absence
-from selbias_checks.new_selection.history.situation import GONE, Run, Situation
+from selbias_checks.new_selection.history.situation import GONE, USUAL, Run, Situation
 from selbias_checks.new_selection.history.tallies import Tally
 from selbias_checks.new_selection.result import LossKind, Unwatched
 from selbias_checks.new_selection.search.columns import Floats, Scale
@@ -117,6 +117,8 @@ class LabelTests:
         size = self._situation.size
         plain = (short.surprise > self._bars[tally.column]) & (short.kept <= THINNED)
         if tally.measured and self._surplus(tally) >= COMPARABLE * lost[plain].sum() / size:
+            plain[:] = False
+        if not self._situation.is_long and tally.usual_retirement() >= USUAL * lost[plain].sum() / size:
             plain[:] = False
         gone = plain & (short.kept <= GONE)
         if lost[gone].sum() < (options.min_lost_fraction or 0) * (size + lost[gone].sum()):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from selbias_checks.new_selection.comparison import Comparison
-from selbias_checks.new_selection.history.forecast import Forecast, forecast
+from selbias_checks.new_selection.history.forecast import LONG_HISTORY, Forecast, forecast
 from selbias_checks.new_selection.history.timeline import Timeline
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.search.columns import Floats
@@ -15,6 +15,12 @@ from selbias_checks.new_selection.search.features import Mask
 
 GONE = 0.1
 """A count is gone, not thinned, if no more than this much of it came. Test rows and stragglers slip through."""
+
+USUAL = 0.6
+"""In a short history, a loss is usual if earlier batches lost this much as many rows in the same way."""
+
+_USUAL_SIZE = 1.25
+"""A batch is of the usual size within this factor of the smallest and the largest."""
 
 _AS_BAD = 1.5
 """An earlier batch had the same loss if it kept no more than this many times what the table keeps."""
@@ -46,6 +52,15 @@ class Situation:
     def volume(self) -> Forecast:
         rows = self.comparison.rows[:-1]
         return self.forecast(rows[:, None], np.ones(len(rows)))
+
+    @property
+    def is_long(self) -> bool:
+        return bool(np.count_nonzero(self.comparison.rows[:-1]) >= LONG_HISTORY)
+
+    @property
+    def is_of_usual_size(self) -> bool:
+        earlier = self.comparison.rows[:-1][self.comparison.rows[:-1] > 0]
+        return self.options.volume and earlier.min() / _USUAL_SIZE <= self.full_rows <= earlier.max() * _USUAL_SIZE
 
     @property
     def usual_rows(self) -> float:

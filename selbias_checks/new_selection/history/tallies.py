@@ -65,6 +65,12 @@ class Tally:
         sizes = self.found[telling] / self.fitted.share[telling]
         return float(np.quantile(sizes, 0.25, method="lower")) if len(sizes) else math.inf
 
+    def usual_retirement(self) -> float:
+        """The share of a batch's rows whose values the next batch usually lacks, as a league's relegated teams."""
+        counts, sizes = self.counts[:-1][self.sizes > 0], self.sizes[self.sizes > 0]
+        shares = (counts[:-1] * (counts[:-1] >= _TELLING_ROWS) * (counts[1:] == 0)).sum(axis=1) / sizes[:-1]
+        return float(np.quantile(shares, 0.5, method="lower")) if len(shares) > 1 else 0.0
+
     def region(self, values: Whole, comparison: Comparison) -> Region | None:
         """None if a baseline holds all these values only as hashes."""
         names = [str(name) for name in self.names[values] if not name.startswith(HASHED)]

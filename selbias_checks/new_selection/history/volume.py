@@ -29,9 +29,6 @@ _BEYOND = 0.25
 _TELLING_COUNTS = 20
 """So many counts that usually change do not all stay the same by chance."""
 
-_COMPARED_ROWS = 100
-"""Of two samples. They are in the order of the same draw."""
-
 
 def too_small(situation: Situation, region: Region | None, notes: list[str]) -> Loss | None:
     """The rows that no finding or known region explains, if the batch is far under its usual size without them."""
@@ -112,7 +109,7 @@ def copied_batch(comparison: Comparison, moving: Collection[str]) -> int | None:
     samples = [np.split(comparison.feature(name).values, np.cumsum([b.rows_kept for b in earlier])) for name in names]
 
     def same_samples(one: int, other: int) -> bool:
-        size = min(batches[one].rows_kept, batches[other].rows_kept, _COMPARED_ROWS)
+        size = min(batches[one].rows_kept, batches[other].rows_kept)
         return all(np.array_equal(parts[one][:size], parts[other][:size], equal_nan=True) for parts in samples)
 
     pairs = [(n - 1, n) for n in range(1, len(earlier))]
