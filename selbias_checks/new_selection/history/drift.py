@@ -21,7 +21,7 @@ from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.sizes import Found
 from selbias_checks.tables.filters import Hour
 
-_REGION_TESTS = 10
+_REGION_TESTS = 40
 """A region's count is held to the bar of a label in a table with so many. Its own p-value pays for the search."""
 
 _LARGE = 0.3
@@ -166,7 +166,7 @@ def _has_soft_edge(candidate: Candidate, contrast: Contrast) -> bool:
 
 
 def _is_usual(candidate: Candidate, search: Search, situation: Situation) -> bool:
-    """Whether the same search finds about as much missing on the region's columns when an earlier batch plays the table.
+    """Whether the same search finds about as much missing on these columns when an earlier batch plays the table.
 
     A short history cannot show a region's own spread, but it shows what its columns do from batch to batch.
     """
