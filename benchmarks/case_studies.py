@@ -19,8 +19,8 @@ sys.path.append(str(EXAMPLES))
 study = runpy.run_path(str(EXAMPLES / "penguins.py"))
 
 STYLES = {"LDA": ("#555555", "-"), "EXP": ("#0072B2", "--"), "INV": ("#E69F00", "-"), "KMM": ("#CC79A7", "-.")}
-CLOSE = 0.89
-"""The cosine of 27 degrees. Three random lines in ten are this close to a given one."""
+CLOSE = 0.9
+"""The cosine of 26 degrees. Three random lines in ten are this close to a given one."""
 MANY_ROWS = 5000
 
 
@@ -57,7 +57,7 @@ def draw(axes: Axes, sizes: pd.DataFrame, kept: pd.Series, boundaries: dict[str,
 
 
 def report(scale: float = 1.0) -> str:
-    rng, trials = np.random.default_rng(0), repeats(10, scale)
+    rng, trials = np.random.default_rng(0), repeats(6, scale)
     figure, lines, sides = Figure(figsize=(10, 9), layout="constrained"), [], []
     for axes, (name, sizes, weight) in zip(figure.subplots(3, 3).flat, study["pairs"](), strict=True):
         kept = study["lightest"](weight)
@@ -101,17 +101,18 @@ told which were removed. Each arrow points to the side that its method calls mis
 
 ![Four boundaries on each pair of sizes of each species](images/penguins.png)
 
-The table has each method's cosine to LDA, which is negative for the wrong side, and the skewness of LDA's margin.
+The table has each method's cosine to LDA, which is negative for the wrong side, and the skewness of LDA's margin,
+which is negative where the longer tail is that of the large penguins.
 
 {table(list(cells), cells.to_numpy().tolist())}
 
-**The study is reproduced only in part.** The paper shows one pair, and reports lines almost identical to LDA's, and a
+**Some of the paper's lines are reproduced, and its conclusion is not.** The paper shows one pair, and reports lines almost identical to LDA's, and a
 worse one from KMM. Of these nine, the line is within a cosine of {CLOSE} of LDA's in {close["EXP"]} for EXP, {close["INV"]} for INV and {close["KMM"]} for KMM; a random
 line would be in about 3. With the right side as well, that is {right["EXP"]}, {right["INV"]} and {right["KMM"]}. KMM's second sample, here cut by LDA's own boundary turned by
-15 degrees, is our choice.
+15 degrees, is our choice, and tells it much of the answer.
 
 The side comes from the skew: a cut shortens one tail, so both methods call the shorter tail missing. EXP's side follows the
 sign of the skew after the cut in {follows} of the nine. The cut adds {(found["Skew after"] - found["Skew before"]).mean():.2f} to it on average, while the whole species start from {found["Skew before"].min():.2f} to {found["Skew before"].max():.2f},
-and the standard error on a hundred rows is 0.24. So the penguins' own shape and chance settle the side. In {len(sides)} draws of Gaussian
+and the standard error on a hundred rows is 0.24. So the penguins' own shape and chance settle the side, even where a p-value is small. In {len(sides)} draws of Gaussian
 penguins with the same covariances, EXP has the right side in {few:.0%} at the real numbers of rows, and in {many:.0%} at {MANY_ROWS:,}.
 """
