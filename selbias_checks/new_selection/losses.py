@@ -139,8 +139,12 @@ class RegionSearch:
             self.notes.append(f"{sentence}.")
         if search.contrast.shares(search.contrast.count(candidate.mask))[:-1].mean() > _MOST_ROWS:
             self._set_aside(candidate)
-        else:
-            self.remove(candidate.mask)
+            return
+        self.remove(candidate.mask)
+        # Recoded rows go from both sides, or the rest of the table would look thinned.
+        is_recoded = elsewhere and explanation.excuse == Excuse.RECODED
+        if elsewhere and is_recoded and search.contrast.shares(search.contrast.count(elsewhere.mask))[-1] < _MOST_ROWS:
+            self.remove(elsewhere.mask)
 
     def _set_aside(self, candidate: Candidate) -> None:
         """Stop using the region's column. Of several, the one that has changed most is only kept from the others."""

@@ -56,6 +56,8 @@ class Evidence:
     """A verdict that the caller has reached, which holds unless rows are missing."""
     counted: Sequence[str] = ()
     """Columns that were examined by their counts, whether or not the search could use them."""
+    timed: bool = False
+    """Whether the batch's own dates were examined for gaps."""
     small_as_usual: bool = False
     """Whether the batch is known to be of its usual size, however few rows that is."""
     notes: list[str] = field(default_factory=list)
@@ -183,7 +185,11 @@ def _doubt(
     if lost := lost + [name for name in search.unexamined if most or folded(name) in named]:
         return f"{_listed(lost)} can no longer be examined. If that is intended, name {_them(lost)} in `exclude`."
     varied = (feature for feature in search.search.features if len(feature.distinct) > 1)
-    if not evidence.counted and not any(feature.quantity.columns[0] in examined for feature in varied):
+    if (
+        not evidence.counted
+        and not evidence.timed
+        and not any(feature.quantity.columns[0] in examined for feature in varied)
+    ):
         return "No column could be examined."
     needed = max(MUST_SHOW, options.material_fraction)
     if search.detectable_fraction > needed and not evidence.small_as_usual:

@@ -20,6 +20,7 @@ from selbias_checks.tables.base import SegmentRequest
 from selbias_checks.tables.batches import Periods, Values
 from selbias_checks.tables.database import table_source
 from selbias_checks.tables.filters import AllOf, Compare, Hour, IsFinite, IsNull, Moment, Not, OneOf, Quotient, Sum
+from selbias_checks.tables.key_marks import mark
 from selbias_checks.tables.sql.table import SqlTable
 from selbias_checks.tables.sql.verdict_table import verdict_table
 
@@ -183,3 +184,17 @@ def test_bigquery_partitions_by_no_float_and_asks_for_nan_by_name():
 
 def test_sql_server_is_given_no_bare_value_as_a_condition():
     assert not re.findall(r"(?:WHEN|WHERE|AND|OR) [01] (?!=)", " ".join(Warehouse("mssql+pyodbc").ask_everything()))
+
+
+@pytest.mark.parametrize("driver", GRAMMARS)
+def test_the_anti_join_compiles(driver):
+    warehouse = Warehouse(driver)
+    marks = mark(warehouse.table, warehouse.table, ["team", "n", "seen", "token"])
+    warehouse.table.types.settle(EXAMPLES)
+    warehouse.sent.clear()
+    marks.unmatched(5)
+    marks.sample(list(EXAMPLES), (0.5, 1.0), 0, FILTERS[1])
+    for count in (marks.matches, lambda: marks.patterns(FILTERS)):
+        with contextlib.suppress(ValueError):  # The stand-in has no counts to give.
+            count()
+    assert [statement.count("JOIN") for statement in warehouse.sent] == [0, 0, 2, 0, 1]

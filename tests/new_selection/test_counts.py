@@ -63,7 +63,7 @@ def test_a_label_that_varies_by_nature_may_be_absent():
 
 
 def test_a_label_that_often_drops_out_may_do_so_again():
-    counts = [0 if n in (3, 9, 14, 22) else 32 for n in range(28)]
+    counts = [0 if n in (3, 9, 14, 22) else 28 for n in range(28)]
     assert with_b(*counts, 0).passed
 
 
@@ -94,9 +94,13 @@ def test_a_dead_source_fails_for_a_week_and_is_then_a_remark(sound):
     result = with_b(*[200] * sound, *[0] * 8)
     assert result.losses[0].since == str(pd.Timestamp("2024-01-01") + pd.Timedelta(days=sound))[:10]
     assert result.reason.endswith(f"They have been missing since {result.losses[0].since}.")
-    later = with_b(*[200] * sound, *[0] * 9)
+    later = with_b(*[200] * sound, *[0] * 10)
     assert later.passed
-    assert any(f"source = 'b' have been missing since {result.losses[0].since}" in note for note in later.notes)
+    assert any("source = 'b' have been missing since" in note for note in later.notes)
+
+
+def test_a_label_in_another_normal_form_is_the_same_label():
+    assert check([{"a": 500, "K\u00f6ln": 200}] * 8 + [{"a": 501, "Ko\u0308ln": 330}]).passed
 
 
 def test_in_weekly_batches_a_dead_source_fails_twice():

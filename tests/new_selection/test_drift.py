@@ -19,8 +19,8 @@ def excused(result, excuse):
 
 def low_values(*shares, rows=2000):
     """A batch for each share of values under 1, among values up to 3."""
-    places = np.arange(rows) / rows
-    return [pd.DataFrame({"x": np.where(places < share, places * 997 % 1, 1 + places * 997 % 2)}) for share in shares]
+    places, spread = np.arange(rows) / rows, np.arange(rows) * 0.618034 % 1
+    return [pd.DataFrame({"x": np.where(places < share, spread, 1 + 2 * spread)}) for share in shares]
 
 
 @pytest.mark.parametrize("seed", range(3))

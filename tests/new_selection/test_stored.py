@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from order_batches import sales
+from order_batches import overlap, sales
 
 import selbias_checks as sb
 
@@ -76,13 +76,14 @@ def test_updates_at_the_same_time_lose_no_batch(tmp_path):
     assert len(sb.Baseline.load(path).batches) == 5
 
 
-def test_a_baseline_of_format_1_takes_in_batches_and_is_saved_as_format_2(tmp_path):
-    table = pd.DataFrame({"kind": ["a", "b", "c"] * 190})
-    sb.Baseline.load(STORED / "baseline-1.selbias").add(table).save(tmp_path / "b")
+def test_a_history_of_format_1_judges_and_takes_in_batches_and_is_then_format_2(tmp_path):
+    sb.Baseline.load(STORED / "baseline-1-history.selbias").add(sales(3)).save(tmp_path / "b")
     assert json.loads(zipfile.Path(tmp_path / "b", "baseline.json").read_text())["version"] == 2
-    assert [*map(str, sb.detect_new_selection_bias(table.query("kind != 'c'"), tmp_path / "b").regions)] == [
-        "kind = 'c'"
-    ]
+    for path in (STORED / "baseline-1-history.selbias", tmp_path / "b"):
+        assert sb.detect_new_selection_bias(sales(9), path).verdict == "pass"
+        for rule in ("country = 'FR'", "shop >= 130"):
+            gone = sb.parse_region(rule).contains(sales(9))
+            assert overlap(sb.detect_new_selection_bias(sales(9)[~gone], path), sales(9), gone) == 1
 
 
 def test_a_baseline_of_format_2_still_opens():

@@ -12,7 +12,7 @@ import numpy as np
 from selbias_checks.new_selection.excuses import COMPARABLE, Excuse, Explanation, is_all_but_empty, turned_up
 from selbias_checks.new_selection.history.forecast import THINNED, Forecast
 from selbias_checks.new_selection.history.gaps import NEARLY_EMPTY
-from selbias_checks.new_selection.history.movement import joined
+from selbias_checks.new_selection.history.movement import SHORTEST_MONTH, is_day_of_month, joined
 from selbias_checks.new_selection.history.situation import USUAL, Run, Situation
 from selbias_checks.new_selection.search.best import Candidate, Search
 from selbias_checks.new_selection.search.columns import Floats, Scale
@@ -40,8 +40,6 @@ _DRIFT_MARGIN, _MARGIN_FOR_SLIPS = 1.4, 30
 
 _REHEARSALS = 3
 """So many of the newest earlier batches play the table."""
-
-_SHORTEST_MONTH, _LONGEST_MONTH = 28, 31
 
 
 def explain(candidate: Candidate, search: Search, situation: Situation) -> Explanation | None:
@@ -132,9 +130,9 @@ def _has_moved(candidate: Candidate, moved: Explanation, contrast: Contrast, sit
 
 
 def _is_end_of_month(candidate: Candidate) -> bool:
-    feature, days = candidate.parts[0].feature, range(1, _LONGEST_MONTH + 1)
-    is_day = feature.ordered and len(feature.distinct) >= len(days) - 1 and np.isin(feature.distinct, days).all()
-    return bool(is_day and not candidate.parts[1:] and (feature.values[candidate.mask] > _SHORTEST_MONTH).all())
+    feature = candidate.parts[0].feature
+    is_day = feature.ordered and not candidate.parts[1:] and is_day_of_month(feature.values)
+    return is_day and bool((feature.values[candidate.mask] > SHORTEST_MONTH).all())
 
 
 def _is_intricate(candidate: Candidate, search: Search) -> bool:

@@ -13,7 +13,7 @@ from selbias_checks.new_selection.history.drift import explain, with_history
 from selbias_checks.new_selection.history.forecast import Whole
 from selbias_checks.new_selection.history.gaps import NEARLY_EMPTY, Gap, find_gaps
 from selbias_checks.new_selection.history.labels import LabelTests
-from selbias_checks.new_selection.history.movement import MOVES, joined, moves, repeats
+from selbias_checks.new_selection.history.movement import MOVES, is_day_of_month, joined, moves, repeats
 from selbias_checks.new_selection.history.renames import merge, renames
 from selbias_checks.new_selection.history.situation import GONE, Situation
 from selbias_checks.new_selection.history.tallies import Tally, tally_of
@@ -87,6 +87,7 @@ class Findings:
         """With each renamed label under its new name."""
         situation, comparison = self._situation, self._situation.comparison
         tallies = [tally for name in comparison.usable if (tally := tally_of(name, situation)) and tally.regular]
+        tallies = [t for t in tallies if not (t.measured and is_day_of_month(comparison.columns[t.column].values))]
         situation.grown_to = min(filter(math.isfinite, (tally.implied_rows() for tally in tallies)), default=0.0)
         tests = LabelTests(tallies, situation)
         if not any(pairs := [renames(tally, tests, situation) for tally in tallies]):

@@ -11,7 +11,7 @@ from selbias_checks.new_selection.comparison import EXCLUDED, Comparison, compar
 from selbias_checks.new_selection.history import volume
 from selbias_checks.new_selection.history.accepted import accepted_batches, as_of
 from selbias_checks.new_selection.history.findings import Findings
-from selbias_checks.new_selection.history.movement import MOVES, moves
+from selbias_checks.new_selection.history.movement import MOVES, moves, repeats_a_date
 from selbias_checks.new_selection.history.situation import Situation
 from selbias_checks.new_selection.history.timeline import Timeline, inferred
 from selbias_checks.new_selection.options import BaselineOptions
@@ -72,6 +72,8 @@ def _lined_up(
     comparison = compare(batches, options.exclude)
     columns = {name: c for name, c in comparison.columns.items() if name in comparison.usable or name == column}
     moving = [name for name, c in columns.items() if name == column or moves(c.values, c.kind, comparison)]
+    dates = [columns[name] for name in moving if columns[name].kind == Scale.DATE]
+    moving += [name for name, c in columns.items() if name not in moving and any(repeats_a_date(c, d) for d in dates)]
     _mark_moving(comparison, moving)
     dated = [name for name in moving if columns[name].kind == Scale.DATE and not (calendar and name == column)]
     clocks = [inferred(name, comparison.by_batch(columns[name].values)) for name in dated]
@@ -129,6 +131,7 @@ def _examine(
         evidence.losses, evidence.lost_interval = measure(findings.found, counts, comparison, known)
         evidence.search, unwatched = findings.search, findings.labels.unwatched()
         evidence.counted = [tally.column for tally in findings.labels.tallies if tally.regular > 1]
+        evidence.timed = bool(clocks)
         evidence.small_as_usual = situation.options.volume and situation.is_long
         evidence.notes += [*findings.labels.notes, *_blind_spots(findings, unwatched, comparison)]
         largest = max(

@@ -34,6 +34,7 @@ class Absence:
     share: float
     """Of the rows, that the absent keys should have had."""
     usual_share: float
+    """The same in a sound batch of the usual size."""
 
 
 def unusual_absence(tally: Tally, in_play: Mask, size: float, phases: Whole) -> Absence | None:
@@ -41,8 +42,10 @@ def unusual_absence(tally: Tally, in_play: Mask, size: float, phases: Whole) -> 
     rate, weight, share = _absent(tally.fitted.of(in_play), tally.found[in_play], size)
     if rate * weight < _MIN_KEYS or share < _MIN_SHARE:
         return None
-    usual, spread, usual_share = _usual_absence(tally, size, phases)
-    excess = share - usual_share
+    usual, spread, usual_share = _usual_absence(tally, phases)
+    # A smaller batch lacks more of them by chance.
+    more = (_absent_by_chance(tally.fitted, size) - _absent_by_chance(tally.fitted, _usual_size(tally))).clip(0)
+    usual, excess = usual + more[0], share - usual_share - more[1]
     if (rate - usual) * weight < _MIN_KEYS or excess < _MIN_SHARE or _turnover(tally) >= COMPARABLE * excess:
         return None
     spread = max(spread, math.sqrt(max(usual * (1 - usual), 1 / weight) / weight))
@@ -56,16 +59,17 @@ def _turnover(tally: Tally) -> float:
     return float(np.median(expected[:-1][tally.sizes > 0]) - expected[-1])
 
 
-def _usual_absence(tally: Tally, size: float, phases: Whole) -> tuple[float, float, float]:
-    """In a batch of this size: the usual rate of absence, its spread, and the absent keys' share of the rows."""
+def _usual_size(tally: Tally) -> float:
+    return float(np.median(tally.sizes[tally.sizes > 0]))
+
+
+def _usual_absence(tally: Tally, phases: Whole) -> tuple[float, float, float]:
+    """The usual rate of absence, its spread, and the absent keys' share of the rows."""
     rates, shares = _rehearsed(tally, phases)
-    by_chance = _absent_by_chance(tally.fitted, size)
     if not len(rates):
-        return by_chance[0], 0.0, by_chance[1]
-    # A smaller batch lacks more of them.
-    more = (by_chance - _absent_by_chance(tally.fitted, float(np.median(tally.sizes[tally.sizes > 0])))).clip(0)
+        rates, shares = _absent_by_chance(tally.fitted, _usual_size(tally))[:, None]
     spread = _SPREAD_OF_NORMAL * float(np.median(abs(rates - np.median(rates))))
-    return float(np.median(rates) + more[0]), spread, float(np.median(shares) + more[1])
+    return float(np.median(rates)), spread, float(np.median(shares))
 
 
 def _absent(fitted: Forecast, found: Floats, size: float) -> tuple[float, float, float]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from selbias_checks.new_selection.comparison import Comparison
-from selbias_checks.new_selection.search.columns import RARE, Floats, Scale
+from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Scale
 from selbias_checks.new_selection.search.features import Codes, Feature, even_starts
 
 MOVES = "moves with the batch"
@@ -15,6 +15,8 @@ _MIN_GROUP_ROWS = 300
 """Smaller batches are joined with their neighbours, or some would lack a kind with 2% of the rows by chance."""
 
 _MOSTLY = 0.5
+
+SHORTEST_MONTH = 28
 
 _ENDS = (0.01, 0.99)
 """A batch's range, less stray values."""
@@ -55,12 +57,22 @@ def moves(values: Floats, scale: Scale, comparison: Comparison) -> bool:
         own = [np.mean((holders[part.astype(int) + 1] == 1) & (part != RARE)) for part in batches[1:]]
         return float(np.median(own)) >= _MOSTLY
     ends = ranges(batches)
-    if np.ptp(ends) == 0 and len(now) and np.ptp(now) == 0:  # As the year is, until it turns.
+    if ends.min() == ends.max() and len(now) and now.min() == now.max():  # As the year is, until it turns.
         return bool(now[0] > ends[0, 0])
     novel = [np.mean((new < low) | (new > high)) for (low, high), new in zip(ends, batches[1:], strict=False)]
     # Each batch starts where the one before it ended, or later, as the month does in weekly batches.
     rising = bool((ends.flat[1:] >= ends.flat[:-1]).all() and ends[-1, 1] > ends[0, 0])
     return rising or float(np.median(novel)) >= _MOSTLY
+
+
+def is_day_of_month(values: Floats) -> bool:
+    days = np.unique(values[~np.isnan(values)])
+    return len(days) > SHORTEST_MONTH and bool(np.isin(days, range(1, 32)).all())
+
+
+def repeats_a_date(column: CodedColumn, dates: CodedColumn) -> bool:
+    """The day of the month beside its date would only repeat the date's gaps, and its weekends fall elsewhere."""
+    return column.kind == Scale.NUMBER and np.mean(column.values == dates.series().dt.day.to_numpy()) > _MOSTLY
 
 
 def ranges(batches: Sequence[Floats]) -> Floats:

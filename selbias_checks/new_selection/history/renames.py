@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -82,7 +83,7 @@ def _respelled(tally: Tally) -> Iterator[tuple[int, int]]:
 
 
 def _bare(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name.casefold()).lstrip("0")
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold()).lstrip("0")
 
 
 def _conserving(tally: Tally, lost: list[int], comparison: Comparison) -> Iterator[tuple[float, int, int]]:
