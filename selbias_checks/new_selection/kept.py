@@ -50,7 +50,7 @@ class Slope:
     """Stands in for a null."""
     path: tuple[str, ...] = ()
     """For a field of a nested column."""
-    unit: str | None = None
+    unit: f.Unit | None = None
     """For a count in a text."""
 
     def numbers(self, table: "FrameTable") -> "NDArray[np.float64]":

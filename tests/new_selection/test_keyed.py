@@ -50,12 +50,14 @@ def test_several_filters_and_a_split_give_several_rules_whose_counts_add_up():
     assert losing(gone | ~SPLIT, known_regions=rules(result)).verdict == "pass"
 
 
-def test_a_wide_region_that_overlaps_two_filters_does_not_replace_them():
-    raw = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 3)).round(1), columns=list("abc")).reset_index(
-        names="id"
-    )
-    result = losing((raw.a > 0.5) | (raw.b > 0.5) | (raw.c > 0.5), raw)
-    assert [region.columns for region in sorted(result.regions, key=str)] == [("a",), ("b",), ("c",)]
+def test_two_filters_are_not_joined_across_the_rows_between_them():
+    assert rules(losing((RAW.age < 30) | RAW.age.between(32, 40))) == ["age < 30", "age between 32 and 40"]
+
+
+def test_what_a_straight_limit_leaves_of_a_curved_one_is_unexplained():
+    result = losing(RAW.age * RAW.income > 3e6)
+    assert all(loss.rows_lost >= 0.02 * len(RAW) for loss in result.losses if loss.region.columns[1:])
+    assert 0 < result.keys.unexplained < 0.2 * result.keys.lost
 
 
 def test_a_small_class_fails_and_another_small_filter_is_a_note():
@@ -63,7 +65,7 @@ def test_a_small_class_fails_and_another_small_filter_is_a_note():
     assert rules(losing(raw.fraud | ~SPLIT, raw)) == ["fraud = true"]
     assert losing(raw.fraud, raw, min_lost_fraction=0.02).verdict == "pass"
     outliers = losing(RAW.income > 130_000)
-    assert outliers.verdict == "pass"
+    assert (outliers.verdict, outliers.p_value) == ("pass", 1)
     assert "Rows with income > 130000 were dropped" in outliers.notes[0]
 
 

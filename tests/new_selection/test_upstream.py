@@ -88,7 +88,7 @@ SPLIT = np.random.default_rng(0).random(len(SMALL)) < 0.8
 TRANSFORMED = {
     "filled forward": (SMALL.ffill().bfill(), "moved"),
     "filled with the mean": (SMALL.fillna({"score": 700.5}), "moved"),
-    "rounded": (SMALL.assign(income=SMALL.income.round(-3)), "moved"),
+    "rounded": (SMALL.assign(income=SMALL.income.round(-2)), "moved"),
     "scaled": (SMALL.assign(age=SMALL.age / 100), "moved"),
     "cut to dates": (SMALL.assign(placed=SMALL.placed.dt.floor("D")), "moved"),
     "labels merged": (SMALL.replace({"west": "north"}), "moved"),
@@ -135,7 +135,8 @@ def test_oversampling_after_a_split_is_no_loss_but_hides_none():
     def oversampled(table):
         return pd.concat([table, *[table[~table.member]] * 3])
 
-    assert sb.detect_new_selection_bias(oversampled(SMALL[::2]), upstream=SMALL).verdict == "pass"
+    result = sb.detect_new_selection_bias(oversampled(SMALL[::2]), upstream=SMALL)
+    assert (result.verdict, [change.kind for change in result.changes]) == ("pass", ["repeated"])
     result = sb.detect_new_selection_bias(oversampled(SMALL[SMALL.age >= 30]), upstream=SMALL)
     assert [*map(str, result.regions)] == ["age < 30"]
 

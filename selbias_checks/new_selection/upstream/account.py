@@ -69,7 +69,8 @@ def settle(
         patterns = marks.patterns([any_of(*known), *(candidate.region().filter() for candidate in candidates)])
     else:
         patterns = Patterns.of([(False, False, matches.lost), (False, True, matches.kept)])
-    in_play, *meets = ~patterns.meets[0], *(patterns.meets[1:] & ~patterns.meets[0])
+    in_play = ~patterns.meets[0]
+    meets = patterns.meets[1:] & in_play
     regions = dict(zip(rules, meets, strict=False))
     for suspect, inside in zip(suspects, meets[len(rules) :], strict=True):
         rest = in_play & ~np.any([*regions.values(), ~in_play], axis=0)
@@ -77,7 +78,6 @@ def settle(
         if p_value < options.alpha:
             regions[Rule(suspect, p_value)] = inside
     rules = list(regions)
-    p_value = min([found.p_value, *(rule.p_value for rule in rules)])
 
     rest_rows = patterns.count(~np.any([*regions.values(), ~in_play], axis=0))
     entries, uncounted, unshown = [], in_play, sample.contrast.group == 0
@@ -94,7 +94,8 @@ def settle(
 
     for entry in _directions(sample, found.outside(rules), rest_rows, matches, options, rng):
         entries.append(entry)
-        rest_rows, p_value = rest_rows - entry.rows, min(p_value, entry.loss.p_value)
+        rest_rows = rest_rows - entry.rows
+    p_value = min([found.p_value, *(entry.loss.p_value for entry in entries if entry.fails)])
     return Account(sorted(entries, key=lambda entry: -entry.loss.rows_lost), rest_rows, p_value)
 
 

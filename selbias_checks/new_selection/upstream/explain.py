@@ -29,8 +29,9 @@ TESTS = 4
 WHOLE = 0.1
 """A region is lost whole if its rows were kept at no more than this much of the rate of the others."""
 
-_SLIPS = 0.01
-"""The search for filters expects this much of the usual rate to be kept inside one, so each kept row costs 4.6."""
+_SLIPS = 1e-5
+"""The search for filters expects this much of the usual rate to be kept inside one. A kept row then outweighs about
+ten lost ones, so that two filters are not joined across the rows between them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class Marked(Contrast):
         evidence[over] -= xlogy(kept, share / most) + xlog1py(lost, -share) - lost * math.log1p(-most)
         return np.maximum(evidence, 0)
 
-    def rows_of(self, mask: Mask) -> tuple[Floats, Floats]:
+    def rows_of(self, mask: Mask) -> tuple[Counts, Counts]:
         """The lost and the kept upstream rows inside a region, and outside it."""
         inside = self.count(mask)
         return inside * self.weights, (self.sizes - inside) * self.weights
@@ -99,6 +100,7 @@ class Explanation:
     """The fewest upstream rows that count as a loss."""
     rules: list[Rule] = field(default_factory=list)
     p_value: float = 1.0
+    """The least of what did not become a rule."""
 
     def run(self, rng: np.random.Generator) -> None:
         features, vocabularies, shortlist = self.features, self.vocabularies, []
@@ -156,7 +158,6 @@ class Explanation:
 
     def _add(self, candidate: Candidate, search: Search) -> None:
         self.rules.append(Rule(candidate, self._p_value(candidate, search.contrast)))
-        self.p_value = min(self.p_value, self.rules[-1].p_value)
 
     def _p_value(self, candidate: Candidate, contrast: Contrast) -> float:
         if not contrast.evidence_of(candidate.mask):
@@ -168,14 +169,14 @@ class Explanation:
         return excess(*contrast.rows_of(candidate.mask)) >= self.material_rows
 
     def _drop_redundant(self) -> None:
-        """A rule stays if it stands out from the rows outside all others, or from the rows of a wider one."""
-        for rule in sorted(self.rules, key=lambda rule: rule.candidate.mask.sum()):
-            others = [other for other in self.rules if other is not rule]
-            among = [self.outside(others), *(self.start.without(~other.candidate.mask) for other in others)]
-            p_value = min(self._p_value(rule.candidate, contrast) for contrast in among)
-            # A small rule on several columns is what a larger one's rounded limit has left over.
-            is_sliver = not rule.candidate.is_simple and not self._is_material(rule.candidate, among[0])
-            if others and (p_value >= self.alpha or is_sliver):
+        """A rule stays if it stands out from the rows outside all others.
+
+        A small one on several columns is only what a larger one's imperfect limit has left over.
+        """
+        for rule in sorted(self.rules, key=lambda rule: rule.candidate.mask.sum())[:-1]:
+            alone, candidate = self.outside([other for other in self.rules if other is not rule]), rule.candidate
+            is_left_over = not candidate.is_simple and not self._is_material(candidate, alone)
+            if is_left_over or self._p_value(candidate, alone) >= self.alpha:
                 self.rules.remove(rule)
 
     def _add_gradual(self, nearest: Candidate) -> None:
@@ -183,7 +184,8 @@ class Explanation:
         rest = self.rest
         if self._is_material(nearest, rest):
             p_value = min(1.0, TESTS * shift_p_value(self.features, rest))
-            self.p_value = min(self.p_value, p_value)
-            if p_value < self.alpha:
+            if p_value >= self.alpha:
+                self.p_value = min(self.p_value, p_value)
+            else:
                 search = Search(self.features, rest, len(self.features))
                 self.rules.append(Rule(rounded(search.pruned(nearest), search), p_value))

@@ -104,7 +104,7 @@ def _outside_known(
     patterns = marks.patterns(known)
     idle = [rule for rule, inside in zip(rules, patterns.meets, strict=True) if not patterns.count(inside)[0]]
     notes = [f"The known region {rule} has lost no rows. While it is listed, it is not watched." for rule in idle]
-    return patterns.count(~patterns.meets.any(axis=0)), notes
+    return patterns.count(~np.logical_or.reduce(patterns.meets)), notes
 
 
 def _changes(matches: Matches, key: Sequence[str]) -> tuple[Change, ...]:

@@ -103,9 +103,9 @@ def _fit(
     def loss(parameters: Floats) -> tuple[float, Floats]:
         level, coefficients = parameters[0], parameters[1:]
         value, error = deviance(level, log_expit(index := coefficients @ design))
-        value += coefficients @ coefficients / _PRIOR_SPREAD**2 / 2
+        penalty = coefficients @ coefficients / _PRIOR_SPREAD**2 / 2
         slope = design @ (error * expit(-index)) + coefficients / _PRIOR_SPREAD**2
-        return float(value) / len(current), np.append(error.sum(), slope) / len(current)
+        return float(value + penalty) / len(current), np.append(error.sum(), slope) / len(current)
 
     bounds = [(None, highest_level), *[(None, None)] * len(design)]
     fit = minimize(loss, np.zeros(len(design) + 1), jac=True, method="L-BFGS-B", bounds=bounds)

@@ -68,7 +68,8 @@ class Values:
             self.features.append(hours)
 
     def _add_text(self, present: Feature, series: pd.Series, role: Role, is_key: bool) -> None:
-        subject, texts = present.subject, as_texts(series)
+        subject: Any = present.subject
+        texts = as_texts(series)
         if role is Role.KEY:
             self._add_column(subject, coded(series, "text"))
         else:

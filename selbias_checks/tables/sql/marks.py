@@ -85,7 +85,7 @@ class SqlMarks(Marks):
             keys = keys.where(condition(upstream.columns, where))
         *key, kept = self._marked(keys).c
         draw = ticket(sa.literal_column("place", sa.BigInteger), seed, constant)
-        place = sa.func.row_number().over(partition_by=kept, order_by=key)
+        place: Expression = sa.func.row_number().over(partition_by=kept, order_by=key)
         if upstream.dialect == "spark":  # Ranking would send all keys through two tasks.
             draw, place = sa.literal_column("place"), sa.func.pmod(sa.func.xxhash64(seed, *key), TICKETS)
         *key, kept, _ = sa.select(*self._labelled(key), kept, place.label("place")).subquery().c
@@ -175,7 +175,8 @@ def _spark_marks(upstream: Any, key: Sequence[KeyPart], table: Any, table_key: S
     """A statement reads one frame, so the two are stacked. Spark plans each side's filter away."""
     keys = table.answer(_select_keys(table, table_key).add_columns(_ONE.label("selbias_side")))
     both = upstream.over(upstream.frame.unionByName(keys, allowMissingColumns=True))
-    *columns, side = map(sa.column, both.frame.columns)
+    stacked: list[Expression] = [sa.column(name) for name in both.frame.columns]
+    *columns, side = stacked
     labelled = (column.label(f"selbias_k{n}") for n, column in enumerate(columns[-len(key) :]))
     table_keys = both.select(*labelled).where(side.is_not(None))
     both.rows = both.select(*columns[: -len(key)]).where(side.is_(None)).subquery()
