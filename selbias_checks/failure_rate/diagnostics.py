@@ -41,7 +41,8 @@ def with_diagnostics(
     if fit is not None:
         decisions_settled, outcomes_settled = _separation(fit.members[0])
         identified = fit.allowance.identified
-        backward = identified and bool((fit.fitted_rho < 0).mean() > BACKWARD_PROBABILITY)
+        by_leniency = assignment.leniency_differs and assignment.balanced and not decisions_settled
+        backward = by_leniency and bool((fit.fitted_rho < 0).mean() > BACKWARD_PROBABILITY)
     weak = not assignment.leniency_differs or (assignment.balanced and not identified)
     imputed_share, undated = np.ptp(result.worst_case or 0), result.options["horizon"] is None
     raised = {

@@ -184,7 +184,7 @@ def estimate_with_options(
     assignment = Assignment.of(log.cases, log.stratum, policies.signal)
     imputer, fit, report = _fit(log, policies, assignment, options, progress)
     progress("Imputing outcomes")
-    excess = optimism(log, policies.signal, fit, imputer.probabilities, options.model == "flexible")
+    excess = optimism(log, policies.signal, fit, options.model == "flexible")
     result = with_rates(dataclasses.replace(result, fit=report), log, policies, counted, imputer, excess, options)
     if fit is not None:
         result = with_hidden_selection(result, log, policies, counted, fit)

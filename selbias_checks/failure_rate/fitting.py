@@ -18,7 +18,7 @@ from selbias_checks.failure_rate.engines.newton import Mode, Posterior
 from selbias_checks.failure_rate.fields import FitReport, ModelWeight
 from selbias_checks.failure_rate.models.base import Draws, OutcomeModel, indices
 from selbias_checks.failure_rate.models.catalogue import FAMILIES, Family
-from selbias_checks.failure_rate.options import AUTO_STAN_ROWS, FailureRateOptions
+from selbias_checks.failure_rate.options import AUTO_STAN_ROWS, FailureRateOptions, stressed_selection
 from selbias_checks.failure_rate.shrinkage import with_shrunk_levels
 from selbias_checks.failure_rate.skill import CURVATURE_BIAS, MAX_BIAS, Allowance, leverage, moved
 from selbias_checks.failure_rate.verdict import MIN_OUTCOMES
@@ -61,8 +61,8 @@ class Member:
 class Fit:
     members: tuple[Member, ...]
     """The heaviest first."""
-    without_policy: Member | None
-    """The best model of the features alone, if the policy knew more and so joined them."""
+    policy_trial: tuple[Member, Member] | None
+    """If the policy knew more than the features and so joined them: the best model without it, and with it."""
     fitted_rho: Array
     """The draws before the allowance for unequal skill."""
     allowance: Allowance
@@ -143,15 +143,16 @@ def fit_model(
         ModelWeight(hidden_factor=candidate.model.name, curves=candidate.curved, weight=float(weight))
         for candidate, weight in zip(candidates, weights, strict=True)
     )
-    without_policy = None
+    policy_trial = None
     if plain is not None:
-        # At the members' own `rho`, so that the two fits differ by the policy alone.
-        rho = np.concatenate([member.draws.rho for member in members]).mean(keepdims=True)
-        centre = moved(plain.grid.model, plain.grid.draws(_DRAWS["laplace"], rng).mean(), plain.survey, rho)
-        without_policy = Member(plain.grid.model, plain.cases, centre)
+        # Both at one `rho`, so that they differ by the policy alone, and at the one that decides a pass, since a
+        # memorised score also hides how much the rate depends on it.
+        high = np.quantile(np.concatenate([member.draws.rho for member in members]), (1 + options.level) / 2)
+        rho = max(float(high), stressed_selection(options.max_hidden_selection))
+        policy_trial = _centred_at(plain, rho), _centred_at(candidates[0], rho)
     return Fit(
         members=tuple(members),
-        without_policy=without_policy,
+        policy_trial=policy_trial,
         fitted_rho=np.concatenate(fitted_rho),
         allowance=allowance,
         grid=candidates[0].grid,
@@ -159,6 +160,13 @@ def fit_model(
         report=dataclasses.replace(reports[0], converged=all(report.converged for report in reports), models=models),
         notes=tuple(notes),
     )
+
+
+def _centred_at(candidate: _Candidate, rho: float) -> Member:
+    model, mode = candidate.grid.model, candidate.grid.central_mode()
+    shape, coefficients = np.split(mode.coefficients[:, None], [model.shape_size])
+    centre = Draws(coefficients, mode.offsets[:, None], np.array([mode.rho]), shape)
+    return Member(model, candidate.cases, moved(model, centre, candidate.survey, np.array([rho])))
 
 
 def _bias(best: _Candidate, log: DecisionLog, assignment: Assignment, skill_spread: float) -> float:

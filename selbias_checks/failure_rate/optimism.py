@@ -13,16 +13,17 @@ from selbias_checks.failure_rate.model_imputation import probabilities
 from selbias_checks.failure_rate.weighted_imputation import plain_predictions
 
 
-def optimism(log: DecisionLog, signal: Array, fit: Fit | None, imputed: Array, curved: bool) -> Array | None:
-    """For each case, its chance of failure by the features alone less its outcome, known or `imputed`.
+def optimism(log: DecisionLog, signal: Array, fit: Fit | None, curved: bool) -> Array | None:
+    """For each case, its chance of failure by the features alone less its outcome, known or imputed.
 
     None if the policy's `signal` adds nothing to the features.
     """
     cases = log.cases
     if fit is not None:
-        if fit.without_policy is None:
+        if fit.policy_trial is None:
             return None
-        return probabilities([fit.without_policy]) - np.where(cases.labelled, cases.failed, imputed)
+        without_policy, with_policy = (probabilities([member]) for member in fit.policy_trial)
+        return without_policy - np.where(cases.labelled, cases.failed, with_policy)
     if not cases.failed.any():
         return None
     excess = (plain_predictions(cases, curved)[0] - cases.failed) * cases.labelled

@@ -65,6 +65,11 @@ def _labels_or_blank(value: Any) -> Labels:
     return _labels(value, lambda item: "" if isinstance(item, str) and not item.strip() else _label(item))
 
 
+def stressed_selection(stated: float | None) -> float:
+    """The hidden selection that a pass by the model must survive, given `max_hidden_selection`."""
+    return PLAUSIBLE_SELECTION if stated is None else stated
+
+
 def as_tuple(labels: Labels | list[Label] | None) -> tuple[Label, ...]:
     if labels is None:
         return ()

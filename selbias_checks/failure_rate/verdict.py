@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_args
 
 from selbias_checks.failure_rate.doubts import DOUBTS, NO_PASS, Doubt
 from selbias_checks.failure_rate.fields import Basis, FailureRateFields, GroupRate, Range, Rates
-from selbias_checks.failure_rate.options import PLAUSIBLE_SELECTION
+from selbias_checks.failure_rate.options import stressed_selection
 from selbias_checks.results import Verdict
 
 MIN_OUTCOMES = 20
@@ -117,12 +117,6 @@ def remedy(result: FailureRateFields, doubt: Doubt) -> str:
     return DOUBTS[doubt].remedy.format(**_particulars(result))
 
 
-def stressed_selection(result: FailureRateFields) -> float:
-    """The hidden selection that a pass by the model must survive, whatever the fit says."""
-    stated = result.options["max_hidden_selection"]
-    return PLAUSIBLE_SELECTION if stated is None else stated
-
-
 def _doubt(doubt: Doubt) -> Finding:
     return Finding("inconclusive", doubt=doubt)
 
@@ -174,7 +168,7 @@ def _rise(result: FailureRateFields, rates: Rates, strength: float) -> float:
 
 
 def _selection_allowance(result: FailureRateFields, rates: Rates) -> float:
-    return max(_rise(result, rates, stressed_selection(result)), 0.0)
+    return max(_rise(result, rates, stressed_selection(result.options["max_hidden_selection"])), 0.0)
 
 
 def _exposure(rates: Rates) -> float:
@@ -264,7 +258,7 @@ def _words(result: FailureRateFields, finding: Finding, limit: str) -> str:
 def _particulars(result: FailureRateFields) -> dict[str, Any]:
     """What the sentences in `DOUBTS` refer to."""
     return {
-        "strength": stressed_selection(result),
+        "strength": stressed_selection(result.options["max_hidden_selection"]),
         "required": _RESTS_ON[result.options["require"]],
         "date": result.vintages and result.vintages.column,
         "score": result.options["risk_score"],

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from selbias_checks.failure_rate.doubts import WARNINGS
-from selbias_checks.failure_rate.options import as_tuple
+from selbias_checks.failure_rate.doubts import NO_PASS, WARNINGS
+from selbias_checks.failure_rate.options import as_tuple, stressed_selection
 from selbias_checks.failure_rate.result import FailureRateResult
-from selbias_checks.failure_rate.verdict import compare, has_limit, remedy, stressed_selection
+from selbias_checks.failure_rate.verdict import compare, has_limit, remedy
 from selbias_checks.report import failure_tables
 from selbias_checks.report.outline import (
     Fact,
@@ -67,7 +67,7 @@ def _figures(result: FailureRateResult) -> list[str]:
     rates, parts = result.gated, []
     if rates.estimate is not None and rates.interval is not None:
         parts += [f"estimate {percent(rates.estimate)}", f"interval {percent_range(rates.interval)}"]
-    if result.confidence is not None:
+    if result.confidence is not None and result.doubt not in NO_PASS:
         parts.append(f"confidence {percent(result.confidence)}")
     return parts
 
@@ -81,7 +81,8 @@ def _facts(result: FailureRateResult) -> Iterator[Fact]:
         yield Fact(label, percent(other.estimate), f"interval {percent_range(other.interval)}")
     if options["threshold"] is not None:
         below = ""
-        if result.confidence is not None:
+        # A probability that takes a flawed log at its word would mislead.
+        if result.confidence is not None and result.doubt not in NO_PASS:
             below = f"probability of being below it, with the allowances for a pass: {percent(result.confidence)}"
         yield Fact("Threshold", f"{options['threshold'] * 100:g}%", below)
     yield from _ranges(result)
@@ -198,7 +199,8 @@ def _assumed_of_decisions(result: FailureRateResult) -> Iterator[str]:
         yield f"The model has one hidden factor behind both decisions and outcomes. {shape}"
         if result.exposure is not None:  # A result that was stored without it had neither allowance.
             stated = ", as was stated" if options["max_hidden_selection"] is not None else ""
-            yield f"Hidden selection is at most {stressed_selection(result):g}{stated}, unless the log allows more."
+            strength = stressed_selection(options["max_hidden_selection"])
+            yield f"Hidden selection is at most {strength:g}{stated}, unless the log allows more."
             if has_lenient_bounds(result):
                 yield f"Decision makers share one ranking, but for a spread in skill of {options['skill_spread']:g}."
     if (factor := options["unseen_factor"]) is not None:

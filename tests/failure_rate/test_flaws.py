@@ -82,6 +82,11 @@ def test_segments_and_differences_must_survive_it_too():
         assert found.with_threshold(0.9, max_difference=found.difference.interval[1] + 1e-6).verdict == verdict
 
 
+def test_rejected_cases_that_seem_better_are_a_flaw_also_where_leniency_differs_little():
+    found = estimate(officers_log(leniency=0.35, routed=0.3))
+    assert {"weak_identification", "backward_selection"} <= set(found.warnings)
+
+
 def test_rejected_cases_that_seem_better_stop_a_pass_on_the_lenient_bounds_too():
     log = officers_log(routed=0.7)
     found = estimate(log, threshold=0.9 * true_rate(log), max_hidden_selection=0)
@@ -157,6 +162,7 @@ def test_open_cases_recorded_as_good_show_beside_a_date_that_no_option_names(boo
     found = estimate(STILL_OPEN.assign(printed=BOOKED[::-1].to_numpy(), booked=booked), threshold=0.99)
     assert (found.doubt, found.vintages.column) == ("open_cases", "booked")
     assert "by booked" in found.reason
+    assert "probability of being below" not in repr(describe(found))
     periods = found.vintages.periods
     assert (periods[-1].period, sum(each.failures for each in periods)) == ("2024Q4", STILL_OPEN.default.sum())
 
