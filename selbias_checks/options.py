@@ -83,7 +83,7 @@ def optional(parse: Parser) -> Parser:
 
 
 @dataclasses.dataclass(frozen=True)
-class OneOf:
+class Choice:
     choices: tuple[str, ...]
 
     def __call__(self, value: Any) -> str:
@@ -145,4 +145,4 @@ def seed_option() -> Any:
 
 
 def on_inconclusive_option() -> Any:
-    return option(OneOf(("fail", "pass")), "What a gate does with an inconclusive verdict.", "fail")
+    return option(Choice(("fail", "pass")), "What a gate does with an inconclusive verdict.", "fail")

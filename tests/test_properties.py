@@ -225,7 +225,12 @@ def baseline(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("frame", "expected"),
-    [(BASE, "pass"), (BASE.query("officer > 3"), "fail"), (BASE.drop(columns="debt"), "inconclusive"), (BASE[["region"]], "refused")],
+    [
+        (BASE, "pass"),
+        (BASE.query("officer > 3"), "fail"),
+        (BASE.drop(columns="debt"), "inconclusive"),
+        (BASE[["region"]], "refused"),
+    ],
     ids=["whole", "cut", "a column less", "other columns"],
 )
 def test_every_entry_point_compares_alike(baseline, frame, expected):

@@ -14,7 +14,7 @@ import typer
 
 from selbias_checks.failure_rate.options import LABEL_OPTIONS
 from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION
-from selbias_checks.options import OneOf, Options
+from selbias_checks.options import Choice, Options
 from selbias_checks.report.outline import flag_name
 from selbias_checks.rules_file import RULE_OPTIONS, expand_rules, names_file
 from selbias_checks.tables.files.options import FileOptions
@@ -147,7 +147,7 @@ def _flag(field: dataclasses.Field[Any], panel: str) -> inspect.Parameter:
     is_list = any(typing.get_origin(each) is tuple for each in types)
     scalar = next(each for each in (str, float, int, bool, object) if each in types or each is object)
     parse, help, metavar = field.metadata["parse"], field.metadata["help"], None
-    if isinstance(parse, OneOf):
+    if isinstance(parse, Choice):
         help += f" One of: {', '.join(parse.choices)}."
     if is_list:
         metavar = "A,B"

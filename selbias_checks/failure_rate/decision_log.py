@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.cases import Array, Cases, Mask
-from selbias_checks.failure_rate.features import MAX_LEVELS, Feature, categories, design_matrix, read_feature
+from selbias_checks.failure_rate.features import MAX_LEVELS, Covariate, categories, design_matrix, read_feature
 from selbias_checks.failure_rate.fields import CaseCounts, Vintages
 from selbias_checks.failure_rate.flags import incomplete, read_flags
 from selbias_checks.failure_rate.maturity import mature_rows
@@ -231,7 +231,7 @@ def _implied_features(
     stratum: NDArray[np.intp],
     group: NDArray[np.intp],
     weight: Array | None,
-) -> list[Feature]:
+) -> list[Covariate]:
     """What the answer is broken down or weighted by must be in the model, or it would be taken not to matter."""
     splits = [(options.strata, stratum)]
     if options.segments == "gate" and options.group_by not in (options.strata, (options.decision_maker,)):
@@ -239,12 +239,12 @@ def _implied_features(
     features = []
     for columns, labels in splits:
         if labels.max() >= MAX_LEVELS:
-            features += [Feature(name, _groups(frame, (name,))[0].astype(float), True) for name in columns]
+            features += [Covariate(name, _groups(frame, (name,))[0].astype(float), True) for name in columns]
         elif labels.any():
-            features.append(Feature(", ".join(columns), labels.astype(float), True))
+            features.append(Covariate(", ".join(columns), labels.astype(float), True))
     if weight is not None and options.weight not in options.features and np.ptp(weight) > 0:
         ranks = pd.Series(weight).rank().to_numpy()
-        features.append(Feature(str(options.weight), ndtri((ranks - 0.5) / len(ranks)), False))
+        features.append(Covariate(str(options.weight), ndtri((ranks - 0.5) / len(ranks)), False))
     return features
 
 

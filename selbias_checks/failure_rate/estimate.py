@@ -188,7 +188,7 @@ def estimate_with_options(
     result = with_rates(dataclasses.replace(result, fit=report), log, policies, counted, imputer, excess, options)
     if fit is not None:
         result = with_hidden_selection(result, log, policies, counted, fit)
-    return decide(with_diagnostics(result, log, policies, assignment, fit, imputer, excess is not None), {})
+    return decide(with_diagnostics(result, log, policies, assignment, fit, imputer), {})
 
 
 def _fit(

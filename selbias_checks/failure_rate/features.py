@@ -42,7 +42,7 @@ _SPARSE_SHARE = 0.15
 
 
 @dataclass(frozen=True)
-class Feature:
+class Covariate:
     name: str
     values: NDArray[np.float64]
     """Numbers, with NaN where missing; or for a categorical feature, each row's level."""
@@ -60,10 +60,10 @@ def categories(values: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     return levels[codes], list(distinct)
 
 
-def read_feature(values: pd.Series, column: ColumnType) -> Feature:
+def read_feature(values: pd.Series, column: ColumnType) -> Covariate:
     name = str(values.name)
     if column.kind == "other":
-        raise InputError(f"Feature {name!r} holds nested values. Convert it to numbers or leave it out.")
+        raise InputError(f"Covariate {name!r} holds nested values. Convert it to numbers or leave it out.")
     if column.kind == "date":
         return _numeric(name, (values.to_numpy() - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
     declared = column.storage is Storage.CATEGORY
@@ -73,25 +73,25 @@ def read_feature(values: pd.Series, column: ColumnType) -> Feature:
     measured = list(filter(_DATE_OR_AMOUNT.fullmatch, names))
     if not declared and len(measured) > max(_MAX_CODES, len(names) / 2):
         raise InputError(
-            f"Feature {name!r} holds dates or amounts written as text, such as {measured[-1]!r}. "
+            f"Covariate {name!r} holds dates or amounts written as text, such as {measured[-1]!r}. "
             "Convert it to dates or numbers, or to a categorical type if they are codes."
         )
     if len(names) <= MAX_LEVELS:
-        return Feature(name, levels.astype(np.float64), True)
+        return Covariate(name, levels.astype(np.float64), True)
     commonest = np.argsort(-np.bincount(levels), kind="stable")[: MAX_LEVELS - 1]
-    note = f"Feature {name!r} has {len(names):,} levels; all but the {len(commonest)} commonest are pooled."
-    return Feature(name, np.where(np.isin(levels, commonest), levels, -1.0), True, note)
+    note = f"Covariate {name!r} has {len(names):,} levels; all but the {len(commonest)} commonest are pooled."
+    return Covariate(name, np.where(np.isin(levels, commonest), levels, -1.0), True, note)
 
 
-def _numeric(name: str, numbers: NDArray[np.float64]) -> Feature:
+def _numeric(name: str, numbers: NDArray[np.float64]) -> Covariate:
     missing = ~np.isfinite(numbers)
     if not missing.any():
-        return Feature(name, numbers, False)
-    note = f"Feature {name!r} is missing or infinite in {missing.sum():,} rows, which are kept and marked as such."
-    return Feature(name, np.where(missing, np.nan, numbers), False, note)
+        return Covariate(name, numbers, False)
+    note = f"Covariate {name!r} is missing or infinite in {missing.sum():,} rows, which are kept and marked as such."
+    return Covariate(name, np.where(missing, np.nan, numbers), False, note)
 
 
-def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[slice], list[str]]:
+def design_matrix(features: Sequence[Covariate], order: NDArray[np.integer]) -> tuple[Design, list[slice], list[str]]:
     """The matrix with its rows in `order`, each feature's columns in it, and notes on how the features were treated."""
     notes = [feature.note for feature in features if feature.note]
     widths = [_width(feature) for feature in features]
@@ -109,13 +109,13 @@ def design_matrix(features: Sequence[Feature], order: NDArray[np.integer]) -> tu
         )
     design, sizes = _sparse(features, order) if is_sparse else _dense(features, order, sum(widths))
     constant = [feature.name for feature, size in zip(features, sizes, strict=True) if not size]
-    notes += [f"Feature {name!r} is the same in every row and tells nothing." for name in constant]
+    notes += [f"Covariate {name!r} is the same in every row and tells nothing." for name in constant]
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"Further notes on features, not shown: {len(notes) - _MAX_NOTES:,}."]
     return design, [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())], notes
 
 
-def _dense(features: Sequence[Feature], order: NDArray[np.integer], width: int) -> tuple[Design, list[int]]:
+def _dense(features: Sequence[Covariate], order: NDArray[np.integer], width: int) -> tuple[Design, list[int]]:
     """The centred design, and how many columns each feature has in it."""
     design, filled, sizes = np.empty((len(order), width + 1), order="F"), 0, []
     for feature in features:
@@ -129,7 +129,7 @@ def _dense(features: Sequence[Feature], order: NDArray[np.integer], width: int) 
     return design[:, : filled + 1], sizes
 
 
-def _sparse(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[Design, list[int]]:
+def _sparse(features: Sequence[Covariate], order: NDArray[np.integer]) -> tuple[Design, list[int]]:
     """As `_dense`, but the indicators of categories are not centred."""
     blocks, rows = [], np.arange(len(order) + 1, dtype=np.int32)
     for feature in features:
@@ -141,7 +141,7 @@ def _sparse(features: Sequence[Feature], order: NDArray[np.integer]) -> tuple[De
     return sparse.hstack([*blocks, ones], format="csr"), [block.shape[1] for block in blocks]
 
 
-def _width(feature: Feature) -> int:
+def _width(feature: Covariate) -> int:
     return len(pd.unique(feature.values)) if feature.categorical else 1 + bool(np.isnan(feature.values).any())
 
 

@@ -165,10 +165,10 @@ class FailureRateOptions(o.Options):
         o.optional(o.fraction(one=True)), "The failure rate to stay below. Without it nothing passes.", None
     )
     per: str = o.option(
-        o.OneOf(("case", "accepted")), "Whether threshold is a share of all cases or of those accepted.", "case"
+        o.Choice(("case", "accepted")), "Whether threshold is a share of all cases or of those accepted.", "case"
     )
     require: str = o.option(
-        o.OneOf(("model", "random_assignment", "known_probabilities", "data")),
+        o.Choice(("model", "random_assignment", "known_probabilities", "data")),
         "The most that a pass may rest on: the model, random assignment of cases, accept_probability, or the data.",
         "model",
     )
@@ -196,23 +196,23 @@ class FailureRateOptions(o.Options):
     )
     level: float = o.option(o.fraction(), "Probability of the interval and of the lenient bounds.", 0.9)
     engine: str = o.option(
-        o.OneOf(("auto", "stan", "laplace")),
+        o.Choice(("auto", "stan", "laplace")),
         f"auto takes stan for up to {AUTO_STAN_ROWS:,} rows and the much faster laplace above that.",
         "auto",
     )
     model: str = o.option(
-        o.OneOf(("flexible", "bell")),
+        o.Choice(("flexible", "bell")),
         "flexible allows a skewed or rare hidden factor and curved effects; bell allows neither, and is faster.",
         "flexible",
     )
     link: str = o.option(
-        o.OneOf(("probit", "logit")),
+        o.Choice(("probit", "logit")),
         "logit is the paper's bell-shaped model; it is slower and runs in Stan only.",
         "probit",
     )
     group_by: tuple[str, ...] = o.group_by_option("Columns whose values split the table into segments, each reported.")
     segments: str = o.option(
-        o.OneOf(("report", "gate")), "With gate, every segment of group_by must be below threshold too.", "report"
+        o.Choice(("report", "gate")), "With gate, every segment of group_by must be below threshold too.", "report"
     )
     max_rows: int = o.option(
         o.whole_number(1000, 10_000_000),

@@ -9,7 +9,7 @@ from selbias_checks.tables.filters import AllOf, Compare, Filter, IsFinite, Not,
 
 
 @dataclass(frozen=True)
-class Rule:
+class ValueRule:
     among: Literal["all", "accepted", "rejected"]
     broken_by: Filter
     fault: str
@@ -20,17 +20,17 @@ class Rule:
             raise InputError(f"Column {self.broken_by.columns[0]!r} has {rows} with {self.fault}")
 
 
-def value_rules(options: FailureRateOptions) -> list[Rule]:
+def value_rules(options: FailureRateOptions) -> list[ValueRule]:
     rules = []
     if (name := options.accept_probability) is not None:
         chance = Sum({name: 1.0})
         valid = AllOf((Compare(chance, ">=", 0.0), Compare(chance, "<=", 1.0)))
         rules += [
-            Rule("all", Not(valid), "a probability that is missing or outside 0 to 1."),
-            Rule("accepted", Compare(chance, "<=", 0.0), "probability 0 on a case that was accepted."),
-            Rule("rejected", Compare(chance, ">=", 1.0), "probability 1 on a case that was rejected."),
+            ValueRule("all", Not(valid), "a probability that is missing or outside 0 to 1."),
+            ValueRule("accepted", Compare(chance, "<=", 0.0), "probability 0 on a case that was accepted."),
+            ValueRule("rejected", Compare(chance, ">=", 1.0), "probability 1 on a case that was rejected."),
         ]
     if (name := options.weight) is not None:
         valid = AllOf((IsFinite(name), Compare(Sum({name: 1.0}), ">=", 0.0)))
-        rules.append(Rule("all", Not(valid), "a weight that is missing, infinite or negative."))
+        rules.append(ValueRule("all", Not(valid), "a weight that is missing, infinite or negative."))
     return rules

@@ -34,7 +34,7 @@ Fields = TypeVar("Fields", bound=FailureRateFields)
 
 
 @dataclass(frozen=True)
-class Finding:
+class Standing:
     """How one rate stands to one limit. A pass or a fail has a `basis`, and anything else a `doubt`."""
 
     verdict: Verdict
@@ -87,7 +87,7 @@ def decide(result: Fields, verdict_options: Mapping[str, Any]) -> Fields:
     return dataclasses.replace(result, **vars(overall), reason=". ".join(sentences) + ".")
 
 
-def compare(result: FailureRateFields, rates: Rates, limit: float) -> Finding:
+def compare(result: FailureRateFields, rates: Rates, limit: float) -> Standing:
     """Judge `rates`, which are the whole table's, a segment's, a difference or a point of the curve."""
     if rates.interval is None:
         return _doubt("no_rate")
@@ -95,18 +95,18 @@ def compare(result: FailureRateFields, rates: Rates, limit: float) -> Finding:
     below = [basis for basis, (_, high) in ranges.items() if high < limit]
     above = [basis for basis, (low, _) in ranges.items() if low >= limit]
     if "data" in above:
-        return Finding("fail", "data")
+        return Standing("fail", "data")
     if "data" not in below and ("model_conflict" in result.warnings or (below and above)):
         return _doubt("model_conflict")
     if "model" in above:
         if above[0] == "model" and "pending_outcomes" in result.warnings:
             return _doubt("pending_outcomes")
-        return Finding("fail", above[0])
+        return Standing("fail", above[0])
 
     allowed = [basis for basis in below if _assumes(basis) <= _assumes(result.options["require"])]
     doubts = {basis: _doubt_of_pass(result, rates, limit, basis) for basis in below or ["model"]}
     if passing := [basis for basis in allowed if doubts[basis] is None]:
-        return Finding("pass", passing[0])
+        return Standing("pass", passing[0])
     # The range that assumes least is the nearest to a pass.
     nearest = next(iter(doubts.values()))
     return _doubt(nearest or "require")
@@ -117,8 +117,8 @@ def remedy(result: FailureRateFields, doubt: Doubt) -> str:
     return DOUBTS[doubt].remedy.format(**_particulars(result))
 
 
-def _doubt(doubt: Doubt) -> Finding:
-    return Finding("inconclusive", doubt=doubt)
+def _doubt(doubt: Doubt) -> Standing:
+    return Standing("inconclusive", doubt=doubt)
 
 
 def _doubt_of_pass(result: FailureRateFields, rates: Rates, limit: float, basis: Basis) -> Doubt | None:
@@ -205,7 +205,7 @@ def _obstacle(result: FailureRateFields) -> str | None:
     return None
 
 
-def _overall(findings: list[Finding]) -> Finding:
+def _overall(findings: list[Standing]) -> Standing:
     """The surest fail, or else a doubt, or else the pass that assumes the most."""
     if fails := [finding for finding in findings if finding.verdict == "fail"]:
         return min(fails, key=lambda finding: _assumes(finding.basis))
@@ -232,20 +232,20 @@ def _ranges(result: FailureRateFields, rates: Rates) -> dict[Basis, Range]:
     return {basis: ends for basis, ends in zip(get_args(Basis), candidates, strict=True) if ends}
 
 
-def _compare_segments(result: Fields, threshold: float) -> tuple[Fields, Finding]:
+def _compare_segments(result: Fields, threshold: float) -> tuple[Fields, Standing]:
     """A segment in which the policy accepts nobody has no failures."""
     groups: list[GroupRate] = []
     findings = []
     for group in result.groups:
         rates = group.rates(result.options["per"])
-        findings.append(Finding("pass", "data") if rates.estimate is None else compare(result, rates, threshold))
+        findings.append(Standing("pass", "data") if rates.estimate is None else compare(result, rates, threshold))
         groups.append(dataclasses.replace(group, verdict=findings[-1].verdict))
     if result.group_count > len(groups):
         findings.append(_doubt("segments_not_stored"))
     return dataclasses.replace(result, groups=tuple(groups)), _overall(findings)
 
 
-def _words(result: FailureRateFields, finding: Finding, limit: str) -> str:
+def _words(result: FailureRateFields, finding: Standing, limit: str) -> str:
     """The end of a sentence that starts with the figure."""
     if finding.doubt is not None:
         return ", " + DOUBTS[finding.doubt].cause.format(limit=limit, **_particulars(result))

@@ -61,7 +61,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Reading:
+class BatchColumns:
     """Which columns of a table to read, and how. Names are the table's own."""
 
     columns: Sequence[str]
@@ -114,10 +114,10 @@ def chosen_columns(table: Table, wanted: Iterable[str] | None, excluded: Iterabl
     return names
 
 
-def by_roles(types: Mapping[str, ColumnType]) -> Reading:
+def by_roles(types: Mapping[str, ColumnType]) -> BatchColumns:
     """Whole numbers are counted whatever their role, since a station's number looks like any other."""
     measured = {name for name, t in types.items() if t.role == Role.MEASUREMENT and t.storage == Storage.INTEGER}
-    return Reading(
+    return BatchColumns(
         list(types),
         counted=[name for name, t in types.items() if t.role in _COUNTED or name in measured],
         opaque={name for name, t in types.items() if t.role in (Role.IDENTIFIER, Role.NESTED)},
@@ -125,7 +125,7 @@ def by_roles(types: Mapping[str, ColumnType]) -> Reading:
     )
 
 
-def like_earlier(table: Table, columns: Sequence[str], earlier: Sequence[Batch]) -> Reading:
+def like_earlier(table: Table, columns: Sequence[str], earlier: Sequence[Batch]) -> BatchColumns:
     """Each column as the earlier batches hold it, so that a small or broken batch cannot change its role."""
     counted = {folded(name) for batch in earlier for name in batch.counts}
     scales = [(folded(name), c.kind) for batch in earlier for name, c in batch.columns.items() if not c.blank]
@@ -133,7 +133,7 @@ def like_earlier(table: Table, columns: Sequence[str], earlier: Sequence[Batch])
     shown = {name for name, scale in scales if scale != Scale.OPAQUE}
     measured = {folded(name) for batch in earlier for name in batch.measured}
     nested = {name for name in columns if table.kinds[name] == "other"}
-    return Reading(
+    return BatchColumns(
         columns,
         counted=[name for name in columns if folded(name) in counted and name not in nested],
         opaque=nested | {name for name in columns if folded(name) not in shown},
@@ -143,7 +143,12 @@ def like_earlier(table: Table, columns: Sequence[str], earlier: Sequence[Batch])
 
 
 def read_batches(
-    table: Table, batching: Batching | None, names: Sequence[str], reading: Reading, sizes: Sequence[int], seed: int
+    table: Table,
+    batching: Batching | None,
+    names: Sequence[str],
+    reading: BatchColumns,
+    sizes: Sequence[int],
+    seed: int,
 ) -> list[Batch]:
     """Count and sample where the table lies, in one pass each."""
     counts = table.count_by_batch(batching, reading.counted, [], MAX_VALUES)

@@ -54,7 +54,7 @@ class Comparison:
 
     def count(self, mask: Mask) -> Floats:
         """Sampled rows by batch."""
-        return np.bincount(self.batch, mask, len(self.batches))
+        return np.bincount(self.batch[mask], minlength=len(self.batches)).astype(float)
 
     def shares(self, mask: Mask) -> Floats:
         return self.count(mask) / np.maximum([batch.rows_kept for batch in self.batches], 1)

@@ -65,7 +65,7 @@ def aligned(tallies: Sequence[pd.Series]) -> Aligned:
         if (earlier := hashes.pop(_hashed(names[n]), None)) is not None:
             counts[:, n] += counts[:, earlier]
             kept[earlier], inherited[n] = False, True
-    return Aligned(names[kept], counts[:, kept], inherited[kept])
+    return Aligned(names[kept], counts[:, kept].astype(float, copy=False), inherited[kept])
 
 
 def concealed(batches: Sequence[Batch], keys: Collection[str], upstream: bool) -> tuple[Batch, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from selbias_checks.new_selection.excuses import Excuse, Explanation, is_clean_cut
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.result import Change
-from selbias_checks.new_selection.search.best import Candidate, Search
+from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.conditions import Span, best_condition
 from selbias_checks.new_selection.search.contrast import Contrast, p_value_of
 from selbias_checks.new_selection.search.features import Feature, Mask
@@ -27,7 +27,7 @@ _MOST_ROWS = 0.5
 TESTS = 2
 """The search for regions shares `alpha` with the counts, or else with the test for gradual selection."""
 
-Explain = Callable[[Candidate, Search], Explanation | None]
+Explain = Callable[[Proposal, Search], Explanation | None]
 """Gives None if nothing but a loss explains the region."""
 
 
@@ -42,27 +42,28 @@ class RegionSearch:
         self.p_value = 1.0
         """The least of any region that was large enough to count, and not excused."""
         self.cut_short = False
-        self.runner_up: Candidate | None = None
+        self.runner_up: Proposal | None = None
         """The best region that did not stand out."""
         self._start, self._options, self._explain = self.search, options, explain
-        self._rng, self._excuses = np.random.default_rng(options.seed), 0
+        self._rng, self._excuses, self._is_done = np.random.default_rng(options.seed), 0, False
 
     @property
     def detectable_fraction(self) -> float:
         """The smallest share whose loss to a limit would be significant, on the column with the most values."""
         m, n = self._start.contrast.sample_sizes
-        costs = (self._start.cost(Candidate((Span(feature, high=0.0),))) for feature in self._start.features)
+        costs = (self._start.cost(Proposal((Span(feature, high=0.0),))) for feature in self._start.features)
         needed = max(costs, default=math.inf) - math.log(self._options.alpha / TESTS)
         return min(1.0, needed / (m * math.log1p(n / m))) if m and n else 1.0
 
-    def next(self) -> tuple[Candidate, float] | None:
+    def next(self) -> tuple[Proposal, float] | None:
         """The best region that stands out and has no excuse, with its p-value. It stays in play until `remove`."""
-        while self.search.contrast.sizes.all() and (self.search.features or self.search.apart):
+        while not self._is_done and self.search.contrast.sizes.all() and (self.search.features or self.search.apart):
             if self._excuses == _MAX_EXCUSES:
                 self.cut_short = True
                 break
             ranked, explanation = self._best()
             if not ranked:
+                self._is_done = True  # Taking more rows out of play makes no region stand out.
                 break
             if found := self._unexcused(ranked, explanation):
                 self.p_value = min(self.p_value, p_value := self._p_value(found))
@@ -72,14 +73,14 @@ class RegionSearch:
     def remove(self, mask: Mask) -> None:
         self.search = replace(self.search, contrast=self.search.contrast.without(mask))
 
-    def lost(self, candidate: Candidate) -> float:
+    def lost(self, proposal: Proposal) -> float:
         """The share of all rows that the region lacks, were it as small as in the batch that held least of it."""
         contrast = self.search.contrast
-        *earlier, now = contrast.shares(contrast.count(candidate.mask))
+        *earlier, now = contrast.shares(contrast.count(proposal.mask))
         in_play = contrast.sizes[:-1].sum() / self._start.contrast.sizes[:-1].sum()
         return float(in_play * (min(earlier) - now) / max(1 - now, 1e-9))
 
-    def _best(self) -> tuple[list[Candidate], Explanation | None]:
+    def _best(self) -> tuple[list[Proposal], Explanation | None]:
         """Regions, best first, and the excuse of the first. None at all if none stands out."""
         singles = self.search.singles()
         # Drift in one column is cheap to find, and would crowd out everything else among the costly shapes.
@@ -89,14 +90,14 @@ class RegionSearch:
             if explanation and explanation.excuse != Excuse.SOFT:
                 return singles, explanation
         shortlist = self.search.shortlist(singles, self._rng)
-        if not (standing := [candidate for candidate in shortlist if self._stands_out(candidate)]):
+        if not (standing := [proposal for proposal in shortlist if self._stands_out(proposal)]):
             self._finish(shortlist)
             return [], None
         if self._stands_out(simplest := self.search.pruned(standing[0])):
             standing[0] = simplest
         return standing, self._explain(standing[0], self.search)
 
-    def _unexcused(self, ranked: list[Candidate], explanation: Explanation | None) -> Candidate | None:
+    def _unexcused(self, ranked: list[Proposal], explanation: Explanation | None) -> Proposal | None:
         """The best region, or else a clean cut inside it, which must not go out of play with it."""
         best, *others = ranked
         if explanation is None:
@@ -108,7 +109,7 @@ class RegionSearch:
         self._excuse(best, explanation)
         return None
 
-    def _finish(self, shortlist: list[Candidate]) -> None:
+    def _finish(self, shortlist: list[Proposal]) -> None:
         material = [c for c in shortlist if self.lost(c) >= self._options.material_fraction]
         self.p_value = min([self.p_value, *map(self._p_value, material)])
         best = self.runner_up = next(iter(shortlist), None)
@@ -116,45 +117,41 @@ class RegionSearch:
             region = rounded(best, self.search).region()
             self.notes.append(f"Rows with {region} are missing, but too few to count under `min_lost_fraction`.")
 
-    def _stands_out(self, candidate: Candidate) -> bool:
+    def _stands_out(self, proposal: Proposal) -> bool:
         options = self._options
-        return self._p_value(candidate) < options.alpha and self.lost(candidate) >= options.material_fraction
+        return self._p_value(proposal) < options.alpha and self.lost(proposal) >= options.material_fraction
 
-    def _p_value(self, candidate: Candidate) -> float:
+    def _p_value(self, proposal: Proposal) -> float:
         contrast = self.search.contrast
-        if not contrast.evidence_of(candidate.mask):
+        if not contrast.evidence_of(proposal.mask):
             return 1.0
-        evidence = contrast.log_p_value(contrast.count(candidate.mask)) / candidate.repeats
-        return p_value_of(evidence + self.search.cost(candidate) + math.log(TESTS))
+        evidence = contrast.log_p_value(contrast.count(proposal.mask)) / proposal.repeats
+        return p_value_of(evidence + self.search.cost(proposal) + math.log(TESTS))
 
-    def _excuse(self, candidate: Candidate, explanation: Explanation) -> None:
+    def _excuse(self, proposal: Proposal, explanation: Explanation) -> None:
         """Say why the region is no loss, and take it out of play."""
         search = self.search
         self._excuses += 1
-        sentence = f"Rows with {rounded(candidate, search).region()} are all but gone, but {explanation.excuse}"
+        sentence = f"Rows with {rounded(proposal, search).region()} are all but gone, but {explanation.excuse}"
         if elsewhere := explanation.elsewhere:
             surplus = rounded(elsewhere, replace(search, contrast=search.contrast.reversed(1.0)))
-            self.changes.append(Change("moved", candidate.columns, f"{sentence} {surplus.region()}."))
+            self.changes.append(Change("moved", proposal.columns, f"{sentence} {surplus.region()}."))
         else:
             self.notes.append(f"{sentence}.")
-        if search.contrast.shares(search.contrast.count(candidate.mask))[:-1].mean() > _MOST_ROWS:
-            self._set_aside(candidate)
+        if search.contrast.shares(search.contrast.count(proposal.mask))[:-1].mean() > _MOST_ROWS:
+            self._set_aside(proposal)
             return
-        self.remove(candidate.mask)
-        # Recoded rows go from both sides, or the rest of the table would look thinned.
-        is_recoded = elsewhere and explanation.excuse == Excuse.RECODED
-        if elsewhere and is_recoded and search.contrast.shares(search.contrast.count(elsewhere.mask))[-1] < _MOST_ROWS:
-            self.remove(elsewhere.mask)
+        self.remove(proposal.mask if explanation.recoded is None else proposal.mask | explanation.recoded)
 
-    def _set_aside(self, candidate: Candidate) -> None:
+    def _set_aside(self, proposal: Proposal) -> None:
         """Stop using the region's column. Of several, the one that has changed most is only kept from the others."""
         search, loose = self.search, replace(self.search.contrast, max_ratio=1.0)
-        if candidate.columns[1:]:
-            used = [f for f in search.features if f.quantity.columns[0] in candidate.columns]
+        if proposal.columns[1:]:
+            used = [f for f in search.features if f.quantity.columns[0] in proposal.columns]
             moving = max(used, key=lambda feature: (best_condition(feature, loose) or (-math.inf,))[0])
             apart = (*search.apart, moving)
         else:
-            moving = candidate.parts[0].feature
+            moving = proposal.parts[0].feature
             apart = tuple(f for f in search.apart if f is not moving)
-            self.unexamined[candidate.columns[0]] = "has changed in most rows"
+            self.unexamined[proposal.columns[0]] = "has changed in most rows"
         self.search = replace(search, features=[f for f in search.features if f is not moving], apart=apart)

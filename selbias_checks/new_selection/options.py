@@ -60,7 +60,7 @@ class BaselineOptions(o.Options):
         None,
     )
     every: str | None = o.option(
-        o.optional(o.OneOf(("hour", "day", "week", "month"))),
+        o.optional(o.Choice(("hour", "day", "week", "month"))),
         "The length of a batch. Without it, each value of the column is a batch.",
         None,
     )

@@ -8,7 +8,7 @@ from scipy.special import ndtri, stdtrit
 
 from selbias_checks.new_selection.comparison import Comparison
 from selbias_checks.new_selection.result import Loss, LossKind
-from selbias_checks.new_selection.search.best import Candidate
+from selbias_checks.new_selection.search.best import Proposal
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.features import Mask
 from selbias_checks.new_selection.search.plotted import Profile
@@ -46,12 +46,12 @@ class Found:
     profiles: tuple[Profile, ...] = ()
 
 
-def found_by_search(candidate: Candidate, p_value: float, comparison: Comparison, out: Mask) -> Found:
+def found_by_search(proposal: Proposal, p_value: float, comparison: Comparison, out: Mask) -> Found:
     """`out` marks the rows of known regions and earlier findings."""
-    mask, earlier = candidate.mask, ~comparison.current
+    mask, earlier = proposal.mask, ~comparison.current
     return Found(
         kind="region",
-        region=candidate.region(),
+        region=proposal.region(),
         mask=mask,
         shares=comparison.shares(mask),
         expected=float(mask[earlier].mean()),
@@ -121,7 +121,7 @@ def measure(
 
 def _reach(one: Found, comparison: Comparison) -> float:
     """Half the interval of the expected share: by sampling, or by the batches' spread if wider."""
-    m, n = np.count_nonzero(~comparison.current), np.count_nonzero(comparison.current)
+    m, n = float((~comparison.current).sum()), float(comparison.current.sum())
     if one.exact:
         m, n = comparison.rows[:-1].sum(), comparison.rows[-1]
     share = min(one.new[0], 1.0)

@@ -138,5 +138,5 @@ _OF_THE_BATCH = ("gap", "volume", "repeat")
 
 def _in_batch(loss: Loss, batch: Region) -> str | None:
     if loss.region is None or loss.kind in _OF_THE_BATCH:
-        return loss.region and str(loss.region)
+        return str(loss.region) if loss.region else None
     return str(Region(f.all_of(loss.region.filter(), batch.filter())))

@@ -3,7 +3,7 @@
 import dataclasses
 
 from selbias_checks.errors import InputError
-from selbias_checks.options import Expected, OneOf
+from selbias_checks.options import Choice, Expected
 from selbias_checks.selection.columns import choose_columns
 from selbias_checks.selection.detectors import detectors_for
 from selbias_checks.selection.known import resolve_rule
@@ -21,7 +21,7 @@ def newest_batches(
 ) -> tuple[list[Table], SelectionOptions]:
     """Samples of those that are large enough to judge, oldest first, and options that fix the columns."""
     try:
-        every = every and OneOf(("hour", "day", "week", "month"))(every)
+        every = every and Choice(("hour", "day", "week", "month"))(every)
     except Expected as expected:
         raise InputError(f"every must be {expected}; got {every!r}.") from None
     batch_by, group_by = table.resolve(batch_by), tuple(map(table.resolve, options.group_by))

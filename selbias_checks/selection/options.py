@@ -37,13 +37,13 @@ class SelectionOptions(o.Options):
         lambda value: () if value is None else o.column_names(value), "Columns to leave out.", ()
     )
     method: str = o.option(
-        o.OneOf(("auto", *DETECTORS)),
+        o.Choice(("auto", *DETECTORS)),
         "auto fails only on what ordinary shapes do not explain; exp assumes a family, inv a symmetry; "
         "edge seeks sharp boundaries, gap empty bands.",
         "auto",
     )
     sensitivity: str = o.option(
-        o.OneOf(("gate", "audit")), "An audit also fails on the borderline boundaries that a gate only notes.", "gate"
+        o.Choice(("gate", "audit")), "An audit also fails on the borderline boundaries that a gate only notes.", "gate"
     )
     alpha: float = o.option(o.fraction(), "Significance level for the whole search.", 0.01)
     known_boundaries: tuple[str, ...] = o.option(
@@ -53,7 +53,7 @@ class SelectionOptions(o.Options):
     min_lost_fraction: float = o.option(
         o.fraction(zero=True), "Smallest estimated share of lost rows that fails the check.", 0.02
     )
-    family: str = o.option(o.OneOf(("gaussian", "gamma", "poisson")), "The population that exp assumes.", "gaussian")
+    family: str = o.option(o.Choice(("gaussian", "gamma", "poisson")), "The population that exp assumes.", "gaussian")
     max_rows: int = o.option(
         o.whole_number(100, 1_000_000), "A larger table or segment is fitted on a uniform sample of this size.", 10_000
     )

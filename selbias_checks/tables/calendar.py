@@ -15,7 +15,7 @@ from selbias_checks.tables.groups import label_text
 MAX_BATCH_VALUES = 20_000
 """Values of a batch column: fifty years of days. With more it is a time, which needs `every`."""
 
-_STEPS = {
+_STEPS: dict[str, Any] = {
     "hour": pd.Timedelta(hours=1),
     "day": pd.DateOffset(days=1),
     "week": pd.DateOffset(days=7),
@@ -104,8 +104,8 @@ def _given_time(text: str, zone: str, zoned: bool) -> pd.Timestamp:
     try:
         time = pd.to_datetime(text, format="ISO8601")
     except ValueError:
-        time = pd.NaT
-    if pd.isna(time):
+        time = None
+    if time is None or pd.isna(time):
         raise InputError(f"batch must be a date or time that starts with the year, such as 2025-03-04; got {text!r}.")
     if time.tzinfo and zoned:
         return time.tz_convert(zone)

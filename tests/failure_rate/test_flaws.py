@@ -83,7 +83,7 @@ def test_segments_and_differences_must_survive_it_too():
 
 
 def test_rejected_cases_that_seem_better_are_a_flaw_also_where_leniency_differs_little():
-    found = estimate(officers_log(leniency=0.35, routed=0.3))
+    found = estimate(officers_log(leniency=0.2, routed=0.3))
     assert {"weak_identification", "backward_selection"} <= set(found.warnings)
 
 

@@ -89,14 +89,14 @@ def test_an_earlier_outage_or_decline_does_not_blind_the_gate(earlier):
     assert rules(with_b(*earlier, 0)) == ["source = 'b'"]
 
 
-@pytest.mark.parametrize("sound", [7, 21])
-def test_a_dead_source_fails_for_a_week_and_is_then_a_remark(sound):
+@pytest.mark.parametrize(("sound", "remark"), [(7, "are all but gone"), (21, "have been missing since")])
+def test_a_dead_source_fails_for_a_week_and_is_then_a_remark(sound, remark):
     result = with_b(*[200] * sound, *[0] * 8)
     assert result.losses[0].since == str(pd.Timestamp("2024-01-01") + pd.Timedelta(days=sound))[:10]
     assert result.reason.endswith(f"They have been missing since {result.losses[0].since}.")
     later = with_b(*[200] * sound, *[0] * 10)
     assert later.passed
-    assert any("source = 'b' have been missing since" in note for note in later.notes)
+    assert any(f"source = 'b' {remark}" in note for note in later.notes)
 
 
 def test_a_label_in_another_normal_form_is_the_same_label():

@@ -148,7 +148,7 @@ def test_counters_and_calendar_columns_raise_no_alarm():
 def month(number, weekdays_only=False):
     days = pd.date_range(f"2023-{number}", periods=pd.Period(f"2023-{number}").days_in_month)
     days = (days[days.day_of_week < 5] if weekdays_only else days).repeat(100)
-    return pd.DataFrame({"date": days, "day": days.day, "kind": np.resize(["a", "b"], len(days))})
+    return pd.DataFrame({"date": days, "day": days.day, "kind": np.random.default_rng(number).choice(2, len(days))})
 
 
 @pytest.mark.parametrize("columns", [["date", "day", "kind"], ["day", "kind"]])
@@ -175,7 +175,7 @@ def test_gaps_that_earlier_batches_had_too_are_no_loss():
 
 def test_a_lull_is_no_gap_where_rows_come_in_bursts():
     def batch(number, days):
-        return pd.DataFrame({"date": pd.Timestamp(2023, number, 1) + pd.to_timedelta(days, "D"), "kind": "a"})
+        return pd.DataFrame({"date": pd.Timestamp(2023, 1, 16) + pd.to_timedelta(28 * number + days, "D"), "kind": "a"})
 
     rng, lull = np.random.default_rng(0), np.delete(np.arange(28), 14).repeat(30)
     bursts = [batch(number, np.arange(28).repeat(rng.choice([10, 10, 10, 90], 28))) for number in (1, 2, 3)]

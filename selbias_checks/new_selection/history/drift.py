@@ -13,8 +13,8 @@ from selbias_checks.new_selection.excuses import COMPARABLE, Excuse, Explanation
 from selbias_checks.new_selection.history.forecast import THINNED, Forecast
 from selbias_checks.new_selection.history.gaps import NEARLY_EMPTY
 from selbias_checks.new_selection.history.movement import SHORTEST_MONTH, is_day_of_month, joined
-from selbias_checks.new_selection.history.situation import USUAL, Run, Situation
-from selbias_checks.new_selection.search.best import Candidate, Search
+from selbias_checks.new_selection.history.situation import USUAL, Situation, Streak
+from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.columns import Floats, Scale
 from selbias_checks.new_selection.search.conditions import Levels, Span
 from selbias_checks.new_selection.search.contrast import Contrast
@@ -42,20 +42,20 @@ _REHEARSALS = 3
 """So many of the newest earlier batches play the table."""
 
 
-def explain(candidate: Candidate, search: Search, situation: Situation) -> Explanation | None:
+def explain(proposal: Proposal, search: Search, situation: Situation) -> Explanation | None:
     """None if nothing but a loss explains the region."""
     contrast = search.contrast
-    if (moved := turned_up(candidate, contrast)) and _has_moved(candidate, moved, contrast, situation):
+    if (moved := turned_up(proposal, contrast)) and _has_moved(proposal, moved, contrast, situation):
         return moved
-    if _is_end_of_month(candidate):
+    if _is_end_of_month(proposal):
         return Explanation(Excuse.CALENDAR)
-    if _has_soft_edge(candidate, contrast):
+    if _has_soft_edge(proposal, contrast):
         return Explanation(Excuse.SOFT)
-    if _is_intricate(candidate, search):
+    if _is_intricate(proposal, search):
         return Explanation(Excuse.INTRICATE)
-    if unsteady := _by_its_counts(candidate, search, situation):
+    if unsteady := _by_its_counts(proposal, search, situation):
         return unsteady
-    if not situation.is_long and _is_usual(candidate, search, situation):
+    if not situation.is_long and _is_usual(proposal, search, situation):
         return Explanation(Excuse.USUAL)
     return None
 
@@ -75,15 +75,15 @@ def with_history(found: Found, situation: Situation) -> Found:
     )
 
 
-def _run(shares: Floats, fitted: Forecast, situation: Situation) -> Run:
+def _run(shares: Floats, fitted: Forecast, situation: Situation) -> Streak:
     return situation.run(shares[:-1], fitted, 0, shares[-1] / max(fitted.share[0], 1e-9))
 
 
-def _by_its_counts(candidate: Candidate, search: Search, situation: Situation) -> Explanation | None:
+def _by_its_counts(proposal: Proposal, search: Search, situation: Situation) -> Explanation | None:
     """The region must have been steady from batch to batch, as a label must."""
-    comparison, in_play = situation.comparison, np.zeros(len(candidate.mask), bool)
+    comparison, in_play = situation.comparison, np.zeros(len(proposal.mask), bool)
     in_play[search.contrast.rows] = True
-    counts, sizes = comparison.count(candidate.mask & in_play), comparison.count(in_play)
+    counts, sizes = comparison.count(proposal.mask & in_play), comparison.count(in_play)
     fitted = situation.forecast(counts[:-1, None], sizes[:-1])
     size = sizes[-1] * min(1.0, situation.usual_rows / max(situation.full_rows, 1))
     cost = 0.0
@@ -91,7 +91,7 @@ def _by_its_counts(candidate: Candidate, search: Search, situation: Situation) -
         # Rows come in clusters, such as the lines of an order, and the search finds those that happen to be absent.
         # A cluster has more of its rows in the table's larger sample.
         larger = max(size / np.median(sizes[:-1][sizes[:-1] > 0]), 1)
-        fitted, cost = replace(fitted, dispersion=1 + (fitted.dispersion - 1) * larger), search.cost(candidate)
+        fitted, cost = replace(fitted, dispersion=1 + (fitted.dispersion - 1) * larger), search.cost(proposal)
     is_plain = fitted.surprise(counts[-1], size, cost)[0] > math.log(_REGION_TESTS / situation.options.alpha)
     if not is_plain or counts[-1] > THINNED * fitted.least[0] * size:
         return Explanation(Excuse.UNSTEADY)
@@ -100,19 +100,19 @@ def _by_its_counts(candidate: Candidate, search: Search, situation: Situation) -
     return None
 
 
-def _has_moved(candidate: Candidate, moved: Explanation, contrast: Contrast, situation: Situation) -> bool:
+def _has_moved(proposal: Proposal, moved: Explanation, contrast: Contrast, situation: Situation) -> bool:
     """Whether a share that has turned up elsewhere stands for the region's own rows."""
     assert moved.elsewhere
-    part, comparison = candidate.parts[0], situation.comparison
-    if isinstance(part, Levels) and part.feature.kind == Scale.LABEL and not candidate.parts[1:]:
+    part, comparison = proposal.parts[0], situation.comparison
+    if isinstance(part, Levels) and part.feature.kind == Scale.LABEL and not proposal.parts[1:]:
         return False  # Renames are known from the counts.
-    expected, observed = contrast.expected_and_observed(contrast.count(candidate.mask))
+    expected, observed = contrast.expected_and_observed(contrast.count(proposal.mask))
     *before, now = contrast.shares(contrast.count(moved.elsewhere.mask))
     # A filter raises the share of the rows that it leaves, but not their number.
     scale = min(1.0, situation.full_rows / comparison.rows[:-1][comparison.rows[:-1] > 0].min())
     if situation.options.volume and now * scale - max(before) < COMPARABLE * (expected - observed * scale) / 2:
         return False
-    if expected > _MOST_ROWS and not candidate.parts[1:] and isinstance(part, Span | Levels):
+    if expected > _MOST_ROWS and not proposal.parts[1:] and isinstance(part, Span | Levels):
         earlier, values = part.feature.values[~comparison.current], part.feature.values[comparison.current]
         low, high = np.nanquantile(earlier, [_TAIL, 1 - _TAIL] if situation.is_of_usual_size else [0, 1])
         return bool(((values < low) | (values > high)).mean() >= _NEW_VALUES)
@@ -121,7 +121,7 @@ def _has_moved(candidate: Candidate, moved: Explanation, contrast: Contrast, sit
     if (
         moved.excuse == Excuse.RECODED
         or not knows_trends
-        or candidate.parts[1:]
+        or proposal.parts[1:]
         or isinstance(part.feature.quantity, Hour)
     ):
         return True
@@ -129,28 +129,28 @@ def _has_moved(candidate: Candidate, moved: Explanation, contrast: Contrast, sit
     return bool(expected >= _LARGE or (is_tail and now - max(before) >= _LARGE))
 
 
-def _is_end_of_month(candidate: Candidate) -> bool:
-    feature = candidate.parts[0].feature
-    is_day = feature.ordered and not candidate.parts[1:] and is_day_of_month(feature.values)
-    return is_day and bool((feature.values[candidate.mask] > SHORTEST_MONTH).all())
+def _is_end_of_month(proposal: Proposal) -> bool:
+    feature = proposal.parts[0].feature
+    is_day = feature.ordered and not proposal.parts[1:] and is_day_of_month(feature.values)
+    return is_day and bool((feature.values[proposal.mask] > SHORTEST_MONTH).all())
 
 
-def _is_intricate(candidate: Candidate, search: Search) -> bool:
+def _is_intricate(proposal: Proposal, search: Search) -> bool:
     """Of all the shapes on several columns, drift alone thins some. The more rows one keeps, the more it must show."""
     contrast = search.contrast
-    if not candidate.columns[1:]:
+    if not proposal.columns[1:]:
         return False
-    *earlier, now = contrast.shares(contrast.count(candidate.mask))
-    needed = search.cost(candidate) * (_DRIFT_MARGIN + _MARGIN_FOR_SLIPS * now / min(earlier))
-    return not is_all_but_empty(candidate, contrast) or contrast.evidence_of(candidate.mask) < needed
+    *earlier, now = contrast.shares(contrast.count(proposal.mask))
+    needed = search.cost(proposal) * (_DRIFT_MARGIN + _MARGIN_FOR_SLIPS * now / min(earlier))
+    return not is_all_but_empty(proposal, contrast) or contrast.evidence_of(proposal.mask) < needed
 
 
-def _has_soft_edge(candidate: Candidate, contrast: Contrast) -> bool:
+def _has_soft_edge(proposal: Proposal, contrast: Contrast) -> bool:
     """A filter leaves the rows next to its limit alone. A drifting column thins them as well."""
-    (m, n), expected = contrast.sample_sizes, float(contrast.expected_and_observed(contrast.count(candidate.mask))[0])
+    (m, n), expected = contrast.sample_sizes, float(contrast.expected_and_observed(contrast.count(proposal.mask))[0])
     depth = int(max(_EDGE_DEPTH * expected * m, _EDGE_ROWS * m / n))
-    for position, part in enumerate(candidate.parts):
-        around = candidate.around(position, contrast)
+    for position, part in enumerate(proposal.parts):
+        around = proposal.around(position, contrast)
         limits = ((-1, part.low), (1, part.high)) if isinstance(part, Span) else ()
         for outward, limit in (end for end in limits if math.isfinite(end[1])):
             values = outward * part.feature.values
@@ -163,7 +163,7 @@ def _has_soft_edge(candidate: Candidate, contrast: Contrast) -> bool:
     return False
 
 
-def _is_usual(candidate: Candidate, search: Search, situation: Situation) -> bool:
+def _is_usual(proposal: Proposal, search: Search, situation: Situation) -> bool:
     """Whether the same search finds about as much missing on these columns when an earlier batch plays the table.
 
     A short history cannot show a region's own spread, but it shows what its columns do from batch to batch.
@@ -171,9 +171,9 @@ def _is_usual(candidate: Candidate, search: Search, situation: Situation) -> boo
     comparison, rows = situation.comparison, search.contrast.rows
     group = joined(comparison)[comparison.batch[rows]]
     sizes, features = np.bincount(group), [*search.features, *search.apart]
-    shares = np.bincount(group, candidate.mask[rows]) / np.maximum(sizes, 1)
-    features = [feature for feature in features if feature.quantity.columns[0] in candidate.columns]
-    expected, last = search.contrast.expected_and_observed(search.contrast.count(candidate.mask))[0], len(sizes) - 1
+    shares = np.bincount(group, proposal.mask[rows]) / np.maximum(sizes, 1)
+    features = [feature for feature in features if feature.quantity.columns[0] in proposal.columns]
+    expected, last = search.contrast.expected_and_observed(search.contrast.count(proposal.mask))[0], len(sizes) - 1
     # A rehearsal against a single batch finds more than the real search could, so it is the last resort.
     for held in range(max(min(2, last - 1), last - _REHEARSALS, 1), last):
         if shares[held] <= NEARLY_EMPTY * shares[:held].mean() or not sizes[: held + 1].all():
@@ -181,18 +181,18 @@ def _is_usual(candidate: Candidate, search: Search, situation: Situation) -> boo
         rehearsal = Contrast(rows[group <= held], group[group <= held], sizes[: held + 1], NEARLY_EMPTY)
         trial = replace(search, features=features, apart=(), contrast=rehearsal)
         best = next(iter(trial.shortlist(trial.singles(), np.random.default_rng(0))), None)
-        is_loss = best and trial.value(best) > 0 and _alike(candidate, best) and not _is_intricate(best, trial)
+        is_loss = best and trial.value(best) > 0 and _alike(proposal, best) and not _is_intricate(best, trial)
         if best and is_loss and rehearsal.expected_and_observed(rehearsal.count(best.mask))[0] >= USUAL * expected:
             return True
     return False
 
 
-def _alike(candidate: Candidate, earlier: Candidate) -> bool:
+def _alike(proposal: Proposal, earlier: Proposal) -> bool:
     """A column that keeps losing its lower tail excuses neither its upper tail nor its nulls."""
-    one, other = candidate.parts[0], earlier.parts[0]
-    if candidate.columns[1:]:
+    one, other = proposal.parts[0], earlier.parts[0]
+    if proposal.columns[1:]:
         is_tail = not earlier.columns[1:] and isinstance(other, Span) and other.ends == 1
-        return not is_tail or bool(candidate.mask[earlier.mask].mean() > _MOST_ROWS)
+        return not is_tail or bool(proposal.mask[earlier.mask].mean() > _MOST_ROWS)
     if isinstance(one, Span) and isinstance(other, Span):
         return (math.isinf(one.low), math.isinf(one.high)) == (math.isinf(other.low), math.isinf(other.high))
     return type(one) is type(other) and getattr(one, "negated", None) == getattr(other, "negated", None)

@@ -16,7 +16,7 @@ from selbias_checks.new_selection.history.labels import LabelTests
 from selbias_checks.new_selection.history.movement import MOVES, is_day_of_month, joined, moves, repeats
 from selbias_checks.new_selection.history.renames import merge, renames
 from selbias_checks.new_selection.history.situation import GONE, Situation
-from selbias_checks.new_selection.history.tallies import Tally, tally_of
+from selbias_checks.new_selection.history.tallies import ColumnCounts, tally_of
 from selbias_checks.new_selection.history.timeline import DAY, Timeline
 from selbias_checks.new_selection.history.volume import emptied_columns, is_short
 from selbias_checks.new_selection.losses import MAX_REGIONS, TESTS, RegionSearch
@@ -60,7 +60,7 @@ class Findings:
     def run(self) -> None:
         situation, gaps = self._situation, [*self._gaps()]
         while len(self.found) < MAX_REGIONS and all(situation.in_play):
-            options: list[tuple[float, Found, tuple[Tally, Whole] | None]] = []
+            options: list[tuple[float, Found, tuple[ColumnCounts, Whole] | None]] = []
             for found, tally, values in self.labels.findings():
                 discount = _EACH_DOUBLING ** math.log2(len(values)) * (_MEASURED if tally.measured else 1)
                 options.append((discount, found, (tally, values)))

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from selbias_checks.new_selection.excuses import COMPARABLE
 from selbias_checks.new_selection.history.forecast import Forecast, Whole, forecast
-from selbias_checks.new_selection.history.tallies import Tally
+from selbias_checks.new_selection.history.tallies import ColumnCounts
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.features import Mask
 
@@ -37,7 +37,7 @@ class Absence:
     """The same in a sound batch of the usual size."""
 
 
-def unusual_absence(tally: Tally, in_play: Mask, size: float, phases: Whole) -> Absence | None:
+def unusual_absence(tally: ColumnCounts, in_play: Mask, size: float, phases: Whole) -> Absence | None:
     """Each key is weighed by how reliably it comes. None if too few are absent, or others have taken their place."""
     rate, weight, share = _absent(tally.fitted.of(in_play), tally.found[in_play], size)
     if rate * weight < _MIN_KEYS or share < _MIN_SHARE:
@@ -52,18 +52,18 @@ def unusual_absence(tally: Tally, in_play: Mask, size: float, phases: Whole) -> 
     return Absence(float(ndtr((usual - rate) / spread / _DEPENDENCE)), share, usual_share)
 
 
-def _turnover(tally: Tally) -> float:
+def _turnover(tally: ColumnCounts) -> float:
     """How much larger than usual a share of the rows has keys that were not expected. A filter does not raise it."""
     rows = np.maximum(tally.counts.sum(axis=1), 1)
     expected = tally.counts[:, : tally.regular] @ (tally.fitted.least > 0) / rows
     return float(np.median(expected[:-1][tally.sizes > 0]) - expected[-1])
 
 
-def _usual_size(tally: Tally) -> float:
+def _usual_size(tally: ColumnCounts) -> float:
     return float(np.median(tally.sizes[tally.sizes > 0]))
 
 
-def _usual_absence(tally: Tally, phases: Whole) -> tuple[float, float, float]:
+def _usual_absence(tally: ColumnCounts, phases: Whole) -> tuple[float, float, float]:
     """The usual rate of absence, its spread, and the absent keys' share of the rows."""
     rates, shares = _rehearsed(tally, phases)
     if not len(rates):
@@ -85,13 +85,14 @@ def _absent_by_chance(fitted: Forecast, size: float) -> Floats:
     return np.array([weights @ chance / max(weights.sum(), 1e-9), fitted.least @ chance])
 
 
-def _rehearsed(tally: Tally, phases: Whole) -> tuple[Floats, Floats]:
+def _rehearsed(tally: ColumnCounts, phases: Whole) -> tuple[Floats, Floats]:
     """The rate and the share of `_absent` when some earlier batches, each in turn, play the table."""
     batches, counts, figures = np.flatnonzero(tally.sizes), tally.counts[:-1, : tally.regular], []
     for held in np.unique(batches[np.linspace(0, len(batches) - 1, _REHEARSALS).astype(int)]):
         # The nearest come last, as the newest do in a forecast.
         if len(others := batches[np.argsort(-abs(batches - held), kind="stable")][:-1]):
             fitted = forecast(counts[others], tally.sizes[others], phases[[*others, held]], 0)
-            figures.append(_absent(fitted, counts[held], min(tally.sizes[held], np.median(tally.sizes[others]))))
+            size = min(float(tally.sizes[held]), float(np.median(tally.sizes[others])))
+            figures.append(_absent(fitted, counts[held], size))
     rates, _, shares = np.reshape(figures, (-1, 3)).T
     return rates, shares

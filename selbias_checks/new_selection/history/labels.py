@@ -10,8 +10,8 @@ from selbias_checks.new_selection.concealing import MAX_LABELS
 from selbias_checks.new_selection.excuses import COMPARABLE
 from selbias_checks.new_selection.history.forecast import THINNED, Whole, run_starts
 from selbias_checks.new_selection.history.keys import unusual_absence
-from selbias_checks.new_selection.history.situation import GONE, USUAL, Run, Situation
-from selbias_checks.new_selection.history.tallies import Tally
+from selbias_checks.new_selection.history.situation import GONE, USUAL, Situation, Streak
+from selbias_checks.new_selection.history.tallies import ColumnCounts
 from selbias_checks.new_selection.result import LossKind, Unwatched
 from selbias_checks.new_selection.search.columns import Floats, Scale
 from selbias_checks.new_selection.search.features import Mask
@@ -49,7 +49,7 @@ class Shortfall:
 
 
 class LabelTests:
-    def __init__(self, tallies: Sequence[Tally], situation: Situation) -> None:
+    def __init__(self, tallies: Sequence[ColumnCounts], situation: Situation) -> None:
         self.tallies, self._situation = tallies, situation
         self._absence = {tally.column: tally.fitted.surprise(0.0, situation.size) for tally in tallies}
         self._tests = max(sum(int((absence > _CANDIDATE).sum()) for absence in self._absence.values()), _FEWEST_TESTS)
@@ -57,7 +57,7 @@ class LabelTests:
         self._settled = {tally.column: np.zeros(tally.regular, bool) for tally in tallies}
         self.notes: list[str] = []
 
-    def findings(self) -> Iterator[tuple[Found, Tally, Whole]]:
+    def findings(self) -> Iterator[tuple[Found, ColumnCounts, Whole]]:
         """Each with the values that it is about."""
         for tally in self.tallies:
             short = self.shortfall(tally)
@@ -66,7 +66,7 @@ class LabelTests:
             for found, values in filter(None, (whole, self._few(tally, short, thinned))):
                 yield found, tally, values
 
-    def settle(self, tally: Tally, values: Whole) -> None:
+    def settle(self, tally: ColumnCounts, values: Whole) -> None:
         """Take values out of play, whether or not the sample has a row of them."""
         self._settled[tally.column][values[values < tally.regular]] = True
 
@@ -75,7 +75,8 @@ class LabelTests:
         rows = np.zeros(len(self._situation.out), bool)
         for tally in self.tallies:
             short = self.shortfall(tally)
-            runs = {n: self._run(tally, short, n) for n in np.flatnonzero(np.any(self.failing(tally, short), axis=0))}
+            failing = np.flatnonzero(np.any(self.failing(tally, short), axis=0)).tolist()
+            runs = {n: self._run(tally, short, n) for n in failing}
             for since in sorted({run.since or "" for run in runs.values() if run.old}):
                 values = np.array([n for n, run in runs.items() if run.old and run.since == since])
                 self.settle(tally, values)
@@ -100,7 +101,7 @@ class LabelTests:
             )
         return found
 
-    def shortfall(self, tally: Tally) -> Shortfall:
+    def shortfall(self, tally: ColumnCounts) -> Shortfall:
         """A value is expected to keep its proportion to the other rows, up to the batch's usual size."""
         situation, (before, now) = self._situation, tally.in_play(self._situation)
         before = before * ~self._settled[tally.column]
@@ -111,7 +112,7 @@ class LabelTests:
         expected = share * np.clip(others, size, situation.usual_rows)
         return Shortfall(expected, found, tally.fitted.surprise(found, before * size))
 
-    def failing(self, tally: Tally, short: Shortfall) -> tuple[Mask, Mask]:
+    def failing(self, tally: ColumnCounts, short: Shortfall) -> tuple[Mask, Mask]:
         """The values that are gone, and those that are thinned."""
         options, lost = self._situation.options, short.expected - short.found
         size = self._situation.size
@@ -125,25 +126,25 @@ class LabelTests:
             gone[:] = False
         return gone, plain & (short.kept > GONE) & (lost >= options.material_fraction * size)
 
-    def _bar(self, tally: Tally) -> float:
+    def _bar(self, tally: ColumnCounts) -> float:
         fitted, earlier = tally.fitted, tally.counts[:-1, : tally.regular]
         began = run_starts(fitted.outage, fitted.comparable) & (earlier <= GONE * fitted.least * tally.sizes[:, None])
-        values = began.any(axis=0)
+        values = np.asarray(began.any(axis=0))
         past = fitted.of(values).surprise(earlier[:, values], tally.sizes[:, None]) * began[:, values]
         usual = np.sort(np.append(np.zeros(_USUAL_OUTAGES), past.max(axis=1, initial=0)))[-_USUAL_OUTAGES]
         return max(math.log(self._tests / self._situation.options.alpha), _USUAL_MARGIN * float(usual))
 
-    def _surplus(self, tally: Tally) -> float:
+    def _surplus(self, tally: ColumnCounts) -> float:
         """The share of the rows that values have gained. Rounding and capping add rows; a filter adds none."""
         rows, usual = self._situation.comparison.rows[-1], self._situation.usual_rows
         most = (tally.counts[:-1] / np.maximum(tally.sizes, 1)[:, None]).max(axis=0)
         most *= max(usual, rows) if usual < math.inf else rows
         return float((tally.counts[-1] - most)[tally.counts[-1] > _SURPLUS * most].sum() / rows)
 
-    def _run(self, tally: Tally, short: Shortfall, n: int) -> Run:
+    def _run(self, tally: ColumnCounts, short: Shortfall, n: int) -> Streak:
         return self._situation.run(tally.shares([n]), tally.fitted, n, float(short.kept[n]))
 
-    def _few(self, tally: Tally, short: Shortfall, failing: Mask) -> tuple[Found, Whole] | None:
+    def _few(self, tally: ColumnCounts, short: Shortfall, failing: Mask) -> tuple[Found, Whole] | None:
         if not len(values := np.flatnonzero(failing)):
             return None
         values = values[np.argsort(-short.expected[values], kind="stable")][:MAX_LISTED_KEYS]
@@ -152,7 +153,7 @@ class LabelTests:
         found = self._found("label", tally, values, p_value, description)
         return replace(found, since=self._run(tally, short, values[0]).since), values
 
-    def _many(self, tally: Tally, short: Shortfall) -> tuple[Found, Whole] | None:
+    def _many(self, tally: ColumnCounts, short: Shortfall) -> tuple[Found, Whole] | None:
         situation, fitted = self._situation, tally.fitted
         in_play = (tally.in_play(situation)[0] > 1 / 2) & ~self._settled[tally.column]
         if not (absence := unusual_absence(tally, in_play, situation.size, situation.timeline.phases)):
@@ -171,7 +172,7 @@ class LabelTests:
         new = found.new[0] * excess / absence.share, found.new[1]
         return replace(found, since=began.pop() if len(began) == 1 else None, new=new), values
 
-    def _found(self, kind: LossKind, tally: Tally, values: Whole, p_value: float, description: str) -> Found:
+    def _found(self, kind: LossKind, tally: ColumnCounts, values: Whole, p_value: float, description: str) -> Found:
         situation, fitted, rows = self._situation, tally.fitted, self._situation.comparison.rows[-1]
         (before, now), shares = tally.in_play(situation), tally.shares(values)
         return Found(

@@ -45,7 +45,8 @@ class OwnHistory:
     def _rows(self, n: int) -> Region:
         batching = self.cut.batching
         if isinstance(batching, Periods):
-            return Region(interval(Moment(batching.column), *batching.edges[n : n + 2], strict_high=True))
+            start, end = batching.edges[n : n + 2]
+            return Region(interval(Moment(batching.column), start, end, strict_high=True))
         value = batching.values[n]
         return Region(OneOf(batching.column, (self.cut.names[n] if isinstance(value, datetime.date) else value,)))
 

@@ -1,6 +1,7 @@
 """Labels whose rows are all there under another name. A rename conserves rows, and explains one label only."""
 
 import difflib
+import functools
 import math
 import re
 import unicodedata
@@ -12,10 +13,10 @@ import numpy as np
 from selbias_checks.new_selection.comparison import Comparison
 from selbias_checks.new_selection.history.labels import LabelTests
 from selbias_checks.new_selection.history.situation import Situation
-from selbias_checks.new_selection.history.tallies import Tally
+from selbias_checks.new_selection.history.tallies import ColumnCounts
 from selbias_checks.new_selection.result import Change
-from selbias_checks.new_selection.search.columns import Floats, Scale
-from selbias_checks.new_selection.search.features import Mask, even_starts
+from selbias_checks.new_selection.search.columns import CodedColumn, Floats, Scale
+from selbias_checks.new_selection.search.features import Codes, even_starts
 from selbias_checks.regions.writing import literal
 
 _NEW = 0.25
@@ -42,7 +43,7 @@ _MAX_SHOWN = 3
 NULL = -1
 
 
-def renames(tally: Tally, tests: LabelTests, situation: Situation) -> dict[int, int]:
+def renames(tally: ColumnCounts, tests: LabelTests, situation: Situation) -> dict[int, int]:
     """For each renamed value its new one, or `NULL`, by position in the tally."""
     if tally.measured:
         return {}
@@ -50,13 +51,14 @@ def renames(tally: Tally, tests: LabelTests, situation: Situation) -> dict[int, 
     short = tests.shortfall(tally)
     failing = np.any(tests.failing(tally, short), axis=0)
     lost = [n for n in np.argsort(-short.expected, kind="stable") if failing[n] and n not in pairs][:_MAX_PAIRS]
+    likeness = _Likeness(tally, situation.comparison)
     for _, old, new in sorted(_conserving(tally, lost, situation.comparison)):
-        if old not in pairs and new not in pairs.values() and _look_alike(tally, old, new, situation.comparison):
+        if old not in pairs and new not in pairs.values() and likeness.holds(old, new):
             pairs[old] = new
     return pairs
 
 
-def merge(tally: Tally, pairs: dict[int, int], comparison: Comparison) -> dict[str, str | None]:
+def merge(tally: ColumnCounts, pairs: dict[int, int], comparison: Comparison) -> dict[str, str | None]:
     """Give the sampled rows of each old label its new one, and remark on it. Returns the same by name."""
     column = comparison.columns[tally.column]
     values = column.values.copy()
@@ -70,7 +72,7 @@ def merge(tally: Tally, pairs: dict[int, int], comparison: Comparison) -> dict[s
     return names
 
 
-def _respelled(tally: Tally) -> Iterator[tuple[int, int]]:
+def _respelled(tally: ColumnCounts) -> Iterator[tuple[int, int]]:
     """Absent values that have a new one with the same letters and digits. Their rows are then judged as one label's."""
     counts, hashed = tally.counts, tally.is_hashed
     absent = np.flatnonzero((tally.found == 0) & (tally.fitted.least > 0) & ~hashed[: tally.regular])
@@ -86,7 +88,7 @@ def _bare(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold()).lstrip("0")
 
 
-def _conserving(tally: Tally, lost: list[int], comparison: Comparison) -> Iterator[tuple[float, int, int]]:
+def _conserving(tally: ColumnCounts, lost: list[int], comparison: Comparison) -> Iterator[tuple[float, int, int]]:
     """Pairs of a lost value and one that has gained as many rows, each with a distance by which the best come first."""
     fitted, rows = tally.fitted, comparison.rows
     counts = np.column_stack([tally.counts, (rows - tally.counts.sum(axis=1)).clip(0)])
@@ -108,30 +110,52 @@ def _conserving(tally: Tally, lost: list[int], comparison: Comparison) -> Iterat
             yield abs(math.log(gained[new] / missing)) - likeness, int(old), int(new) if name else NULL
 
 
-def _look_alike(tally: Tally, old: int, new: int, comparison: Comparison) -> bool:
-    """Whether, in every other column that they can be compared on, the new label's rows are like the old one's."""
-    before, now = ~comparison.current & (tally.codes == old), comparison.current & (tally.codes == new)
-    if new == NULL:
-        now &= np.isnan(comparison.columns[tally.column].values)
-    if not before.any() or not now.any():
-        return False
-    noise = math.sqrt(_BINS / 2 * (1 / before.sum() + 1 / now.sum()))
-    for name in comparison.usable:
-        column = comparison.columns[name]
+class _Likeness:
+    """Compares the sampled rows of an old label with those of a new one."""
+
+    def __init__(self, tally: ColumnCounts, comparison: Comparison) -> None:
+        self._current = comparison.current
+        self._others = [comparison.columns[name] for name in comparison.usable if name != tally.column]
+        # A value that a baseline does not know has the code of null.
+        is_null = np.isnan(comparison.columns[tally.column].values)
+        self._rows = functools.cache(lambda code: np.flatnonzero(is_null if code == NULL else tally.codes == code))
+        self._bins = functools.cache(lambda column: _bins(column.values))
+        self._earlier_labels = functools.cache(lambda column: set(column.values[~self._current].tolist()))
+
+    def holds(self, old: int, new: int) -> bool:
+        """Whether they are alike in every other column that they can be compared on."""
+        before, now = self._rows(old), self._rows(new)
+        before, now = before[~self._current[before]], now[self._current[now]]
+        if not len(before) or not len(now):
+            return False
+        allowed = _UNLIKE + math.sqrt(_BINS / 2 * (1 / len(before) + 1 / len(now)))
+        return not any(self._differ(column, before, now, allowed) for column in self._others)
+
+    def _differ(self, column: CodedColumn, before: Codes, now: Codes, allowed: float) -> bool:
+        """Whether the two differ by over `allowed` more than the other rows of their batches do."""
+        bins = _bins(column.values[np.append(before, now)])
+        if (distance := _distance(*map(_histogram, np.split(bins, [len(before)])))) <= allowed:
+            return False
         # A column whose own labels are new has been renamed alongside.
-        is_known = column.kind != Scale.LABEL or np.isin(column.values[now], column.values[~comparison.current]).any()
-        if name != tally.column and is_known:
-            rest = _distance(column.values, ~comparison.current & ~before, comparison.current & ~now)
-            if _distance(column.values, before, now) > rest + _UNLIKE + noise:
-                return False
-    return True
+        if column.kind == Scale.LABEL and self._earlier_labels(column).isdisjoint(column.values[now].tolist()):
+            return False
+        bins = self._bins(column)
+        earlier = _histogram(bins[~self._current]) - _histogram(bins[before])
+        return distance > allowed + _distance(earlier, _histogram(bins[self._current]) - _histogram(bins[now]))
 
 
-def _distance(values: Floats, one: Mask, other: Mask) -> float:
-    """The total variation distance of two sets of rows, on a few bins. With no rows, nothing can be told apart."""
+def _bins(values: Floats) -> Codes:
+    _, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.searchsorted(even_starts(counts, _BINS), ranks, side="right")
+
+
+def _histogram(bins: Codes) -> Codes:
+    """A value that fills a part by itself may cut that part in two."""
+    return np.bincount(bins, minlength=2 * _BINS + 1)
+
+
+def _distance(one: Codes, other: Codes) -> float:
+    """The total variation distance of two histograms. With no rows, nothing can be told apart."""
     if not one.any() or not other.any():
         return 1.0
-    _, ranks, counts = np.unique(values[one | other], return_inverse=True, return_counts=True)
-    bins = np.searchsorted(even_starts(counts, _BINS), ranks, side="right")
-    weights = np.where(one[one | other], 1 / one.sum(), -1 / other.sum())
-    return float(abs(np.bincount(bins, weights)).sum() / 2)
+    return float(abs(one / one.sum() - other / other.sum()).sum() / 2)

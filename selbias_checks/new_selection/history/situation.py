@@ -27,7 +27,7 @@ _AS_BAD = 1.5
 
 
 @dataclass(frozen=True)
-class Run:
+class Streak:
     """The newest earlier batches, as far back as they all lacked something."""
 
     since: str | None
@@ -92,7 +92,7 @@ class Situation:
         """The number of rows that expected shares are taken of."""
         return min(self.full_rows, self.usual_rows)
 
-    def run(self, shares: Floats, fitted: Forecast, n: int, kept: float) -> Run:
+    def run(self, shares: Floats, fitted: Forecast, n: int, kept: float) -> Streak:
         """For count `n` of a forecast, given its earlier `shares` and the part of it that the table has `kept`."""
 
         def first_of_newest(lacking: Mask) -> int:
@@ -104,7 +104,7 @@ class Situation:
         began = first_of_newest(outage)
         as_bad = first_of_newest(outage & (shares <= max(GONE, _AS_BAD * kept) * fitted.share[n]))
         since = batches[began].name if began < len(outage) else None
-        return Run(since, len(outage) - as_bad >= self.timeline.memory)
+        return Streak(since, len(outage) - as_bad >= self.timeline.memory)
 
     def usual_shares(self, shares: Floats, fitted: Forecast, n: int, expected: float) -> Floats:
         """What each earlier batch should have had: `expected` if count `n` is comparable, else its weekday's median."""

@@ -13,7 +13,7 @@ from selbias_checks import storage
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.batch import (
     Batch,
-    Reading,
+    BatchColumns,
     by_roles,
     chosen_columns,
     folded,
@@ -169,7 +169,7 @@ class Baseline:
             batches += [batch for batch in found if batch.rows_seen]
         return batches, {name for name, column in types.items() if column.role in (Role.KEY, Role.IDENTIFIER)}
 
-    def _reading(self, table: Table, types: dict[str, ColumnType]) -> Reading:
+    def _reading(self, table: Table, types: dict[str, ColumnType]) -> BatchColumns:
         """By the columns' roles, and what the earlier batches show or count stays so."""
         own, earlier = by_roles(types), like_earlier(table, list(types), self.batches)
         nested = {name for name in types if table.kinds[name] == "other"}
@@ -177,7 +177,7 @@ class Baseline:
         opaque = nested | (set() if self.named else set(own.opaque) & set(earlier.opaque))
         counted = [name for name in types if name in {*own.counted, *earlier.counted} and name not in nested]
         texts = [name for name, column in types.items() if column.role == Role.TEXT and not self.drift]
-        return Reading(own.columns, counted, opaque, {*own.measured, *earlier.measured}, texts)
+        return BatchColumns(own.columns, counted, opaque, {*own.measured, *earlier.measured}, texts)
 
     def _holding(self, batches: Sequence[Batch], keys: set[str]) -> Self:
         size = sample_size(max(len(batch.columns) for batch in batches), len(batches))

@@ -29,7 +29,7 @@ _LOWER_BOUND = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ColumnCounts:
     column: str
     names: NDArray[np.object_]
     """As `value_name` writes them. The regular values come first."""
@@ -95,7 +95,7 @@ class Tally:
         return (before - _LOWER_BOUND * np.sqrt(before * (1 - before) / sampled)).clip(0), now
 
 
-def tally_of(name: str, situation: Situation, merged: dict[str, str | None] | None = None) -> Tally | None:
+def tally_of(name: str, situation: Situation, merged: dict[str, str | None] | None = None) -> ColumnCounts | None:
     """None if the column is not counted on both sides.
 
     Args:
@@ -113,7 +113,7 @@ def tally_of(name: str, situation: Situation, merged: dict[str, str | None] | No
     is_regular = (values.counts[:-1] > 0).sum(axis=0) >= min(_REGULAR, math.ceil(np.count_nonzero(sizes) / 2))
     order = np.argsort(~is_regular, kind="stable")
     names, counts = values.names[order], values.counts[:, order]
-    return Tally(
+    return ColumnCounts(
         column=name,
         names=names,
         counts=counts,
@@ -127,7 +127,7 @@ def tally_of(name: str, situation: Situation, merged: dict[str, str | None] | No
 def _counts(batch: Batch, name: str) -> pd.Series | None:
     """Exact if the batch has them. A baseline of format 1, or a column past the limit, has only its sample to go by."""
     if (exact := named(batch.counts, name)) is not None:
-        return exact  # type: ignore[no-any-return]
+        return exact
     column = named(batch.columns, name)
     if column is None or column.kind not in (Scale.LABEL, Scale.FLAG):
         return None
@@ -143,6 +143,6 @@ def _codes(column: CodedColumn, names: NDArray[np.object_]) -> Whole:
         codes, labels = np.nan_to_num(column.values, nan=-1).astype(int), list(column.labels)
     else:
         codes, numbers = pd.factorize(column.values)
-        labels = numbers.tolist()
+        labels = [*numbers.tolist()]
     positions = pd.Index(names, dtype=object).get_indexer(pd.Index([*map(value_name, labels)], dtype=object))
     return np.append(positions, -1)[codes]

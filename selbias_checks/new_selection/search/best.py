@@ -21,7 +21,7 @@ _SHORTLIST = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Proposal:
     parts: tuple[Condition, ...]
 
     @functools.cached_property
@@ -48,11 +48,11 @@ class Candidate:
         """The rows that meet every condition but the nth."""
         return contrast.within(self.less(n).mask) if len(self.parts) > 1 else contrast
 
-    def less(self, n: int) -> "Candidate":
-        return Candidate((*self.parts[:n], *self.parts[n + 1 :]))
+    def less(self, n: int) -> "Proposal":
+        return Proposal((*self.parts[:n], *self.parts[n + 1 :]))
 
-    def replacing(self, n: int, part: Condition) -> "Candidate":
-        return Candidate((*self.parts[:n], part, *self.parts[n + 1 :]))
+    def replacing(self, n: int, part: Condition) -> "Proposal":
+        return Proposal((*self.parts[:n], part, *self.parts[n + 1 :]))
 
 
 @dataclass(frozen=True)
@@ -64,59 +64,59 @@ class Search:
     apart: tuple[Feature, ...] = ()
     """Further features, which are examined alone and never with another."""
 
-    def cost(self, candidate: Candidate) -> float:
+    def cost(self, proposal: Proposal) -> float:
         """The logarithm of a bound on the number of regions like it. Over all regions, exp(-cost) sums to at most 1."""
-        return math.log(MAX_PARTS) + sum(part.cost + self._feature_cost(part.feature) for part in candidate.parts)
+        return math.log(MAX_PARTS) + sum(part.cost + self._feature_cost(part.feature) for part in proposal.parts)
 
-    def value(self, candidate: Candidate) -> float:
-        terms = sum(_terms(part) for part in candidate.parts)
-        return self.contrast.evidence_of(candidate.mask) / candidate.repeats * TERM_DISCOUNT ** (terms - 1) - self.cost(
-            candidate
+    def value(self, proposal: Proposal) -> float:
+        terms = sum(_terms(part) for part in proposal.parts)
+        return self.contrast.evidence_of(proposal.mask) / proposal.repeats * TERM_DISCOUNT ** (terms - 1) - self.cost(
+            proposal
         )
 
-    def singles(self) -> list[Candidate]:
+    def singles(self) -> list[Proposal]:
         """The best few conditions on one column, best first."""
         found = filter(None, (best_condition(feature, self.contrast) for feature in (*self.features, *self.apart)))
         best = sorted(found, key=lambda scored: -scored[0])[:_SHORTLIST]
-        return self.ranked([Candidate((sharpened(condition, self.contrast),)) for _, condition in best])
+        return self.ranked([Proposal((sharpened(condition, self.contrast),)) for _, condition in best])
 
-    def shortlist(self, singles: list[Candidate], rng: np.random.Generator) -> list[Candidate]:
+    def shortlist(self, singles: list[Proposal], rng: np.random.Generator) -> list[Proposal]:
         """The best few regions of any shape, best first."""
-        pairs = [self.refitted(Candidate(pair)) for pair in best_pairs(self.features, self.contrast, _SHORTLIST)]
+        pairs = [self.refitted(Proposal(pair)) for pair in best_pairs(self.features, self.contrast, _SHORTLIST)]
         found = self.ranked([*singles, *pairs, *self._lines(self.contrast, rng)])
         return self.ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
 
-    def refitted(self, candidate: Candidate) -> Candidate:
+    def refitted(self, proposal: Proposal) -> Proposal:
         """Each condition in turn becomes the best on its feature, given the others."""
-        for n in [*range(len(candidate.parts)), 0]:
-            contrast = candidate.around(n, self.contrast)
-            options = [candidate.parts[n], *(best_condition(candidate.parts[n].feature, contrast) or (0,))[1:]]
-            trials = [candidate.replacing(n, sharpened(option, contrast)) for option in options]
-            candidate = max([candidate, *trials], key=self.value)
-        return candidate
+        for n in [*range(len(proposal.parts)), 0]:
+            contrast = proposal.around(n, self.contrast)
+            options = [proposal.parts[n], *(best_condition(proposal.parts[n].feature, contrast) or (0,))[1:]]
+            trials = [proposal.replacing(n, sharpened(option, contrast)) for option in options]
+            proposal = max([proposal, *trials], key=self.value)
+        return proposal
 
-    def _lines(self, contrast: Contrast, rng: np.random.Generator) -> list[Candidate]:
+    def _lines(self, contrast: Contrast, rng: np.random.Generator) -> list[Proposal]:
         found = filter(None, (best_condition(line, contrast) for line in best_lines(self.features, contrast, rng)))
-        return [Candidate((sharpened(condition, contrast),)) for _, condition in found]
+        return [Proposal((sharpened(condition, contrast),)) for _, condition in found]
 
-    def _grown(self, candidate: Candidate) -> Candidate | None:
-        if len(candidate.parts) == MAX_PARTS:
+    def _grown(self, proposal: Proposal) -> Proposal | None:
+        if len(proposal.parts) == MAX_PARTS:
             return None
-        inside, used = self.contrast.within(candidate.mask), [part.feature for part in candidate.parts]
+        inside, used = self.contrast.within(proposal.mask), [part.feature for part in proposal.parts]
         found = filter(None, (best_condition(feature, inside) for feature in self.features if feature not in used))
         best = max(found, key=lambda scored: scored[0], default=None)
-        return best and self.refitted(Candidate((*candidate.parts, best[1])))
+        return best and self.refitted(Proposal((*proposal.parts, best[1])))
 
-    def pruned(self, candidate: Candidate) -> Candidate:
-        while len(candidate.parts) > 1:
-            simpler = max((self.refitted(candidate.less(n)) for n in range(len(candidate.parts))), key=self.value)
-            if self.value(simpler) < self.value(candidate):
+    def pruned(self, proposal: Proposal) -> Proposal:
+        while len(proposal.parts) > 1:
+            simpler = max((self.refitted(proposal.less(n)) for n in range(len(proposal.parts))), key=self.value)
+            if self.value(simpler) < self.value(proposal):
                 break
-            candidate = simpler
-        return candidate
+            proposal = simpler
+        return proposal
 
-    def ranked(self, candidates: list[Candidate]) -> list[Candidate]:
-        return sorted(candidates, key=lambda candidate: -self.value(candidate))
+    def ranked(self, proposals: list[Proposal]) -> list[Proposal]:
+        return sorted(proposals, key=lambda proposal: -self.value(proposal))
 
     def _feature_cost(self, feature: Feature) -> float:
         """Half of the budget goes to plain columns, and the rest evenly to ratios and to sums of each length.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from selbias_checks.new_selection.search.best import Candidate
+from selbias_checks.new_selection.search.best import Proposal
 from selbias_checks.new_selection.search.columns import LARGEST, RARE, Floats, Scale
 from selbias_checks.new_selection.search.conditions import Condition, Missing, Span, Words
 from selbias_checks.new_selection.search.contrast import Contrast
@@ -18,10 +18,10 @@ _LABELS = 14
 """So many bins, or bars with names, can still be read in a plot that is half a page wide."""
 
 
-def profiles(candidate: Candidate, contrast: Contrast) -> tuple[Profile, ...]:
+def profiles(proposal: Proposal, contrast: Contrast) -> tuple[Profile, ...]:
     """One for each condition, among the rows that meet the others."""
-    among = [str(candidate.less(n).region()) if candidate.parts[1:] else "" for n in range(len(candidate.parts))]
-    return tuple(_of_part(part, candidate.around(n, contrast), among[n]) for n, part in enumerate(candidate.parts))
+    among = [str(proposal.less(n).region()) if proposal.parts[1:] else "" for n in range(len(proposal.parts))]
+    return tuple(_of_part(part, proposal.around(n, contrast), among[n]) for n, part in enumerate(proposal.parts))
 
 
 def _of_part(part: Condition, contrast: Contrast, among: str) -> Profile:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from selbias_checks.new_selection.search.best import Candidate, Search
+from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.columns import Scale
 from selbias_checks.new_selection.search.conditions import Span, sharpened
 from selbias_checks.new_selection.search.contrast import Contrast
@@ -20,14 +20,14 @@ _COEFFICIENT_TOLERANCE = 0.02
 """The share of the evidence that rounder coefficients may give up."""
 
 
-def rounded(candidate: Candidate, search: Search) -> Candidate:
-    for n, part in enumerate(candidate.parts):
+def rounded(proposal: Proposal, search: Search) -> Proposal:
+    for n, part in enumerate(proposal.parts):
         if isinstance(part, Span):
-            contrast = candidate.around(n, search.contrast)
+            contrast = proposal.around(n, search.contrast)
             part = _rounded_sum(part, search, contrast)
             part = _rounded_end(_rounded_end(part, "low", contrast), "high", contrast)
-            candidate = candidate.replacing(n, _inclusive(part))
-    return candidate
+            proposal = proposal.replacing(n, _inclusive(part))
+    return proposal
 
 
 def _inclusive(span: Span) -> Span:

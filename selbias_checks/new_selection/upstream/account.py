@@ -10,13 +10,13 @@ from scipy.special import betaincinv
 
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.result import Loss
-from selbias_checks.new_selection.search.best import Candidate
+from selbias_checks.new_selection.search.best import Proposal
 from selbias_checks.new_selection.search.columns import RARE
 from selbias_checks.new_selection.search.conditions import MAX_LISTED, Levels, Missing, Words
 from selbias_checks.new_selection.search.contrast import Contrast, Counts, p_value_of
 from selbias_checks.new_selection.search.features import Codes
 from selbias_checks.new_selection.upstream.directions import lost_direction
-from selbias_checks.new_selection.upstream.explain import TESTS, Explanation, Marked, Rule, excess, is_whole, kept_rate
+from selbias_checks.new_selection.upstream.explain import TESTS, Marked, Rule, RuleSearch, excess, is_whole, kept_rate
 from selbias_checks.new_selection.upstream.sample import MarkedSample
 from selbias_checks.tables.filters import Filter, any_of
 from selbias_checks.tables.marks import Marks, Matches, Patterns
@@ -32,7 +32,7 @@ _WORDS_SHOWN = 8
 @dataclass(frozen=True, eq=False)
 class Entry:
     loss: Loss
-    candidate: Candidate
+    proposal: Proposal
     rows: Counts
     """The lost and the kept rows of its region, those that a larger one covers included."""
     fails: bool
@@ -60,13 +60,13 @@ def settle(
 ) -> Account:
     values, rng = sample.values, np.random.default_rng(options.seed)
     material = options.material_fraction * matches.upstream
-    found = Explanation(values.features, values.vocabularies, sample.contrast, options.alpha, material)
+    found = RuleSearch(values.features, values.vocabularies, sample.contrast, options.alpha, material)
     found.run(rng)
     rules = found.rules
     suspects = _suspects(sample, found.outside(rules))
-    candidates = [*(rule.candidate for rule in rules), *suspects]
-    if candidates or known:
-        patterns = marks.patterns([any_of(*known), *(candidate.region().filter() for candidate in candidates)])
+    proposals = [*(rule.proposal for rule in rules), *suspects]
+    if proposals or known:
+        patterns = marks.patterns([any_of(*known), *(proposal.region().filter() for proposal in proposals)])
     else:
         patterns = Patterns.of([(False, False, matches.lost), (False, True, matches.kept)])
     in_play = ~patterns.meets[0]
@@ -83,14 +83,14 @@ def settle(
     entries, uncounted, unshown = [], in_play, sample.contrast.group == 0
     while regions:
         rule = max(regions, key=lambda rule: patterns.count(regions[rule] & uncounted)[0])
-        inside, candidate = regions.pop(rule), rule.candidate
+        inside, proposal = regions.pop(rule), rule.proposal
         rows, lost = patterns.count(inside), int(patterns.count(inside & uncounted)[0])
-        examples = rng.permutation(np.flatnonzero(candidate.mask & unshown))
+        examples = rng.permutation(np.flatnonzero(proposal.mask & unshown))
         if lost:
-            loss = _loss(rule, rows, (lost, lost, lost), matches, sample, examples, **_described(candidate))
-            any_size = options.min_lost_fraction is None and _is_class(candidate) and is_whole(rows, rest_rows)
-            entries.append(Entry(loss, candidate, rows, any_size or excess(rows, rest_rows) >= material))
-        uncounted, unshown = uncounted & ~inside, unshown & ~candidate.mask
+            loss = _loss(rule, rows, (lost, lost, lost), matches, sample, examples, **_described(proposal))
+            any_size = options.min_lost_fraction is None and _is_class(proposal) and is_whole(rows, rest_rows)
+            entries.append(Entry(loss, proposal, rows, any_size or excess(rows, rest_rows) >= material))
+        uncounted, unshown = uncounted & ~inside, unshown & ~proposal.mask
 
     for entry in _directions(sample, found.outside(rules), rest_rows, matches, options, rng):
         entries.append(entry)
@@ -99,14 +99,14 @@ def settle(
     return Account(sorted(entries, key=lambda entry: -entry.loss.rows_lost), rest_rows, p_value)
 
 
-def _is_class(candidate: Candidate) -> bool:
+def _is_class(proposal: Proposal) -> bool:
     """Some of the few values of a label, a flag or a code."""
-    part, *others = candidate.parts
+    part, *others = proposal.parts
     few = part.feature.coded and len(part.feature.distinct) <= MAX_LABELS
     return few and not others and not isinstance(part, Missing)
 
 
-def _suspects(sample: MarkedSample, rest: Marked) -> list[Candidate]:
+def _suspects(sample: MarkedSample, rest: Marked) -> list[Proposal]:
     """Classes of which the sample has only lost rows, but too few to tell. The whole table may have enough."""
     if max(rest.weights) == 1:
         return []
@@ -114,10 +114,8 @@ def _suspects(sample: MarkedSample, rest: Marked) -> list[Candidate]:
     for feature in (feature for feature in sample.values.features if feature.coded):
         lost, kept = rest.histogram(feature.ranks, len(feature.distinct) + 1)[:, :-1]
         for n in np.flatnonzero((lost > 0) & (kept == 0) & (feature.distinct != RARE)):
-            found.append((lost[n], Candidate((Levels(feature, (float(feature.distinct[n]),)),))))
-    return [candidate for _, candidate in sorted(found, key=lambda pair: -pair[0]) if _is_class(candidate)][
-        :_MAX_SUSPECTS
-    ]
+            found.append((lost[n], Proposal((Levels(feature, (float(feature.distinct[n]),)),))))
+    return [proposal for _, proposal in sorted(found, key=lambda pair: -pair[0]) if _is_class(proposal)][:_MAX_SUSPECTS]
 
 
 def _class_p_value(inside: Counts, outside: Counts, width: int) -> float:
@@ -147,7 +145,7 @@ def _directions(
             low, high = (whole[0] * betaincinv(inside[0] + 0.5, rest.sizes[0] - inside[0] + 0.5, [0.05, 0.95])).round()
         lost = rest.within(span.mask).rows[rest.within(span.mask).group == 0]
         loss = _loss(
-            Rule(Candidate((span,)), p_value),
+            Rule(Proposal((span,)), p_value),
             rows,
             (int(rows[0]), int(low), int(high)),
             matches,
@@ -158,13 +156,13 @@ def _directions(
             description=f"{name} far along one direction",
         )
         fails = excess(rows, whole - rows) >= options.material_fraction * matches.upstream
-        yield Entry(loss, Candidate((span,)), rows, fails)
+        yield Entry(loss, Proposal((span,)), rows, fails)
         rest, whole = rest.without(span.mask), whole - rows
 
 
-def _described(candidate: Candidate) -> dict[str, Any]:
+def _described(proposal: Proposal) -> dict[str, Any]:
     """A loss's region and kind, and a few words where its rule is a long list."""
-    part, fields = candidate.parts[0], dict[str, Any](region=candidate.region())
+    part, fields = proposal.parts[0], dict[str, Any](region=proposal.region())
     if isinstance(part, Words):
         fields["kind"] = "words"
         if more := len(part.words[_WORDS_SHOWN:]):
@@ -172,7 +170,7 @@ def _described(candidate: Candidate) -> dict[str, Any]:
             fields["description"] = f"{'none' if part.negated else 'any'} of the words {listed} in {part.feature.name}"
     elif isinstance(part, Levels) and min(len(part.values), len(part.feature.distinct) - len(part.values)) > MAX_LISTED:
         fields |= {"kind": "keys", "description": f"one of {len(part.values):,} values of {part.feature.name}"}
-    elif _is_class(candidate):
+    elif _is_class(proposal):
         fields["kind"] = "label"
     return fields
 
@@ -188,7 +186,7 @@ def _loss(
 ) -> Loss:
     """`lost` holds the rows that are counted here, and the ends of their interval."""
     share = float(rows.sum() / matches.upstream)
-    sources = [source for part in rule.candidate.parts for source in part.feature.sources]
+    sources = [source for part in rule.proposal.parts for source in part.feature.sources]
     return Loss(
         expected_share=share,
         observed_share=float(rows[1] / matches.kept),

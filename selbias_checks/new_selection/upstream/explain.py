@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from selbias_checks.new_selection.search.best import Candidate, Search
+from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.conditions import Levels, emptied_values
 from selbias_checks.new_selection.search.contrast import Contrast, Counts, p_value_of
@@ -84,12 +84,12 @@ def excess(inside: Counts, outside: Counts) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    candidate: Candidate
+    proposal: Proposal
     p_value: float
 
 
 @dataclass
-class Explanation:
+class RuleSearch:
     """One run of the search. Filters come first, then regions that were only thinned."""
 
     features: Sequence[Feature]
@@ -106,7 +106,7 @@ class Explanation:
         features, vocabularies, shortlist = self.features, self.vocabularies, []
         while len(self.rules) < MAX_RULES and self.rest.sizes.all():
             search = Search(features, self.rest, len(self.features))
-            words = [Candidate((w,)) for v in vocabularies for none in (False, True) if (w := v.best(self.rest, none))]
+            words = [Proposal((w,)) for v in vocabularies for none in (False, True) if (w := v.best(self.rest, none))]
             if best := self._best_filter(search, words, rng):
                 self._add(best, search)
                 continue
@@ -120,7 +120,7 @@ class Explanation:
             features = [feature for feature in features if used.isdisjoint(feature.sources)]
             vocabularies = [v for v in vocabularies if used.isdisjoint(v.feature.sources)]
         self._drop_redundant()
-        if shortlist and not any(self._is_material(rule.candidate, self.start) for rule in self.rules):
+        if shortlist and not any(self._is_material(rule.proposal, self.start) for rule in self.rules):
             self._add_gradual(shortlist[0])
 
     @property
@@ -130,56 +130,56 @@ class Explanation:
     def outside(self, rules: Sequence[Rule]) -> Marked:
         contrast = self.start
         for rule in rules:
-            contrast = contrast.without(rule.candidate.mask)
+            contrast = contrast.without(rule.proposal.mask)
         return contrast
 
-    def _best_filter(self, search: Search, words: list[Candidate], rng: np.random.Generator) -> Candidate | None:
+    def _best_filter(self, search: Search, words: list[Proposal], rng: np.random.Generator) -> Proposal | None:
         rest = self.rest
         strict = replace(search, contrast=replace(rest, filters_only=True))
 
-        def simplest(candidates: list[Candidate]) -> Candidate | None:
-            return self._simplest([c for c in strict.ranked(candidates) if is_whole(*rest.rows_of(c.mask))], strict)
+        def simplest(proposals: list[Proposal]) -> Proposal | None:
+            return self._simplest([c for c in strict.ranked(proposals) if is_whole(*rest.rows_of(c.mask))], strict)
 
         best = simplest([*strict.shortlist(strict.singles(), rng), *words])
         # A long list of values can mimic any rule on what those values determine, so it competes only with a short one.
         listed = [part.feature for part in best.parts if isinstance(part, Levels)] if best else search.features
-        lists = [Candidate((values,)) for feature in listed if (values := emptied_values(feature, rest))]
+        lists = [Proposal((values,)) for feature in listed if (values := emptied_values(feature, rest))]
         best = simplest([*filter(None, [best]), *lists])
         return best and rounded(best, strict)
 
-    def _simplest(self, ranked: list[Candidate], search: Search) -> Candidate | None:
+    def _simplest(self, ranked: list[Proposal], search: Search) -> Proposal | None:
         """The best that stands out from chance, less any condition that it does not need."""
         contrast = self.rest
-        for candidate in ranked:
-            if self._p_value(candidate, contrast) < self.alpha:
-                pruned = search.pruned(candidate)
-                return pruned if self._p_value(pruned, contrast) < self.alpha else candidate
+        for proposal in ranked:
+            if self._p_value(proposal, contrast) < self.alpha:
+                pruned = search.pruned(proposal)
+                return pruned if self._p_value(pruned, contrast) < self.alpha else proposal
         return None
 
-    def _add(self, candidate: Candidate, search: Search) -> None:
-        self.rules.append(Rule(candidate, self._p_value(candidate, search.contrast)))
+    def _add(self, proposal: Proposal, search: Search) -> None:
+        self.rules.append(Rule(proposal, self._p_value(proposal, search.contrast)))
 
-    def _p_value(self, candidate: Candidate, contrast: Contrast) -> float:
-        if not contrast.evidence_of(candidate.mask):
+    def _p_value(self, proposal: Proposal, contrast: Contrast) -> float:
+        if not contrast.evidence_of(proposal.mask):
             return 1.0
-        cost = Search((), contrast, len(self.features)).cost(candidate)
-        return p_value_of(contrast.log_p_value(contrast.count(candidate.mask)) + cost + math.log(TESTS))
+        cost = Search((), contrast, len(self.features)).cost(proposal)
+        return p_value_of(contrast.log_p_value(contrast.count(proposal.mask)) + cost + math.log(TESTS))
 
-    def _is_material(self, candidate: Candidate, contrast: Marked) -> bool:
-        return excess(*contrast.rows_of(candidate.mask)) >= self.material_rows
+    def _is_material(self, proposal: Proposal, contrast: Marked) -> bool:
+        return excess(*contrast.rows_of(proposal.mask)) >= self.material_rows
 
     def _drop_redundant(self) -> None:
         """A rule stays if it stands out from the rows outside all others.
 
         A small one on several columns is only what a larger one's imperfect limit has left over.
         """
-        for rule in sorted(self.rules, key=lambda rule: rule.candidate.mask.sum())[:-1]:
-            alone, candidate = self.outside([other for other in self.rules if other is not rule]), rule.candidate
-            is_left_over = not candidate.is_simple and not self._is_material(candidate, alone)
-            if is_left_over or self._p_value(candidate, alone) >= self.alpha:
+        for rule in sorted(self.rules, key=lambda rule: rule.proposal.mask.sum())[:-1]:
+            alone, proposal = self.outside([other for other in self.rules if other is not rule]), rule.proposal
+            is_left_over = not proposal.is_simple and not self._is_material(proposal, alone)
+            if is_left_over or self._p_value(proposal, alone) >= self.alpha:
                 self.rules.remove(rule)
 
-    def _add_gradual(self, nearest: Candidate) -> None:
+    def _add_gradual(self, nearest: Proposal) -> None:
         """Selection that is spread over many columns can be plain in all of them together, and in no one region."""
         rest = self.rest
         if self._is_material(nearest, rest):

@@ -177,7 +177,7 @@ def _findings(account: Account, sample: MarkedSample, marks: Marks, verdict: Ver
     if verdict != "fail":
         return fields
     losses = tuple(entry.loss for entry in account.entries)
-    plotted = next((entry.candidate for entry in account.entries if entry.fails), account.entries[0].candidate)
+    plotted = next((entry.proposal for entry in account.entries if entry.fails), account.entries[0].proposal)
     return fields | {
         "confidence": 1 - account.p_value,
         "losses": losses,
@@ -191,7 +191,7 @@ def _retention(account: Account, sample: MarkedSample, marks: Marks) -> Retentio
     for loss in (entry.loss for entry in account.entries if entry.fails):
         if not loss.region or loss.observed_share <= TOO_FEW_LEFT * loss.expected_share:
             return None
-    regions = [entry.candidate for entry in account.entries if entry.loss.region]
+    regions = [entry.proposal for entry in account.entries if entry.loss.region]
     retention = fit_marks(sample.values.features, regions, sample.contrast, sample.contrast.weights)
     if retention and isinstance(marks, FrameMarks):
         return replace(retention, by_key=marks.keyed(retention.chances))

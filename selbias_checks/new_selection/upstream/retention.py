@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, expit, log_expit
 
 from selbias_checks.new_selection.kept import Offset, Retention, Slope
-from selbias_checks.new_selection.search.best import Candidate
+from selbias_checks.new_selection.search.best import Proposal
 from selbias_checks.new_selection.search.columns import RARE, Floats, Scale
 from selbias_checks.new_selection.search.conditions import Levels, Missing
 from selbias_checks.new_selection.search.contrast import Contrast
@@ -56,7 +56,7 @@ def shift_p_value(features: Sequence[Feature], contrast: Contrast) -> float:
     return float(chdtrc(kept.sum(), z @ z))
 
 
-def fit_retention(features: Sequence[Feature], regions: Sequence[Candidate], contrast: Contrast) -> Retention | None:
+def fit_retention(features: Sequence[Feature], regions: Sequence[Proposal], contrast: Contrast) -> Retention | None:
     """Without a key: a row is in the table, not upstream, with odds `exp(level) * logistic(terms)`."""
     current = contrast.group == contrast.group.max()
 
@@ -69,7 +69,7 @@ def fit_retention(features: Sequence[Feature], regions: Sequence[Candidate], con
 
 
 def fit_marks(
-    features: Sequence[Feature], regions: Sequence[Candidate], contrast: Contrast, weights: tuple[float, float]
+    features: Sequence[Feature], regions: Sequence[Proposal], contrast: Contrast, weights: tuple[float, float]
 ) -> Retention | None:
     """With a key: a row is kept with chance `exp(level) * logistic(terms)`. `weights` undo the two sampling rates."""
     kept, weight = contrast.group == 1, np.array(weights)[contrast.group]
@@ -86,7 +86,7 @@ def fit_marks(
 
 def _fit(
     features: Sequence[Feature],
-    regions: Sequence[Candidate],
+    regions: Sequence[Proposal],
     contrast: Contrast,
     deviance: Callable[[float, Floats], tuple[float, Floats]],
     highest_level: float | None,

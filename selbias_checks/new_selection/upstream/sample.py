@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from selbias_checks.new_selection.options import BaselineOptions
-from selbias_checks.new_selection.search.best import Candidate, Search
+from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.conditions import Span
 from selbias_checks.new_selection.search.contrast import Contrast, Counts
 from selbias_checks.new_selection.search.features import Codes
 from selbias_checks.new_selection.upstream.explain import TESTS, Marked
-from selbias_checks.new_selection.upstream.values import Values, values_of
+from selbias_checks.new_selection.upstream.values import DerivedValues, values_of
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.filters import Filter
 from selbias_checks.tables.marks import Marks
@@ -28,7 +28,7 @@ class MarkedSample:
     frame: pd.DataFrame
     key: Sequence[str]
     contrast: Marked
-    values: Values
+    values: DerivedValues
     examined: tuple[str, ...]
     """The columns but the key's of which more than the nulls are examined."""
 
@@ -49,7 +49,7 @@ class MarkedSample:
         upstream_rows = float(contrast.sizes @ contrast.weights)
         lost = min(round(share * upstream_rows / contrast.weights[0]), contrast.sizes[0])
         search = Search(features, contrast, len(features))
-        cost = max(search.cost(Candidate((Span(feature, high=0.0),))) for feature in features)
+        cost = max(search.cost(Proposal((Span(feature, high=0.0),))) for feature in features)
         return contrast.log_p_value(np.array([lost, 0])) + cost + math.log(TESTS)
 
     def against_upstream(self) -> Contrast:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from selbias_checks.new_selection.comparison import Comparison
-from selbias_checks.new_selection.search.best import Candidate, Search
+from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.columns import Scale
 from selbias_checks.new_selection.search.conditions import best_condition
 from selbias_checks.new_selection.search.contrast import Contrast
@@ -58,7 +58,7 @@ class Traces:
         surplus = replace(self.contrast, sizes=sizes.astype(np.int64)).reversed(1.0)
         best = best_condition(feature, surplus)
         if best and best[0] > _CLEAR and self.contrast.shares(self.contrast.count(best[1].mask))[1] >= _MATERIAL:
-            region = rounded(Candidate((best[1],)), Search([feature], surplus, 1)).region()
+            region = rounded(Proposal((best[1],)), Search([feature], surplus, 1)).region()
             return f"the table has more rows with {region} than upstream had"
         present = np.where(np.isnan(feature.values), -1, feature.ranks)
         return "the table has far fewer distinct ones, as after rounding" if self._has_ties(present, room) else None

@@ -13,7 +13,7 @@ from selbias_checks.new_selection.excuses import COMPARABLE, is_all_but_empty, t
 from selbias_checks.new_selection.losses import MAX_REGIONS, TESTS, RegionSearch
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.result import BaselineResult, Change, ChangeKind
-from selbias_checks.new_selection.search.best import Candidate
+from selbias_checks.new_selection.search.best import Proposal
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Scale
 from selbias_checks.new_selection.search.conditions import Levels, Missing
 from selbias_checks.new_selection.search.contrast import Contrast, p_value_of
@@ -38,7 +38,7 @@ _UNACCOUNTED = 0.05
 
 _ASK = "Give `upstream` and `key` to tell a loss from a transformation."
 
-Scored = tuple[Candidate, float]
+Scored = tuple[Proposal, float]
 """A region and its p-value."""
 
 
@@ -69,16 +69,16 @@ def compare_unkeyed(
     if judge.doubt:
         evidence.settled = "inconclusive", f"{judge.doubt}. {_ASK}"
     found, out = [], known
-    for candidate, p_value in losses:
-        found.append(found_by_search(candidate, p_value, comparison, out))
-        out = out | candidate.mask
+    for proposal, p_value in losses:
+        found.append(found_by_search(proposal, p_value, comparison, out))
+        out = out | proposal.mask
     evidence.losses, evidence.lost_interval = measure(found, count_rows(found, comparison, table), comparison, known)
     fields: dict[str, Any] = {}
     if found:
-        candidates = [candidate for candidate, _ in losses]
-        fields["profiles"] = profiles(candidates[int(np.argmax([loss.rows_lost for loss in evidence.losses]))], start)
+        proposals = [proposal for proposal, _ in losses]
+        fields["profiles"] = profiles(proposals[int(np.argmax([loss.rows_lost for loss in evidence.losses]))], start)
         if all(loss.observed_share > TOO_FEW_LEFT * loss.expected_share for loss in evidence.losses):
-            fields["retention"] = fit_retention(search.search.features, candidates, start)
+            fields["retention"] = fit_retention(search.search.features, proposals, start)
             if "absent" in comparison.empty.values():
                 evidence.notes.append("The rule may stand in for one on a column that the table lacks. `key` can tell.")
     return conclude(evidence, reference, options, table, **fields)
@@ -144,24 +144,24 @@ class _Judge:
                 self._report("moved", (name,), f"Values of {name!r} have changed: {why}.")
         return [feature for feature in features if feature.quantity.columns[0] not in self.changed]
 
-    def is_loss(self, candidate: Candidate, contrast: Contrast) -> bool:
-        traces, region = self.traces, candidate.region()
-        before, now = traces.comparison.shares(candidate.mask) * traces.comparison.rows
+    def is_loss(self, proposal: Proposal, contrast: Contrast) -> bool:
+        traces, region = self.traces, proposal.region()
+        before, now = traces.comparison.shares(proposal.mask) * traces.comparison.rows
         if (traces.growth > 1 or self.repeated) and now >= _ALL_THERE * before:
             if not self.repeated:
-                self._report("repeated", candidate.columns, f"Rows with {region} are all there. The others have grown.")
+                self._report("repeated", proposal.columns, f"Rows with {region} are all there. The others have grown.")
             return False
         all_rows_came = not self.repeated and self._missing < COMPARABLE * before
-        there = self._turned_up(candidate)
+        there = self._turned_up(proposal)
         if there and self.repeated:
             return False
-        if there or (_is_null(candidate) and all_rows_came):
-            self._report("moved", candidate.columns, f"Rows with {region} are still there, with other values.")
+        if there or (_is_null(proposal) and all_rows_came):
+            self._report("moved", proposal.columns, f"Rows with {region} are still there, with other values.")
             return False
         causes = [f"a filter on {name!r}" for name in (*self.changed, *self.encoded)]
         if self.repeated and there is None:
             causes.append("repeated rows")
-        if causes and not is_all_but_empty(candidate, contrast):
+        if causes and not is_all_but_empty(proposal, contrast):
             self.doubt = self.doubt or f"Rows with {region} have become rarer, which may come from {causes[0]}"
             return False
         return True
@@ -177,23 +177,23 @@ class _Judge:
         if hidden := [*self.changed, *self.encoded, *search.unexamined]:
             self.doubt = self.doubt or f"Rows may be missing, and {hidden[0]!r} has changed too much to say which"
         unsure = [c for c, _ in losses if _is_null(c) and self._turned_up(c) is None]
-        for candidate in unsure:
-            self.doubt = f"Rows with {candidate.region()} are gone, either dropped or filled in"
+        for proposal in unsure:
+            self.doubt = f"Rows with {proposal.region()} are gone, either dropped or filled in"
         return [loss for loss in losses if loss[0] not in unsure]
 
     @property
     def _missing(self) -> float:
         return float(-np.diff(self.traces.comparison.rows)[0])
 
-    def _turned_up(self, candidate: Candidate) -> bool | None:
-        return self.traces.turned_up(candidate.mask, [*self.changed, *candidate.columns])
+    def _turned_up(self, proposal: Proposal) -> bool | None:
+        return self.traces.turned_up(proposal.mask, [*self.changed, *proposal.columns])
 
     def _report(self, kind: ChangeKind, columns: tuple[str, ...], sentence: str) -> None:
         self.traces.comparison.changes.append(Change(kind, columns, sentence))
 
 
-def _is_null(candidate: Candidate) -> bool:
-    part, *others = candidate.parts
+def _is_null(proposal: Proposal) -> bool:
+    part, *others = proposal.parts
     return isinstance(part, Missing) and not part.negated and not others
 
 
@@ -237,17 +237,17 @@ def _small_classes(search: RegionSearch, comparison: Comparison, alpha: float) -
             p_value = p_value_of(rows * math.log(before / (before + now)) + math.log(TESTS * choices))
             if p_value >= alpha or gained >= COMPARABLE * rows * min(now / before, 1):
                 continue
-            candidate = Candidate((Levels(feature, (value,)),))
-            if search.search.contrast.count(candidate.mask)[0] > COMPARABLE * candidate.mask.sum():
-                yield candidate, p_value
+            proposal = Proposal((Levels(feature, (value,)),))
+            if search.search.contrast.count(proposal.mask)[0] > COMPARABLE * proposal.mask.sum():
+                yield proposal, p_value
 
 
 def _gradual(search: RegionSearch, evidence: Evidence, options: BaselineOptions) -> Scored | None:
     """Selection that is spread over many columns can be plain in all of them together, and in no one region."""
     if search.runner_up is None or not search.search.contrast.sizes.all():
         return None
-    candidate = search.search.pruned(search.runner_up)
+    proposal = search.search.pruned(search.runner_up)
     evidence.p_value = min(1.0, TESTS * shift_p_value(search.search.features, search.search.contrast))
-    if evidence.p_value < options.alpha and search.lost(candidate) >= options.material_fraction:
-        return rounded(candidate, search.search), evidence.p_value
+    if evidence.p_value < options.alpha and search.lost(proposal) >= options.material_fraction:
+        return rounded(proposal, search.search), evidence.p_value
     return None

@@ -38,7 +38,7 @@ _PHRASE_WORDS = 3
 
 
 @dataclass
-class Values:
+class DerivedValues:
     features: list[Feature] = field(default_factory=list)
     vocabularies: list[Vocabulary] = field(default_factory=list)
     vectors: dict[str, Floats] = field(default_factory=dict)
@@ -102,8 +102,8 @@ class Values:
             self.add(value, typed, alone.kinds[str(label)], alone.roles[str(label)])
 
 
-def values_of(sample: pd.DataFrame, table: Table, key: Collection[str] = ()) -> Values:
-    values = Values()
+def values_of(sample: pd.DataFrame, table: Table, key: Collection[str] = ()) -> DerivedValues:
+    values = DerivedValues()
     for name in map(str, sample):
         values.add(name, sample[name], table.kinds[name], table.roles[name], name in key)
     return values

@@ -34,18 +34,18 @@ def _date_format(value: Any) -> str:
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(o.Options):
     format: str | None = o.option(
-        o.optional(o.OneOf(("csv", "jsonl", "parquet", "arrow", "excel"))),
+        o.optional(o.Choice(("csv", "jsonl", "parquet", "arrow", "excel"))),
         "By default, from the file's name. csv covers TSV.",
         None,
     )
     delimiter: str | None = o.option(o.optional(_delimiter), "By default, a comma, semicolon, tab or bar.", None)
     quote: str | None = o.option(
-        o.optional(o.OneOf(("double", "single", "none"))),
+        o.optional(o.Choice(("double", "single", "none"))),
         "The quotes around cells. By default, double ones, which may not hide rows.",
         None,
     )
     decimal: str | None = o.option(
-        o.optional(o.OneOf((".", ","))), "The decimal mark. Needed only where the values leave it open.", None
+        o.optional(o.Choice((".", ","))), "The decimal mark. Needed only where the values leave it open.", None
     )
     date_format: str | None = o.option(
         o.optional(_date_format), "As in %d/%m/%Y. Needed only where the day and the month can be mistaken.", None
