@@ -64,8 +64,8 @@ def caption(axes: Axes, title: str, x: str, y: str, narrow: bool = False) -> Non
         )
 
 
-def name_ticks(axes: Axes, names: Sequence[str], narrow: bool = False) -> None:
-    """Name the positions 0, 1, ... of the x axis."""
+def name_ticks(axes: Axes, names: Sequence[str], narrow: bool = False, places: Sequence[int] = ()) -> None:
+    """Name these places on the x axis, or else 0, 1, ..."""
     short = [
         _drawable(name if len(name) <= 12 else f"{name[:6]}\N{HORIZONTAL ELLIPSIS}{name[-5:]}", 60) for name in names
     ]
@@ -74,7 +74,7 @@ def name_ticks(axes: Axes, names: Sequence[str], narrow: bool = False) -> None:
         if sum(map(len, short)) > (22 if narrow else 45)
         else {}
     )
-    axes.set_xticks(range(len(names)), short, fontsize=8, **slant, **_literal())
+    axes.set_xticks(places or range(len(names)), short, fontsize=8, **slant, **_literal())
 
 
 def _literal() -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Each finding's rows batch by batch, against what was expected, and where in the batch the largest one lies."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from selbias_checks.report.profile_plots import draw_profile, percent_tick
 _ACROSS = 3
 _ROW_HEIGHT = 4.2
 _MAX_TICKS = 7
+_YEAR_OF_AN_HOUR = re.compile(r"^\d{4}-(?=\d\d-\d\d \d\d:\d\d$)")
 
 
 def draw(result: BaselineResult, figure: ReportFigure) -> None:
@@ -42,8 +44,7 @@ def draw(result: BaselineResult, figure: ReportFigure) -> None:
 def name_batches(axes: Axes, names: Sequence[str], narrow: bool = False) -> None:
     """Some of the names, and always the last."""
     shown = range(len(names) - 1, -1, -math.ceil(len(names) / _MAX_TICKS))[::-1]
-    name_ticks(axes, [names[n][-11:] if len(names[n]) == len("2025-03-04 05:00") else names[n] for n in shown], narrow)
-    axes.xaxis.set_ticks(list(shown))
+    name_ticks(axes, [_YEAR_OF_AN_HOUR.sub("", names[n]) for n in shown], narrow, shown)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 

@@ -211,3 +211,20 @@ def test_a_backtest_gives_each_batch_the_gates_own_verdict(log):
 def test_a_backtest_that_cannot_be_run_says_why(options, message, log):
     with pytest.raises(sb.InputError, match=message):
         sb.backtest(log, **(DAILY | options))
+
+
+def test_the_plot_names_each_batch_under_its_own_bar(log):
+    result = check(without(log, "country = 'DE' and at >= '2024-01-22'"))
+    (axes,) = result.plot().axes
+    names = [*result.baseline.batches, result.batch]
+    shown = {label.get_text(): place for place, label in zip(axes.get_xticks(), axes.get_xticklabels(), strict=True)}
+    assert shown == {name: n for n, name in enumerate(names) if n % 4 == 1}
+
+
+def test_the_rows_expected_are_those_of_the_weekday():
+    days = pd.date_range("2024-01-01", periods=27)  # To a Saturday.
+    rows = [(day, "a", 1000) for day in days] + [(day, "b", 500 if day.weekday() < 5 else 300) for day in days[:-1]]
+    counts = pd.DataFrame(rows, columns=["at", "source", "rows"])
+    (loss,) = check(counts.loc[counts.index.repeat(counts.pop("rows"))]).losses
+    assert loss.rows_expected == pytest.approx(300, rel=0.08)
+    assert loss.expected_counts[:-1] == loss.counts[:-1]

@@ -28,6 +28,9 @@ _ALIKE = 2.0
 _RECENT = 7
 """The level follows this many of the newest batches, so that a trend is no loss."""
 
+_WEEKDAY_ROWS = 100
+"""A count's level on a weekday is half its own once that rests on so many rows, which are good to a tenth."""
+
 _MAX_OUTAGES = 2
 """A count that was low on more separate occasions comes and goes, and its lows are part of its spread."""
 
@@ -103,12 +106,14 @@ def forecast(counts: Floats, sizes: Floats, phases: Whole, memory: int) -> Forec
     least = np.minimum(_median(shares, sound), _median(shares, recent))
     same_day = sound & peers[:, None]
     least = np.where(same_day.any(axis=0), np.minimum(least, _median(shares, same_day)), least)
+    on_any_day = _pooled(counts, sizes, sound) * (sizes @ same_day)
+    weekday = ((counts * same_day).sum(axis=0) + _WEEKDAY_ROWS) / (on_any_day + _WEEKDAY_ROWS)
 
     # A count that comes in rare bursts can look steady on one weekday by chance. Its other days give it away.
     quieter = ~comparable & older
     quieter &= _pooled(counts, sizes, quieter) < level
     return Forecast(
-        share=_pooled(counts, sizes, recent),
+        share=_pooled(counts, sizes, recent) * weekday,
         least=least,
         dispersion=np.maximum(_dispersion(counts, sizes, sound), _dispersion(counts, sizes, quieter)),
         comparable=comparable,

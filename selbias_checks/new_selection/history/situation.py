@@ -107,7 +107,7 @@ class Situation:
         return Streak(since, len(outage) - as_bad >= self.timeline.memory)
 
     def usual_shares(self, shares: Floats, fitted: Forecast, n: int, expected: float) -> Floats:
-        """What each earlier batch should have had: `expected` if count `n` is comparable, else its weekday's median."""
+        """What each earlier batch should have had: its weekday's median less count `n`'s outages, or `expected`."""
         phases = self.timeline.phases[:-1]
-        by_day = {phase: np.median(shares[phases == phase]) for phase in set(phases.tolist())}
-        return np.where(fitted.comparable[:, n], expected, [by_day[phase] for phase in phases.tolist()])
+        days = (shares[(phases == phase) & ~fitted.outage[:, n]] for phase in phases)
+        return np.array([np.median(day) if len(day) else expected for day in days])
