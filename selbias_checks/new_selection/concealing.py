@@ -40,7 +40,7 @@ _KEYS_A_CELL, _MAX_CELLS = 10, 300
 """A rounded key stands for several, and there are enough cells to place a limit."""
 
 _RECURRING = 0.3
-"""With under this share of rows in values that came in two batches, a column names batches or rows, not sources."""
+"""Of the rows, in values that came in two batches. Chance alone gives hashes up to half as much."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,12 @@ class Aligned:
     """Batches by values."""
     inherited: Mask
     """Values whose earlier counts were stored under their hash."""
+
+    @property
+    def recurs(self) -> bool:
+        """Whether the values name sources, which come again, and not batches or orders."""
+        rows = self.counts.sum(axis=0)
+        return bool(rows[(self.counts > 0).sum(axis=0) > 1].sum() >= _RECURRING * rows.sum())
 
 
 def aligned(tallies: Sequence[pd.Series]) -> Aligned:
@@ -125,7 +131,7 @@ def _conceal_counts(having: Sequence[tuple[Batch, str]], upstream: bool) -> set[
         return None
     tally = aligned([batch.counts[name] for batch, name in having])
     rows, total = tally.counts.sum(axis=0), sum(batch.rows_seen for batch, _ in having)
-    if len(having) > 2 and rows[(tally.counts > 0).sum(axis=0) > 1].sum() < _RECURRING * rows.sum():
+    if len(having) > 2 and not tally.recurs:
         for batch, name in having:
             del batch.counts[name]
         return None

@@ -105,7 +105,8 @@ class RegionSearch:
         if explanation.excuse != Excuse.RECODED:
             for other in filter(self._stands_out, others):
                 if is_clean_cut(other, self.search.contrast) and not self._explain(other, self.search):
-                    return other
+                    simplest = self.search.pruned(other)
+                    return simplest if (simplest.mask == other.mask).all() else other
         self._excuse(best, explanation)
         return None
 

@@ -230,3 +230,13 @@ def test_a_blank_column_has_lost_its_rows_only_if_the_batch_is_short_of_them():
     baseline = sb.learn_baseline(earlier)
     assert rules(sb.detect_new_selection_bias(today[today.coupon.isna()], baseline)) == ["coupon is not null"]
     assert sb.detect_new_selection_bias(today.assign(coupon=np.nan), baseline).verdict == "inconclusive"
+
+
+def test_a_loss_that_wavers_does_not_fail_again():
+    assert not with_b(*[200] * 20, 0, 40, step="W").passed
+    assert with_b(*[200] * 20, 0, 40, 0, step="W").passed
+
+
+def test_a_label_that_came_now_and_then_is_no_new_name_for_a_lost_one():
+    batches = [{"a": 500 + n, "b": 100, "c": 100 * (n in (2, 9))} for n in range(20)]
+    assert rules(check([*batches, {"a": 520, "c": 100}])) == ["source = 'b'"]

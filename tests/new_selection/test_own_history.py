@@ -228,3 +228,16 @@ def test_the_rows_expected_are_those_of_the_weekday():
     (loss,) = check(counts.loc[counts.index.repeat(counts.pop("rows"))]).losses
     assert loss.rows_expected == pytest.approx(300, rel=0.08)
     assert loss.expected_counts[:-1] == loss.counts[:-1]
+
+
+def wholesale(day):
+    """Eighty orders from 8:00 to 17:00, of which a few have hundreds of lines."""
+    rng = np.random.default_rng(day)
+    times = pd.Timestamp("2024-01-01 08:00") + pd.to_timedelta(day * 1440 + rng.integers(540, size=80), "min")
+    return pd.DataFrame({"at": times.repeat(rng.choice([2, 300], 80, p=[0.94, 0.06]))})
+
+
+def test_an_early_end_shows_in_its_time_where_a_few_orders_hold_most_rows():
+    log = pd.concat(map(wholesale, range(29)))
+    assert check(log, volume=False).passed
+    assert check(without(log, "at >= '2024-01-29 14:00'"), volume=False).reason.startswith("The batch ends early")

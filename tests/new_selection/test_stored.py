@@ -220,3 +220,17 @@ def test_the_check_loads_no_pytorch():
         "print(sb.detect_new_selection_bias(t[200:], sb.learn_baseline([t, t])).verdict, 'torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "fail False\n"
+
+
+def order_lines(day):
+    """Order numbers rise from day to day, in two series that overlap. Some orders have many lines."""
+    rng = np.random.default_rng(day)
+    orders = (10**6 + 2000 * day + rng.choice(6000, 100, replace=False)).repeat(rng.choice([3, 60], 100))
+    return pd.DataFrame({"order_id": orders, "invoice": [f"i{day}-{n}" for n in orders], "x": rng.random(len(orders))})
+
+
+def test_the_numbers_of_orders_are_not_missed_however_the_baseline_was_rolled():
+    baseline = sb.learn_baseline([order_lines(day) for day in range(9)])
+    for day in range(9, 14):
+        assert sb.detect_new_selection_bias(order_lines(day), baseline).verdict == "pass"
+        baseline = baseline.add(order_lines(day))

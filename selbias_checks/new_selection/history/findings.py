@@ -135,8 +135,10 @@ class Findings:
 
     def _gaps(self) -> Iterator[Found]:
         situation, comparison = self._situation, self._situation.comparison
+        *earlier, now = (batch.rows_kept / batch.rows_seen for batch in comparison.batches if batch.rows_seen)
+        larger = max(now / float(np.median(earlier)), 1.0)
         for clock in self._clocks:
-            for gap in find_gaps(comparison.by_batch(comparison.columns[str(clock.column)].values), clock):
+            for gap in find_gaps(comparison.by_batch(comparison.columns[str(clock.column)].values), clock, larger):
                 p_value = p_value_of(gap.log_p_value + math.log(TESTS * len(self._clocks)))
                 has_moved = situation.options.volume and gap.expected_share > _MOST_ROWS
                 if p_value < situation.options.alpha and (not has_moved or is_short(situation, gap.expected_share)):

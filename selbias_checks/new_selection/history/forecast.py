@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betainc, xlogy
+from scipy.special import betainc, ndtri, xlogy
 
 from selbias_checks.new_selection.search.columns import Floats
 
@@ -129,6 +129,11 @@ def run_starts(low: Flags, comparable: Flags) -> Flags:
         starts[n] &= ~running
         running = np.where(comparable[n], low[n], running)
     return starts
+
+
+def robust_spread(values: Floats) -> float:
+    """The standard deviation of a normal distribution with the same median absolute deviation."""
+    return float(np.median(abs(values - np.median(values))) / ndtri(0.75))
 
 
 def _comparable(shares: Floats, sizes: Floats, phases: Whole, peers: Flags) -> Flags:

@@ -2,15 +2,16 @@
 
 import datetime
 import functools
+import itertools
 import math
 import zoneinfo
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, xlogy
+from scipy.special import bdtr, stdtr, xlogy
 
-from selbias_checks.new_selection.history.forecast import LONG_HISTORY
+from selbias_checks.new_selection.history.forecast import LONG_HISTORY, Whole, robust_spread
 from selbias_checks.new_selection.history.timeline import DAY, HOUR, WEEK, Timeline
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.conditions import as_time
@@ -34,6 +35,9 @@ _CLOCKS_CHANGE_BY = 4 * HOUR
 _FEW_ROWS = 8
 """So many may fail to come by chance, beside a gap."""
 
+_END_FREEDOM = 8
+"""Of the t distribution of the time at which a batch ends. Some days close early, so its tails are heavy."""
+
 _PLOTTED_BINS = 48
 
 
@@ -55,33 +59,60 @@ class Gap:
     profile: Profile
 
 
-def find_gaps(times: Sequence[Floats], timeline: Timeline) -> Iterator[Gap]:
-    """Nearly empty stretches of the last batch that lack more than those of earlier batches did."""
+def find_gaps(times: Sequence[Floats], timeline: Timeline, larger: float) -> Iterator[Gap]:
+    """Nearly empty stretches of the last batch that lack more than those of earlier batches did.
+
+    Args:
+        larger: How many times as large a part of its rows the last batch's sample is.
+    """
     having = [n for n, part in enumerate(times) if len(part) and not np.isnan(timeline.starts[n])]
     if len(having) < 2 or having[-1] != len(times) - 1:
         return
     step = _step([times[n] for n in having], float((timeline.ends - timeline.starts)[having].max()))
     *earlier, now = (_slots(times[n], timeline, n, step) for n in having)
-    earlier = [slots for slots in earlier if slots.counts.any()]
+    filled = [slots.counts.any() for slots in earlier]
+    earlier, phases = [*itertools.compress(earlier, filled)], timeline.phases[having][[*filled, True]]
     if not earlier or not now.counts.any():
         return
     rhythms = _rhythms(earlier, step)
     # An outage that has gone on for some days is not yet usual.
     settled = earlier[: max(len(earlier) - timeline.memory, 2 * LONG_HISTORY)]
     past = [[*_stretches(slots, rhythms)] for slots in settled]
-    bursts = float(np.median([_dispersion(slots, rhythms[0]) for slots in earlier]))
+    bursts, expected = _bursts(earlier, rhythms[0], larger), _expected(now, rhythms[0])
     for share, start, stop, at_end in _stretches(now, rhythms):
         # In a long history the usual gap is the second largest, so that one earlier outage does not set it.
         sizes = sorted(max((s[0] for s in stretches if s[3] == at_end), default=0.0) for stretches in past)
         low, high = (now.first + start) * step, (now.first + stop) * step
         if share <= _USUAL_MARGIN * sizes[-1 - (len(sizes) >= LONG_HISTORY)] or _is_clock_change(low, high, timeline):
             continue
-        start, stop = _rounded(start, stop, now, _expected(now, rhythms[0]), step)
+        start, stop = _rounded(start, stop, now, expected, step)
         low, high = (now.first + start) * step, (now.first + stop) * step
         chance = max(bdtr(now.counts[start:stop].sum(), int(now.counts.sum()), share), np.finfo(float).tiny)
-        choices = 1 if at_end else len(now.counts) ** 2
-        profile = _profile(str(timeline.column), now, _expected(now, rhythms[0]), (start, stop), step)
-        yield Gap(low, high, share, math.log(chance) / bursts + math.log(choices), at_end, profile)
+        log_p = math.log(chance) / bursts + (0 if at_end else 2 * math.log(len(now.counts)))
+        if at_end and len(earlier) >= LONG_HISTORY and timeline.length:
+            log_p = min(log_p, math.log(_chance_of_ending(now, earlier, phases, step))) + math.log(2)
+        profile = _profile(str(timeline.column), now, expected, (start, stop), step)
+        yield Gap(low, high, float(expected[start:stop].sum()), log_p, at_end, profile)
+
+
+def _bursts(earlier: Sequence[Slots], rhythm: Floats, larger: float) -> float:
+    """How many rows of the last batch's sample come at a time. A larger sample holds more of each burst."""
+    return 1 + larger * (float(np.median([_dispersion(slots, rhythm) for slots in earlier])) - 1)
+
+
+def _chance_of_ending(now: Slots, earlier: Sequence[Slots], phases: Whole, step: float) -> float:
+    """As early as the last batch did. Where a few huge orders make most of the rows, the time tells more than their number."""
+    ends = np.array([(np.argmax(slots.counts > 0), np.argmax(slots.counts[::-1] > 0)) for slots in (*earlier, now)])
+    (firsts, unused), (first, left) = ends[:-1].T, ends[-1]
+    # For each batch, the other ones of its weekday, or else all the others.
+    others = ~np.eye(len(phases), dtype=bool)[:, :-1]
+    peers = others & (phases[:, None] == phases[:-1])
+    peers |= others & ~peers.any(axis=1, keepdims=True)
+    *before, usual = (np.median(unused[row]) for row in peers)
+    # Where the clocks have changed, the batch also began before the others did.
+    shift = np.clip(firsts[peers[-1]].min() - first, 0, HOUR // step)
+    earliness = left - max(usual, np.median(unused)) - shift
+    return max(float(stdtr(_END_FREEDOM, -earliness / max(robust_spread(unused - before), 1))), np.finfo(float).tiny)
 
 
 def _step(times: Sequence[Floats], longest: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from selbias_checks.new_selection.excuses import COMPARABLE
-from selbias_checks.new_selection.history.forecast import Forecast, Whole, forecast
+from selbias_checks.new_selection.history.forecast import Forecast, Whole, forecast, robust_spread
 from selbias_checks.new_selection.history.tallies import ColumnCounts
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.features import Mask
@@ -23,9 +23,6 @@ _DEPENDENCE = 1.4
 
 _REHEARSALS = 6
 """Earlier batches that play the table, to show how many keys are usually absent."""
-
-_SPREAD_OF_NORMAL = 1.48
-"""The standard deviation of a normal distribution over its median absolute deviation."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +65,7 @@ def _usual_absence(tally: ColumnCounts, phases: Whole) -> tuple[float, float, fl
     rates, shares = _rehearsed(tally, phases)
     if not len(rates):
         rates, shares = _absent_by_chance(tally.fitted, _usual_size(tally))[:, None]
-    spread = _SPREAD_OF_NORMAL * float(np.median(abs(rates - np.median(rates))))
-    return float(np.median(rates)), spread, float(np.median(shares))
+    return float(np.median(rates)), robust_spread(rates), float(np.median(shares))
 
 
 def _absent(fitted: Forecast, found: Floats, size: float) -> tuple[float, float, float]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from selbias_checks.new_selection.comparison import Comparison
+from selbias_checks.new_selection.history.forecast import LONG_HISTORY
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Scale
 from selbias_checks.new_selection.search.features import Codes, Feature, even_starts
 
@@ -14,7 +15,7 @@ MOVES = "moves with the batch"
 _MIN_GROUP_ROWS = 300
 """Smaller batches are joined with their neighbours, or some would lack a kind with 2% of the rows by chance."""
 
-_MOSTLY = 0.5
+_MOSTLY, _NEARLY_ALWAYS = 0.5, 0.9
 
 SHORTEST_MONTH = 28
 
@@ -62,6 +63,9 @@ def moves(values: Floats, scale: Scale, comparison: Comparison) -> bool:
     novel = [np.mean((new < low) | (new > high)) for (low, high), new in zip(ends, batches[1:], strict=False)]
     # Each batch starts where the one before it ended, or later, as the month does in weekly batches.
     rising = bool((ends.flat[1:] >= ends.flat[:-1]).all() and ends[-1, 1] > ends[0, 0])
+    # Numbers that are drawn from several counters, or were rounded for storing, overlap from one batch to the next.
+    if len(batches) >= LONG_HISTORY and ends[-1, 0] > ends[0, 1]:
+        rising |= bool(np.mean(np.diff([np.median(part) for part in batches]) >= 0) >= _NEARLY_ALWAYS)
     return rising or float(np.median(novel)) >= _MOSTLY
 
 

@@ -22,9 +22,6 @@ from selbias_checks.regions.writing import literal
 _NEW = 0.25
 """A label is a destination if, while the old one was there, it had no more than this much of its present share."""
 
-_RECENT = 3
-"""That goes by the last few batches that had the old label."""
-
 _CLOSE, _FAR, _ERRORS = 1.2, 1.6, 2.5
 """Two counts agree within a factor of 1.2, or up to 1.6 if that is within 2.5 of the label's standard deviations."""
 
@@ -97,17 +94,18 @@ def _conserving(tally: ColumnCounts, lost: list[int], comparison: Comparison) ->
     if fitted.share[others].sum() >= _MIN_OTHERS:
         size = tally.found[others].sum() / fitted.share[others].sum()
     for old in lost:
-        sound = np.flatnonzero(fitted.sound[:, old])[-_RECENT:]
-        shares = counts[sound] / tally.sizes[sound, None]
-        # In the batch in which a rename happens, the new label has what the old one lacks.
-        gained = counts[-1] - size * (shares - (fitted.share[old] - shares[:, [old]]).clip(0)).clip(0).max(axis=0)
         missing = max(fitted.share[old] * size - tally.found[old], 1)
         allowed = np.clip(1 + _ERRORS * math.sqrt(fitted.dispersion[old] / missing), _CLOSE, _FAR)
-        agree = (gained >= (1 - _NEW) * counts[-1]) & (gained >= missing / allowed) & (gained <= missing * allowed)
-        for new in np.flatnonzero(agree)[:_MAX_PAIRS]:
+        sound, large = np.flatnonzero(fitted.sound[:, old]), np.flatnonzero(counts[-1] >= missing / allowed)
+        shares, now = counts[np.ix_(sound, large)] / tally.sizes[sound, None], counts[-1, large]
+        # In the batch in which a rename happens, the new label has what the old one lacks.
+        lacking = (fitted.share[old] - counts[sound, old] / tally.sizes[sound]).clip(0)
+        gained = now - size * (shares - lacking[:, None]).clip(0).max(axis=0)
+        agree = (gained >= (1 - _NEW) * now) & (gained >= missing / allowed) & (gained <= missing * allowed)
+        for new, gain in zip(large[agree][:_MAX_PAIRS], gained[agree], strict=False):
             name = "" if new == len(tally.names) else tally.names[new]
             likeness = difflib.SequenceMatcher(None, _bare(tally.names[old]), _bare(name)).ratio()
-            yield abs(math.log(gained[new] / missing)) - likeness, int(old), int(new) if name else NULL
+            yield abs(math.log(gain / missing)) - likeness, int(old), int(new) if name else NULL
 
 
 class _Likeness:

@@ -95,16 +95,11 @@ class Situation:
     def run(self, shares: Floats, fitted: Forecast, n: int, kept: float) -> Streak:
         """For count `n` of a forecast, given its earlier `shares` and the part of it that the table has `kept`."""
 
-        def first_of_newest(lacking: Mask) -> int:
-            sound = np.flatnonzero(fitted.comparable[:, n] & ~lacking)
-            after = np.flatnonzero(lacking & (np.arange(len(lacking)) > sound.max(initial=-1)))
-            return int(after.min(initial=len(lacking)))
-
-        outage, batches = fitted.outage[:, n], self.comparison.batches
-        began = first_of_newest(outage)
-        as_bad = first_of_newest(outage & (shares <= max(GONE, _AS_BAD * kept) * fitted.share[n]))
-        since = batches[began].name if began < len(outage) else None
-        return Streak(since, len(outage) - as_bad >= self.timeline.memory)
+        outage, ages = fitted.outage[:, n], np.arange(len(shares), 0, -1)
+        streak = outage & (ages < ages[fitted.sound[:, n]].min(initial=len(ages) + 1))
+        as_bad = streak & (shares <= max(GONE, _AS_BAD * kept) * fitted.share[n])
+        since = self.comparison.batches[int(streak.argmax())].name if streak.any() else None
+        return Streak(since, bool(ages[as_bad].max(initial=0) >= self.timeline.memory))
 
     def usual_shares(self, shares: Floats, fitted: Forecast, n: int, expected: float) -> Floats:
         """What each earlier batch should have had: its weekday's median less count `n`'s outages, or `expected`."""

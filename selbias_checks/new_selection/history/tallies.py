@@ -21,6 +21,9 @@ from selbias_checks.tables.filters import OneOf
 _REGULAR = 4
 """A value is forecast if it came in this many batches, as a weekly one does in four weeks, or in half of them."""
 
+_FEW_VALUES = 20
+"""If no more values than this are all replaced, they may have been renamed."""
+
 _TELLING_ROWS = 10
 """A count of ten is good to a third."""
 
@@ -96,13 +99,14 @@ class ColumnCounts:
 
 
 def tally_of(name: str, situation: Situation, merged: dict[str, str | None] | None = None) -> ColumnCounts | None:
-    """None if the column is not counted on both sides.
+    """None if the column is not counted on both sides, or its values do not recur.
 
     Args:
         merged: Values that go by another name now, or by null.
     """
     comparison = situation.comparison
-    tallies = [_counts(batch, name) for batch in comparison.batches]
+    is_coded = comparison.columns[name].kind in (Scale.LABEL, Scale.FLAG)
+    tallies = [_counts(batch, name, is_coded) for batch in comparison.batches]
     sizes = comparison.rows[:-1] * [tally is not None and len(tally) > 0 for tally in tallies[:-1]]
     if tallies[-1] is None or not sizes.any():
         return None
@@ -110,6 +114,12 @@ def tally_of(name: str, situation: Situation, merged: dict[str, str | None] | No
     if merged:
         parts = [part.rename(index=merged).loc[lambda tally: tally.index.notna()] for part in parts]
     values = aligned(parts)
+    # One or two batches cannot show that an order's number does not come again. With the table, they can.
+    if (
+        min(np.count_nonzero(values.counts[[np.flatnonzero(sizes)[-1], -1]], axis=1)) > _FEW_VALUES
+        and not values.recurs
+    ):
+        return None
     is_regular = (values.counts[:-1] > 0).sum(axis=0) >= min(_REGULAR, math.ceil(np.count_nonzero(sizes) / 2))
     order = np.argsort(~is_regular, kind="stable")
     names, counts = values.names[order], values.counts[:, order]
@@ -124,12 +134,12 @@ def tally_of(name: str, situation: Situation, merged: dict[str, str | None] | No
     )
 
 
-def _counts(batch: Batch, name: str) -> pd.Series | None:
+def _counts(batch: Batch, name: str, is_coded: bool) -> pd.Series | None:
     """Exact if the batch has them. A baseline of format 1, or a column past the limit, has only its sample to go by."""
     if (exact := named(batch.counts, name)) is not None:
         return exact
     column = named(batch.columns, name)
-    if column is None or column.kind not in (Scale.LABEL, Scale.FLAG):
+    if not is_coded or column is None or column.kind not in (Scale.LABEL, Scale.FLAG):
         return None
     codes, rows = np.unique(column.values[column.values >= 0].astype(int), return_counts=True)
     labels = [value_name((column.labels or (0, 1))[code]) for code in codes]

@@ -50,24 +50,21 @@ def too_small(situation: Situation, region: Region | None, notes: list[str]) -> 
 
 def is_short(situation: Situation, share: float) -> bool:
     """Whether the batch's size bears out that this share of its rows is gone, and has not just changed."""
-    full, fitted = situation.full_rows, situation.volume
-    is_low = full <= (1 - share / 2) * fitted.share[0]
-    return bool(
-        situation.options.volume and is_low and fitted.surprise(full, 1.0)[0] > -math.log(situation.options.alpha)
-    )
+    return situation.options.volume and bool(situation.full_rows <= (1 - share / 2) * situation.volume.share[0])
 
 
 def emptied_columns(situation: Situation) -> Iterator[Found]:
     """Of the columns with no values, report those that should have some, or find that their rows are what is gone."""
     comparison = situation.comparison
     sizes = comparison.count(np.ones(len(situation.out), bool))
+    is_plainly_short = situation.volume.surprise(situation.full_rows, 1.0)[0] > -math.log(situation.options.alpha)
     for name, kind in comparison.empty.items():
         filled = ~np.isnan(comparison.columns[name].values)
         fitted = situation.forecast(comparison.count(filled)[:-1, None], sizes[:-1])
         share, left = float(fitted.share[0]), float((filled & ~situation.out)[~comparison.current].mean())
         in_play = left / filled[~comparison.current].mean()
         p_value = math.exp(-fitted.surprise(0.0, sizes[-1] * in_play)[0])
-        if kind == "blank" and share < 1 and left and is_short(situation, share * in_play):
+        if kind == "blank" and share < 1 and left and is_short(situation, share * in_play) and is_plainly_short:
             shares, region = comparison.shares(filled), Region(Not(IsNull(name)))
             new = (share * in_play, 0.0)
             yield Found(
