@@ -29,9 +29,9 @@ POLICY_Z = 3
 MIN_WEIGHT = 0.02
 """A model with less is dropped: it could move neither end of a 90% interval by much."""
 
-MAX_COSTLY_ROWS = 200_000
-"""A two-class model or a sparse design is fitted on no more cases, unless there are very many decision makers. The
-parameters' uncertainty is by then far below `MISFIT_SD`, and every case is still imputed."""
+MAX_COSTLY_ROWS = 500_000
+"""A two-class model or a sparse design is fitted on no more cases, unless there are very many decision makers. That
+bounds the time. Where leniency differs little, a draw of 200,000 still moved an estimate by a fifth of its interval."""
 
 _CASES_PER_MAKER = 50  # That places each one's leniency to about seven points.
 _OVERLAP = 0.01  # Of each side. So few cases across the line are overrides of a rule, or errors.
