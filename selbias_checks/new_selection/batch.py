@@ -120,9 +120,14 @@ def by_roles(types: Mapping[str, ColumnType]) -> BatchColumns:
     return BatchColumns(
         list(types),
         counted=[name for name, t in types.items() if t.role in _COUNTED or name in measured],
-        opaque={name for name, t in types.items() if t.role in (Role.IDENTIFIER, Role.NESTED)},
+        opaque={name for name, t in types.items() if t.role in (Role.IDENTIFIER, Role.NESTED)} - numbered(types),
         measured=measured,
     )
+
+
+def numbered(types: Mapping[str, ColumnType]) -> set[str]:
+    """The identifiers that are numbers. If they recur, as those of a panel do, a range of them can go missing."""
+    return {name for name, t in types.items() if t.role == Role.IDENTIFIER and t.kind == "number"}
 
 
 def like_earlier(table: Table, columns: Sequence[str], earlier: Sequence[Batch]) -> BatchColumns:

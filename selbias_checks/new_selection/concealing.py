@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from selbias_checks.new_selection.batch import Batch, folded, value_name
+from selbias_checks.new_selection.batch import Batch, folded, named, value_name
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Label, Scale
 from selbias_checks.new_selection.search.features import Mask
 
@@ -72,6 +72,21 @@ def aligned(tallies: Sequence[pd.Series]) -> Aligned:
             counts[:, n] += counts[:, earlier]
             kept[earlier], inherited[n] = False, True
     return Aligned(names[kept], counts[:, kept].astype(float, copy=False), inherited[kept])
+
+
+def without_one_offs(batches: Sequence[Batch], identifiers: Collection[str]) -> list[Batch]:
+    """Of each of these columns whose values do not recur, the samples keep only whether a row has one."""
+    one_offs = set()
+    for name in identifiers:
+        tallies = [tally for batch in batches if (tally := named(batch.counts, name)) is not None]
+        if not tallies or not aligned(tallies).recurs:
+            one_offs.add(folded(name))
+    return [
+        replace(
+            batch, columns={name: c.opaque() if folded(name) in one_offs else c for name, c in batch.columns.items()}
+        )
+        for batch in batches
+    ]
 
 
 def concealed(batches: Sequence[Batch], keys: Collection[str], upstream: bool) -> tuple[Batch, ...]:

@@ -240,3 +240,9 @@ def test_a_loss_that_wavers_does_not_fail_again():
 def test_a_label_that_came_now_and_then_is_no_new_name_for_a_lost_one():
     batches = [{"a": 500 + n, "b": 100, "c": 100 * (n in (2, 9))} for n in range(20)]
     assert rules(check([*batches, {"a": 520, "c": 100}])) == ["source = 'b'"]
+
+
+def test_a_label_that_is_respelled_over_two_batches_has_lost_nothing():
+    batches = [{"a": 500 + n, "b  ": 300} for n in range(10)]
+    result = check([*batches, {"a": 510, "b  ": 100, "b": 200}, {"a": 511, "b  ": 3, "b": 150}])
+    assert (result.verdict, result.changes[0].explanation) == ("pass", "In 'source', 'b  ' is now 'b'.")

@@ -302,3 +302,8 @@ def test_a_lost_tail_is_a_shift_if_very_many_rows_have_turned_up_beyond_the_othe
     history = [pd.DataFrame({"price": rng.uniform(20, 100, 3000)}) for _ in range(4)]
     price = np.where(np.arange(3000) < dear * 3000, rng.uniform(100, 150, 3000), rng.uniform(32, 100, 3000))
     assert check(*history, pd.DataFrame({"price": price})).verdict == verdict
+
+
+def test_in_a_short_history_an_unsteady_region_counts_once_no_row_is_left():
+    assert check(*low_values(0.14, 0.06, 0.14, 0.055, 0)).verdict == "fail"
+    assert excused(check(*low_values(0.14, 0.06, 0.14, 0.055, 0.002)), Excuse.UNSTEADY)

@@ -234,3 +234,15 @@ def test_the_numbers_of_orders_are_not_missed_however_the_baseline_was_rolled():
     for day in range(9, 14):
         assert sb.detect_new_selection_bias(order_lines(day), baseline).verdict == "pass"
         baseline = baseline.add(order_lines(day))
+
+
+def test_a_range_of_a_panels_numbers_is_named_though_none_is_stored():
+    rng = np.random.default_rng(0)
+    schools = rng.choice(900_000, 3000, replace=False) + 100_000
+    *earlier, now = (pd.DataFrame({"school_id": schools, "score": rng.random(3000)}) for _ in range(4))
+    baseline, kept = sb.learn_baseline(earlier), now.school_id < 800_000
+    assert not np.isin(baseline.batches[0].columns["school_id"].values, schools).any()
+    (region,) = sb.detect_new_selection_bias(now[kept], baseline).regions
+    assert (region.contains(now) != kept).mean() > 0.99
+    one_offs = sb.learn_baseline([batch.assign(school_id=rng.permutation(10**6)[:3000]) for batch in earlier])
+    assert set(one_offs.batches[0].columns["school_id"].values) == {0}

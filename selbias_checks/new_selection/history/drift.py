@@ -14,6 +14,7 @@ from selbias_checks.new_selection.history.forecast import THINNED, Forecast
 from selbias_checks.new_selection.history.gaps import NEARLY_EMPTY
 from selbias_checks.new_selection.history.movement import SHORTEST_MONTH, is_day_of_month, joined
 from selbias_checks.new_selection.history.situation import USUAL, Situation, Streak
+from selbias_checks.new_selection.losses import TESTS
 from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.columns import Floats, Scale
 from selbias_checks.new_selection.search.conditions import Levels, Span
@@ -86,13 +87,15 @@ def _by_its_counts(proposal: Proposal, search: Search, situation: Situation) -> 
     counts, sizes = comparison.count(proposal.mask & in_play), comparison.count(in_play)
     fitted = situation.forecast(counts[:-1, None], sizes[:-1])
     size = sizes[-1] * min(1.0, situation.usual_rows / max(situation.full_rows, 1))
-    cost = 0.0
+    cost, tests = 0.0, _REGION_TESTS
+    if not situation.is_long and proposal.is_simple and not counts[-1]:
+        tests = TESTS  # Drift mostly leaves a few rows, and so short a history overstates what it can take.
     if situation.is_long:
         # Rows come in clusters, such as the lines of an order, and the search finds those that happen to be absent.
         # A cluster has more of its rows in the table's larger sample.
         larger = max(size / np.median(sizes[:-1][sizes[:-1] > 0]), 1)
         fitted, cost = replace(fitted, dispersion=1 + (fitted.dispersion - 1) * larger), search.cost(proposal)
-    is_plain = fitted.surprise(counts[-1], size, cost)[0] > math.log(_REGION_TESTS / situation.options.alpha)
+    is_plain = fitted.surprise(counts[-1], size, cost)[0] > math.log(tests / situation.options.alpha)
     if not is_plain or counts[-1] > THINNED * fitted.least[0] * size:
         return Explanation(Excuse.UNSTEADY)
     if _run(counts / np.maximum(sizes, 1), fitted, situation).old:

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.new_selection.batch import Batch, by_roles, chosen_columns, folded, read_batches, sample_size
+from selbias_checks.new_selection.batch import (
+    Batch,
+    by_roles,
+    chosen_columns,
+    folded,
+    numbered,
+    read_batches,
+    sample_size,
+)
+from selbias_checks.new_selection.concealing import without_one_offs
 from selbias_checks.new_selection.history.judge import Case, judge
 from selbias_checks.new_selection.history.timeline import Timeline, of_periods
 from selbias_checks.new_selection.options import BaselineOptions
@@ -73,10 +82,9 @@ def read_history(table: Table, options: BaselineOptions, judged: int = 1) -> Own
     # A batch that is judged with a short history has a larger sample of each earlier one.
     earlier = sample_size(len(columns), min(max(count - judged, 1), options.lookback))
     sizes = [max(earlier, options.max_rows * (n >= count - judged)) for n in range(count)]
-    reading = by_roles({name: table.types[name] for name in columns})
-    return OwnHistory(
-        table, options, batches, read_batches(table, batches.batching, batches.names, reading, sizes, options.seed)
-    )
+    types = {name: table.types[name] for name in columns}
+    found = read_batches(table, batches.batching, batches.names, by_roles(types), sizes, options.seed)
+    return OwnHistory(table, options, batches, without_one_offs(found, numbered(types)))
 
 
 def _seconds(times: object) -> np.ndarray:

@@ -11,12 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 from selbias_checks.new_selection.comparison import Comparison
+from selbias_checks.new_selection.history.forecast import THINNED
 from selbias_checks.new_selection.history.labels import LabelTests
 from selbias_checks.new_selection.history.situation import Situation
 from selbias_checks.new_selection.history.tallies import ColumnCounts
 from selbias_checks.new_selection.result import Change
 from selbias_checks.new_selection.search.columns import CodedColumn, Floats, Scale
-from selbias_checks.new_selection.search.features import Codes, even_starts
+from selbias_checks.new_selection.search.features import Codes, Mask, even_starts
 from selbias_checks.regions.writing import literal
 
 _NEW = 0.25
@@ -44,8 +45,8 @@ def renames(tally: ColumnCounts, tests: LabelTests, situation: Situation) -> dic
     """For each renamed value its new one, or `NULL`, by position in the tally."""
     if tally.measured:
         return {}
-    pairs = dict(_respelled(tally))
     short = tests.shortfall(tally)
+    pairs = dict(_respelled(tally, (short.kept <= THINNED) & (tally.fitted.least > 0)))
     failing = np.any(tests.failing(tally, short), axis=0)
     lost = [n for n in np.argsort(-short.expected, kind="stable") if failing[n] and n not in pairs][:_MAX_PAIRS]
     likeness = _Likeness(tally, situation.comparison)
@@ -69,15 +70,15 @@ def merge(tally: ColumnCounts, pairs: dict[int, int], comparison: Comparison) ->
     return names
 
 
-def _respelled(tally: ColumnCounts) -> Iterator[tuple[int, int]]:
-    """Absent values that have a new one with the same letters and digits. Their rows are then judged as one label's."""
+def _respelled(tally: ColumnCounts, low: Mask) -> Iterator[tuple[int, int]]:
+    """Low values that have a new one with the same letters and digits. Their rows are then judged as one label's."""
     counts, hashed = tally.counts, tally.is_hashed
-    absent = np.flatnonzero((tally.found == 0) & (tally.fitted.least > 0) & ~hashed[: tally.regular])
+    absent = np.flatnonzero(low & ~hashed[: tally.regular])
     fresh = np.flatnonzero((counts[-1] > 0) & (np.median(counts[:-1], axis=0) == 0)) if len(absent) else ()
     by_spelling = {_bare(tally.names[n]): int(n) for n in fresh}
     for old in absent:
         new = by_spelling.get(_bare(tally.names[old]))
-        if new is not None and not (counts[:-1, old] * counts[:-1, new])[:-1].any():
+        if new is not None and new != old and not (counts[:-1, old] * counts[:-1, new])[:-1].any():
             yield int(old), new
 
 

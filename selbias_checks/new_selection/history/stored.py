@@ -19,10 +19,11 @@ from selbias_checks.new_selection.batch import (
     folded,
     like_earlier,
     named,
+    numbered,
     read_batches,
     sample_size,
 )
-from selbias_checks.new_selection.concealing import HASHED, concealed
+from selbias_checks.new_selection.concealing import HASHED, concealed, without_one_offs
 from selbias_checks.new_selection.history import file
 from selbias_checks.new_selection.history.volume import changed_counts
 from selbias_checks.new_selection.options import MAX_BATCHES, BaselineOptions, names_or_none
@@ -100,10 +101,10 @@ class Baseline:
         table = as_table(batch)
         if not set(map(folded, self.columns)) & set(map(folded, table.kinds)):
             raise InputError("The batch shares no column with the baseline.")
-        (new,), keys = self._read([(table, None, [name])], min(keep, len(self.batches) + 1))
+        (new,), types = self._read([(table, None, [name])], min(keep, len(self.batches) + 1))
         if any(_is_copy(earlier, new) for earlier in self.batches):
             return self
-        return self._holding([*self.batches, new][-keep:], keys)
+        return self._holding([*self.batches, new][-keep:], types)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file whole, or leave what was there.
@@ -151,8 +152,8 @@ class Baseline:
     def _settings(self) -> dict[str, Any]:
         return {"drift": self.drift, "named": self.named, "exclude": self.exclude, "seed": self.seed}
 
-    def _read(self, sources: Sequence[Source], count: int) -> tuple[list[Batch], set[str]]:
-        """The sources' batches, for a baseline of `count`, and the folded names of the columns that are keys."""
+    def _read(self, sources: Sequence[Source], count: int) -> tuple[list[Batch], dict[str, ColumnType]]:
+        """The sources' batches, for a baseline of `count`, and each column's type by its folded name."""
         chosen = [chosen_columns(table, self.named, self.exclude) for table, _, _ in sources]
         # A column has one role in all batches: the one that it has in the newest that holds any value.
         types: dict[str, ColumnType] = {}
@@ -167,7 +168,7 @@ class Baseline:
             if batching is None and not found[0].rows_seen:
                 raise InputError(f"Batch {names[0]} has no rows, so nothing can be learned from it.")
             batches += [batch for batch in found if batch.rows_seen]
-        return batches, {name for name, column in types.items() if column.role in (Role.KEY, Role.IDENTIFIER)}
+        return batches, types
 
     def _reading(self, table: Table, types: dict[str, ColumnType]) -> BatchColumns:
         """By the columns' roles, and what the earlier batches show or count stays so."""
@@ -179,7 +180,9 @@ class Baseline:
         texts = [name for name, column in types.items() if column.role == Role.TEXT and not self.drift]
         return BatchColumns(own.columns, counted, opaque, {*own.measured, *earlier.measured}, texts)
 
-    def _holding(self, batches: Sequence[Batch], keys: set[str]) -> Self:
+    def _holding(self, batches: Sequence[Batch], types: dict[str, ColumnType]) -> Self:
+        keys = {name for name, column in types.items() if column.role in (Role.KEY, Role.IDENTIFIER)}
+        batches = without_one_offs(batches, () if self.named else numbered(types))
         size = sample_size(max(len(batch.columns) for batch in batches), len(batches))
         return replace(self, batches=concealed([batch.thinned(size) for batch in batches], keys, not self.drift))
 
