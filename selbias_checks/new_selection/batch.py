@@ -19,6 +19,7 @@ from selbias_checks.tables.groups import label_text
 from selbias_checks.tables.roles import Role
 
 MAX_COLUMNS = 500
+"""So many take about five seconds to search, and a baseline of 45 MB."""
 
 MAX_VALUES = 20_000
 """Values of one column that are counted. It bounds the answer that a database sends."""

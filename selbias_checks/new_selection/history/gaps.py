@@ -25,6 +25,7 @@ _MAX_SLOTS = 750
 """Time is counted in the finest step that cuts a batch into no more slots than this: a month into hours."""
 
 _MAX_GAPS = 5
+"""In one batch. A week that lacks the same hours of every working day has five."""
 
 _USUAL_MARGIN = 1.5
 """A gap must be this many times the usual one. Of dates a month apart, one missing gives 2."""
@@ -101,7 +102,7 @@ def _bursts(earlier: Sequence[Slots], rhythm: Floats, larger: float) -> float:
 
 
 def _chance_of_ending(now: Slots, earlier: Sequence[Slots], phases: Whole, step: float) -> float:
-    """As early as the last batch did. Where a few huge orders make most of the rows, the time tells more than their number."""
+    """As early as the last batch did. Where a few huge orders hold most rows, the time tells more than a count."""
     ends = np.array([(np.argmax(slots.counts > 0), np.argmax(slots.counts[::-1] > 0)) for slots in (*earlier, now)])
     (firsts, unused), (first, left) = ends[:-1].T, ends[-1]
     # For each batch, the other ones of its weekday, or else all the others.

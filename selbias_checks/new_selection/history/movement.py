@@ -16,6 +16,7 @@ _MIN_GROUP_ROWS = 300
 """Smaller batches are joined with their neighbours, or some would lack a kind with 2% of the rows by chance."""
 
 _MOSTLY, _NEARLY_ALWAYS = 0.5, 0.9
+"""Of a batch's rows, and of the steps between batches. A noisy measurement rises in half of those."""
 
 SHORTEST_MONTH = 28
 

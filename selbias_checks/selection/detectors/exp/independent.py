@@ -31,6 +31,7 @@ _SMALL_WEIGHT, _NEEDED_GAIN = 0.25, 5
 _LEAST = 1e-3
 """The floor of a kept share, a mean and a shape, and the share of unselected rows mixed into the held-out test."""
 _DRAWS = 4000
+"""Rows drawn from the fitted population. They place a share of it to about a point."""
 
 
 @dataclass(frozen=True)
