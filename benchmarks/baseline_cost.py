@@ -19,7 +19,7 @@ def report(scale: float) -> str:
     flights = data("nycflights13", "flights").drop(columns="rownames")
     earlier, may = flights.query("month <= 4"), flights.query("month == 5 and origin != 'JFK'")
     if scale == 1:
-        broken = flights.query("month <= 5 and (origin != 'JFK' or time_hour < '2013-05-30 05:00')")
+        broken = flights.query("month <= 5 and (origin != 'JFK' or month < 5 or day < 30)")
         result = sb.detect_new_selection_bias(broken, batch_by="time_hour", every="day", timezone="America/New_York")
         print(result.reason)
         result.plot().savefig(DOCS / "images" / "baseline.png", dpi=90, metadata={"Software": None})

@@ -13,7 +13,7 @@ import selbias_checks as sb
 from selbias_checks.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(
     r"(?:^ *<!-- from: (?P<source>\S+) -->\s*?\n)?^ *```(?P<language>\w*)\n(?P<code>.*?)^ *```",
     re.MULTILINE | re.DOTALL,

@@ -37,7 +37,8 @@ class RegionSearch:
     ) -> None:
         self.search = Search(features, contrast, len(features))
         self.changes: list[Change] = []
-        self.notes: list[str] = []
+        self.notes: dict[str, Mask] = {}
+        """On regions that do not count, each with its rows."""
         self.unexamined: dict[str, str] = {}
         self.p_value = 1.0
         """The least of any region that was large enough to count, and not excused."""
@@ -72,6 +73,10 @@ class RegionSearch:
 
     def remove(self, mask: Mask) -> None:
         self.search = replace(self.search, contrast=self.search.contrast.without(mask))
+
+    def withdraw_notes(self, found: Mask) -> None:
+        """On the regions that another test has found to be lost after all."""
+        self.notes = {note: mask for note, mask in self.notes.items() if found[mask].mean() <= _MOST_ROWS}
 
     def lost(self, proposal: Proposal) -> float:
         """The share of all rows that the region lacks, were it as small as in the batch that held least of it."""
@@ -116,7 +121,7 @@ class RegionSearch:
         best = self.runner_up = next(iter(shortlist), None)
         if best and self._p_value(best) < self._options.alpha and not best.columns[1:]:
             region = rounded(best, self.search).region()
-            self.notes.append(f"Rows with {region} are missing, but too few to count under `min_lost_fraction`.")
+            self.notes[f"Rows with {region} are missing, but too few to count under `min_lost_fraction`."] = best.mask
 
     def _stands_out(self, proposal: Proposal) -> bool:
         options = self._options
@@ -138,7 +143,7 @@ class RegionSearch:
             surplus = rounded(elsewhere, replace(search, contrast=search.contrast.reversed(1.0)))
             self.changes.append(Change("moved", proposal.columns, f"{sentence} {surplus.region()}."))
         else:
-            self.notes.append(f"{sentence}.")
+            self.notes[f"{sentence}."] = proposal.mask
         if search.contrast.shares(search.contrast.count(proposal.mask))[:-1].mean() > _MOST_ROWS:
             self._set_aside(proposal)
             return

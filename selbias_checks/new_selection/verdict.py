@@ -74,7 +74,7 @@ def conclude(
     if search:
         skipped |= search.unexamined
         changes += search.changes
-        notes = [*search.notes[:_MAX_DRIFT_NOTES], *notes]
+        notes = [*list(search.notes)[:_MAX_DRIFT_NOTES], *notes]
         p_value = min([p_value, search.p_value])
     if len(losses) >= MAX_REGIONS:
         notes = [f"The search stops at {MAX_REGIONS} regions. Accept or mend these to see any others.", *notes]

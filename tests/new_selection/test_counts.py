@@ -246,3 +246,22 @@ def test_a_label_that_is_respelled_over_two_batches_has_lost_nothing():
     batches = [{"a": 500 + n, "b  ": 300} for n in range(10)]
     result = check([*batches, {"a": 510, "b  ": 100, "b": 200}, {"a": 511, "b  ": 3, "b": 150}])
     assert (result.verdict, result.changes[0].explanation) == ("pass", "In 'source', 'b  ' is now 'b'.")
+
+
+@pytest.mark.parametrize(("absent", "verdict"), [(20, "pass"), (40, "fail")])
+def test_many_small_keys_count_once_they_have_six_rows_in_a_hundred(absent, verdict):
+    keys = {f"k{n}": 5 + n % 2 for n in range(500)}
+    batches = [keys | {"k0": 5 + n} for n in range(10)]
+    assert check([*batches, dict(list(keys.items())[absent:])]).verdict == verdict
+
+
+def test_a_common_label_that_grows_is_no_new_name_for_a_lost_one():
+    batches = [{"a": 500 + n, "b": 100, "c": 300, "d": 3000} for n in range(10)]
+    assert rules(check([*batches, {"a": 510, "c": 400, "d": 3000}])) == ["source = 'b'"]
+
+
+def test_a_label_that_the_counts_find_gone_is_not_also_excused_by_the_search():
+    batches = [{"b": 12, "c": 12} | {f"s{n}": 12 + (n == day % 8) for n in range(8)} for day in range(28)]
+    result = check([*batches, {f"s{n}": 12 for n in range(8)}])
+    assert rules(result) == ["source in ('b', 'c')"]
+    assert not any("all but gone" in note for note in result.notes)

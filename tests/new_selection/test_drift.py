@@ -304,6 +304,25 @@ def test_a_lost_tail_is_a_shift_if_very_many_rows_have_turned_up_beyond_the_othe
     assert check(*history, pd.DataFrame({"price": price})).verdict == verdict
 
 
-def test_in_a_short_history_an_unsteady_region_counts_once_no_row_is_left():
-    assert check(*low_values(0.14, 0.06, 0.14, 0.055, 0)).verdict == "fail"
-    assert excused(check(*low_values(0.14, 0.06, 0.14, 0.055, 0.002)), Excuse.UNSTEADY)
+def test_in_a_short_history_an_unsteady_region_counts_once_it_is_all_but_empty():
+    assert check(*low_values(0.14, 0.06, 0.14, 0.055, 0.001)).verdict == "fail"
+    assert excused(check(*low_values(0.14, 0.06, 0.14, 0.055, 0.007)), Excuse.UNSTEADY)
+
+
+def test_a_long_history_shows_that_rows_come_in_clusters():
+    def day(seed):
+        rng = np.random.default_rng(seed)
+        lines = rng.integers(40, size=(150, 3)).repeat(rng.geometric(1 / 30, 150), axis=0) + 0.5
+        return pd.DataFrame(lines, columns=["size", "weight", "zone"])
+
+    baseline = sb.learn_baseline([day(seed) for seed in range(28)])
+    results = [sb.detect_new_selection_bias(day(seed), baseline) for seed in range(28, 31)]
+    assert sum(result.passed and not result.changes for result in results) >= 2
+
+
+def test_a_value_whose_share_has_risen_but_not_its_rows_explains_no_loss():
+    def batch(zeros, middle, high):
+        return pd.DataFrame({"x": np.r_[np.zeros(zeros), np.linspace(1, 2, middle), np.linspace(2.01, 3, high)]})
+
+    result = check(*(batch(400 + n, 2400, 1200) for n in range(4)), batch(400, 800, 0))
+    assert "x > 2" in map(str, result.regions)

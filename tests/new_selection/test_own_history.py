@@ -11,6 +11,8 @@ import sqlalchemy as sa
 from order_batches import sales
 
 import selbias_checks as sb
+from selbias_checks.new_selection.history.gaps import find_gaps
+from selbias_checks.new_selection.history.timeline import of_periods
 from selbias_checks.report.new_selection_words import describe, upstream_query
 from selbias_checks.tables.database import open_table
 
@@ -114,8 +116,8 @@ def test_a_batch_that_ends_early_fails_by_either_reference(days, log):
 
 
 def test_a_job_that_ran_at_another_hour_has_left_no_gap(log):
-    hours = np.where(log["at"] < "2024-01-22", 3, 9)
-    assert check(log.assign(at=log["at"].dt.floor("D") + pd.to_timedelta(hours * 60 + log.index % 50, "min"))).passed
+    hours = np.where(log["at"] < "2024-01-22", 1, 12)
+    assert check(log.assign(at=log["at"].dt.floor("D") + pd.to_timedelta(hours * 60 + log.index % 400, "min"))).passed
 
 
 def around_spring(hours, rows_an_hour=60):
@@ -241,3 +243,23 @@ def test_an_early_end_shows_in_its_time_where_a_few_orders_hold_most_rows():
     log = pd.concat(map(wholesale, range(29)))
     assert check(log, volume=False).passed
     assert check(without(log, "at >= '2024-01-29 14:00'"), volume=False).reason.startswith("The batch ends early")
+
+
+def test_a_day_that_begins_and_ends_an_hour_earlier_has_not_ended_early():
+    log = pd.concat([*map(wholesale, range(28)), wholesale(28) - pd.Timedelta(minutes=70)])
+    assert check(log, volume=False).passed
+
+
+def test_a_gap_shows_less_in_a_sample_that_holds_more_of_each_burst():
+    days = [wholesale(day)["at"].astype("datetime64[s]").astype(int).to_numpy(float) for day in range(5)]
+    days[-1] = days[-1][abs(days[-1] % 86_400 - 12 * 3600) > 3 * 3600]
+    starts = np.array([day[0] // 86_400 * 86_400 for day in days])
+    same, larger = (next(find_gaps(days, of_periods("at", starts, starts + 86_400), times)) for times in (1, 10))
+    assert same.log_p_value < larger.log_p_value
+
+
+@pytest.mark.parametrize(("sizes", "verdict"), [((1000, 1010), "fail"), ((550, 1450), "inconclusive")])
+def test_a_blank_column_has_lost_its_rows_only_if_the_batch_is_plainly_short(sizes, verdict):
+    earlier = [pd.DataFrame({"day": day, "x": np.resize([1.5, np.nan], sizes[day % 2] + day)}) for day in range(10)]
+    table = pd.concat([*earlier, pd.DataFrame({"day": 10, "x": np.full(500, np.nan)})])
+    assert sb.detect_new_selection_bias(table, batch_by="day").verdict == verdict

@@ -246,3 +246,16 @@ def test_a_range_of_a_panels_numbers_is_named_though_none_is_stored():
     assert (region.contains(now) != kept).mean() > 0.99
     one_offs = sb.learn_baseline([batch.assign(school_id=rng.permutation(10**6)[:3000]) for batch in earlier])
     assert set(one_offs.batches[0].columns["school_id"].values) == {0}
+
+
+def test_the_few_large_orders_of_the_newest_batches_are_not_missed():
+    def invoices(day, large):
+        numbers = [f"i{day}-{n}" for n in range(300)]
+        return pd.DataFrame(
+            {"invoice": np.repeat(numbers, [large] + [3] * 299), "x": np.random.default_rng(day).random(897 + large)}
+        )
+
+    baseline = sb.learn_baseline([invoices(day, 3) for day in range(8)])
+    for day in range(8, 11):
+        baseline = baseline.add(invoices(day, 400 if day == 9 else 3))
+    assert sb.detect_new_selection_bias(invoices(11, 3), baseline).verdict == "pass"

@@ -47,7 +47,8 @@ def explain(proposal: Proposal, search: Search, situation: Situation) -> Explana
     """None if nothing but a loss explains the region."""
     contrast = search.contrast
     if (moved := turned_up(proposal, contrast)) and _has_moved(proposal, moved, contrast, situation):
-        return moved
+        # Where rows come in clusters, some region is always short and another over. That is no change to remark on.
+        return (_by_its_counts(proposal, search, situation) if situation.is_long else None) or moved
     if _is_end_of_month(proposal):
         return Explanation(Excuse.CALENDAR)
     if _has_soft_edge(proposal, contrast):
@@ -88,8 +89,8 @@ def _by_its_counts(proposal: Proposal, search: Search, situation: Situation) -> 
     fitted = situation.forecast(counts[:-1, None], sizes[:-1])
     size = sizes[-1] * min(1.0, situation.usual_rows / max(situation.full_rows, 1))
     cost, tests = 0.0, _REGION_TESTS
-    if not situation.is_long and proposal.is_simple and not counts[-1]:
-        tests = TESTS  # Drift mostly leaves a few rows, and so short a history overstates what it can take.
+    if not situation.is_long and proposal.is_simple and is_all_but_empty(proposal, search.contrast):
+        tests = TESTS  # Drift seldom empties one condition, and so short a history overstates its spread.
     if situation.is_long:
         # Rows come in clusters, such as the lines of an order, and the search finds those that happen to be absent.
         # A cluster has more of its rows in the table's larger sample.

@@ -122,6 +122,7 @@ def _examine(
     elif situation.in_play[1] and comparison.rows[-1]:
         findings = Findings(situation, moving, clocks)
         findings.run()
+        findings.search.withdraw_notes(situation.out)
         counts = count_rows(
             findings.found,
             comparison,
