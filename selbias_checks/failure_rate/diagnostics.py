@@ -52,7 +52,7 @@ def with_diagnostics(
         "not_converged": result.fit is not None and not result.fit.converged,
         "no_failures": counts.failures == 0 and counts.accepted > counts.pending,
         "separation": outcomes_settled,
-        "policy_beyond_features": (result.optimism or 0) > 0,
+        "policy_beyond_features": bool(fit and fit.policy_trial) or (result.optimism or 0) > 0,
         "score_backwards": result.options["risk_score"] is not None and _ranks_backwards(log, policies.signal),
         "model_conflict": imputes and apart and assignment.balanced,
         "rankings_differ": selective and rankings_differ(cases, log.stratum),

@@ -18,8 +18,8 @@ from selbias_checks.new_selection.batch import Batch, folded, named, value_name
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Label, Scale
 from selbias_checks.new_selection.search.features import Mask
 
-HASHED = "\0"
-"""Begins a hash. No database allows it in text."""
+HASHED = "\1"
+"""Begins a hash, as it does no label. pandas 2 takes all text that begins with a null character for the same."""
 
 _HASHES = 2**16
 """Few values of a counted column share one, and each stands for 15,000 numbers of nine digits."""

@@ -71,7 +71,7 @@ def find_gaps(times: Sequence[Floats], timeline: Timeline, larger: float) -> Ite
         return
     step = _step([times[n] for n in having], float((timeline.ends - timeline.starts)[having].max()))
     *earlier, now = (_slots(times[n], timeline, n, step) for n in having)
-    filled = [slots.counts.any() for slots in earlier]
+    filled = [bool(slots.counts.any()) for slots in earlier]
     earlier, phases = [*itertools.compress(earlier, filled)], timeline.phases[having][[*filled, True]]
     if not earlier or not now.counts.any():
         return
