@@ -11,6 +11,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 from selbias_checks.errors import InputError
+from selbias_checks.wording import listed
 
 Parser = Callable[[Any], Any]
 """Returns a value in its plain, storable form, or raises `Expected`."""
@@ -75,7 +76,7 @@ def suggestion(name: str, candidates: Iterable[str]) -> str:
     names = list(candidates)
     if close := difflib.get_close_matches(name, names, n=1):
         return f" Did you mean {close[0]!r}?"
-    return f" Choose from: {', '.join(map(repr, names[:20]))}{', ...' if len(names) > 20 else '.'}" if names else ""
+    return f" Choose from: {listed(map(repr, names), 20)}." if names else ""
 
 
 def optional(parse: Parser) -> Parser:

@@ -14,9 +14,9 @@ from sklearn.datasets import load_diabetes
 from selbias_checks.cli import output
 from selbias_checks.failure_rate.estimate import estimate_failure_rate
 from selbias_checks.new_selection.detect import detect_new_selection_bias
-from selbias_checks.report.outline import percent
 from selbias_checks.results import Result
 from selbias_checks.selection.detect import detect_selection_bias
+from selbias_checks.wording import percent
 
 _WIDTH = 80
 

@@ -14,8 +14,8 @@ from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.cases import Mask
 from selbias_checks.failure_rate.fields import CaseCounts
 from selbias_checks.failure_rate.options import DECISION_LABELS, OUTCOME_LABELS, FailureRateOptions, Labels, as_tuple
+from selbias_checks.wording import listed
 
-_LISTED_VALUES = 8  # Enough for a lender's statuses, and short enough for a message.
 _ADVICE = {
     "accept_value": "Name those that mean accepted in accept_value, rejected in reject_value, accepted but not "
     "taken up in not_taken_value, and withdrawn before a decision in withdrawn_value.",
@@ -172,10 +172,7 @@ class _Column:
 
 
 def _listed(labels: Iterable[Any]) -> str:
-    shown = sorted(repr(label)[:40] for label in labels)
-    if len(shown) > _LISTED_VALUES:
-        shown[_LISTED_VALUES:] = ["..."]
-    return ", ".join(shown)
+    return listed(sorted(repr(label)[:40] for label in labels))
 
 
 def _policy_accept_value(policy: _Column, options: FailureRateOptions) -> Labels | None:

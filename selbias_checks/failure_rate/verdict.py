@@ -13,6 +13,7 @@ from selbias_checks.failure_rate.doubts import DOUBTS, NO_PASS, Doubt
 from selbias_checks.failure_rate.fields import Basis, FailureRateFields, GroupRate, Range, Rates
 from selbias_checks.failure_rate.options import stressed_selection
 from selbias_checks.results import Verdict
+from selbias_checks.wording import counted, listed
 
 MIN_OUTCOMES = 20
 """With fewer known outcomes the verdict is inconclusive."""
@@ -272,10 +273,8 @@ def _segment_words(result: FailureRateFields, verdict: Verdict) -> str:
     names = [group.name for group in result.groups if group.verdict == verdict]
     count = len(names) or result.group_count - len(result.groups)
     state = "not below the threshold" if verdict == "fail" else "not shown to be below the threshold"
-    if len(names) > _NAMED_SEGMENTS:
-        names[_NAMED_SEGMENTS:] = ["..."]
-    shown = "; ".join(names) or "those that were not stored"
-    return f"Of {result.group_count:,} segments, {count:,} {'is' if count == 1 else 'are'} {state} ({shown})"
+    shown = listed(names, _NAMED_SEGMENTS, "; ") or "those that were not stored"
+    return f"Of {result.group_count:,} segments, {counted(count, 'is', 'are')} {state} ({shown})"
 
 
 def _figures(result: FailureRateFields) -> str:

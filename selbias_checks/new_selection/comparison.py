@@ -15,8 +15,8 @@ from selbias_checks.new_selection.result import Change, ChangeKind
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Scale
 from selbias_checks.new_selection.search.features import Codes, Feature, Mask
 from selbias_checks.regions.base import Region
-from selbias_checks.tables.column_types import SECONDS_AN_HOUR
 from selbias_checks.tables.filters import Hour, Moment, Sum
+from selbias_checks.tables.time_units import HOUR
 
 EXCLUDED = "excluded"
 
@@ -101,7 +101,7 @@ class Comparison:
         """The hour of the day, if the column has times. Dates with a zone have two hours, one for summer."""
         if self.columns[name].kind != Scale.DATE:
             return None
-        hours = Feature(Hour(name), Scale.NUMBER, self.columns[name].values // SECONDS_AN_HOUR % 24)
+        hours = Feature(Hour(name), Scale.NUMBER, self.columns[name].values // HOUR % 24)
         return hours if len(hours.distinct) > 2 else None
 
     @property

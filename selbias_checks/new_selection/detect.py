@@ -20,8 +20,7 @@ from selbias_checks.regions.base import Region
 from selbias_checks.results import Progress
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.sources import as_table
-
-_MAX_NAMED = 10
+from selbias_checks.wording import listed
 
 
 def detect_new_selection_bias(
@@ -122,8 +121,8 @@ def _against_baseline(table: Table, baseline: Baseline, options: BaselineOptions
         if folded(name) not in {*stored, *own, *map(folded, baseline.exclude)}:
             raise InputError(f"`exclude` names {name!r}, which is no column.{suggestion(name, baseline.columns)}")
     if not (shared := [name for name in table.kinds if folded(name) in stored]):
-        listed = ", ".join(map(repr, baseline.columns[:_MAX_NAMED])) + ", ..." * (len(baseline.columns) > _MAX_NAMED)
-        raise InputError(f"The table shares no column with the baseline, which has {listed}. Is it the right baseline?")
+        held = listed(map(repr, baseline.columns))
+        raise InputError(f"The table shares no column with the baseline, which has {held}. Is it the right baseline?")
     left_out = stored | set(map(folded, (*baseline.exclude, *options.exclude)))
     new = () if baseline.named else tuple(name for name in table.kinds if folded(name) not in left_out)
     reference = Reference(

@@ -15,6 +15,7 @@ from selbias_checks.regions.base import Region
 from selbias_checks.results import RowCounts, Verdict
 from selbias_checks.storage import shown
 from selbias_checks.tables.base import Table
+from selbias_checks.wording import counted, listed, rough_percent
 
 MUST_SHOW = 0.1
 """A pass means little unless the samples could have shown the loss of a tenth of the rows."""
@@ -24,9 +25,6 @@ _MAX_DRIFT_NOTES = 3
 
 _ALL_THERE = 0.9
 """A region with this much of its share has lost nothing."""
-
-_MAX_NAMED = 5
-"""Columns in one sentence."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +142,7 @@ def _decide(
 ) -> tuple[Verdict, str]:
     if losses:
         others = len(losses) - 1
-        more = f" {others} more {'kinds of row are' if others > 1 else 'kind of row is'} missing." if others else ""
+        more = f" {counted(others, 'more kind of row is', 'more kinds of row are')} missing." if others else ""
         return "fail", _sentence(losses[0], reference.drift) + more
     if evidence.settled:
         return evidence.settled
@@ -154,7 +152,7 @@ def _decide(
     reason = f"No kind of row is missing that {'the earlier batches' if reference.drift else 'the upstream table'} held"
     moved = [change.columns[0] for change in changes if change.kind == "moved"]
     if unexamined := [*evidence.search.unexamined, *(c.columns[0] for c in changes if c.kind == "absent")]:
-        return "pass", f"{reason}, but {_listed(unexamined)} could not be examined."
+        return "pass", f"{reason}, but {listed(map(repr, unexamined))} could not be examined."
     if moved:
         return "pass", f"{reason}, but values of {moved[0]!r} have changed."
     if evidence.search.detectable_fraction > max(MUST_SHOW, options.material_fraction):
@@ -183,7 +181,8 @@ def _doubt(
     ]
     most = len(search.unexamined) > len(examined)
     if lost := lost + [name for name in search.unexamined if most or folded(name) in named]:
-        return f"{_listed(lost)} can no longer be examined. If that is intended, name {_them(lost)} in `exclude`."
+        names = listed(map(repr, lost))
+        return f"{names} can no longer be examined. If that is intended, name {_them(lost)} in `exclude`."
     varied = (feature for feature in search.search.features if len(feature.distinct) > 1)
     if (
         not evidence.counted
@@ -201,10 +200,6 @@ def _doubt(
     return None
 
 
-def _listed(columns: Sequence[str]) -> str:
-    return ", ".join(map(repr, columns[:_MAX_NAMED])) + ", ..." * (len(columns) > _MAX_NAMED)
-
-
 def _them(columns: Sequence[str]) -> str:
     return "them" if columns[1:] else "it"
 
@@ -216,19 +211,13 @@ def _sentence(loss: Loss, drift: bool) -> str:
     if loss.kind == "volume":
         since = f" Batches have been small since {loss.since}." if loss.since else ""
         return f"The batch has {loss.counts[-1]:,} rows, where about {loss.expected_counts[-1]:,} were expected.{since}"
-    expected, observed = percent(loss.expected_share), percent(loss.observed_share)
+    expected, observed = rough_percent(loss.expected_share), rough_percent(loss.observed_share)
     if loss.kind == "gap":
         lead = f"{loss.description}. " if loss.description else ""
         return f"{lead}Rows with {loss.region} should be about {expected} of this batch and are {observed}."
     source = "earlier batches" if loss.shares[1:] else "the earlier batch"
     source = source if drift else "the upstream table"
     return f"Rows with {loss.name} were {expected} of {source} and are {observed} of this one.{since}"
-
-
-def percent(share: float) -> str:
-    if 0 < share < 0.001:
-        return "under 0.1%"
-    return f"{share:.0%}" if 0.095 <= share <= 0.99 else f"{share:.1%}".replace(".0%", "%")
 
 
 def _skipped_notes(skipped: dict[str, str], changes: Sequence[Change]) -> list[str]:

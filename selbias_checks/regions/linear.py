@@ -4,8 +4,8 @@ import datetime
 from typing import NamedTuple
 
 from selbias_checks.tables import filters as f
+from selbias_checks.tables.time_units import EPOCH
 
-_EPOCH = datetime.datetime(1970, 1, 1)
 _DAY = datetime.timedelta(days=1)
 _MILLISECOND = datetime.timedelta(milliseconds=1)
 
@@ -32,7 +32,7 @@ def inequality(where: f.Filter) -> Inequality | None:
         return None
     quantity, limit = where.quantity, where.limit
     if isinstance(limit, datetime.datetime):
-        limit = (limit - _EPOCH) / _DAY
+        limit = (limit - EPOCH) / _DAY
     terms: list[tuple[f.Value, float]]
     match quantity:
         case f.Sum(coefficients):
@@ -72,7 +72,7 @@ def lines_of(where: f.Filter) -> list[tuple[Inequality, ...]]:
 
 def to_time(days: float) -> datetime.datetime:
     """The time so many days after 1970, to the millisecond, which a float still holds."""
-    return _EPOCH + round(days * (_DAY / _MILLISECOND)) * _MILLISECOND
+    return EPOCH + round(days * (_DAY / _MILLISECOND)) * _MILLISECOND
 
 
 def _leave_a_band(*sides: Inequality) -> bool:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 
+from selbias_checks.tables.time_units import DAY, HOUR
+
 _FLOAT_DIGITS = 16
 _LEAST_EXPONENT = -307
 """Below this power of ten, floats lose digits."""
 
-_TIME_STEPS = (86_400, 3600, 60, 1)
+_TIME_STEPS = (DAY, HOUR, 60, 1)
 """A day, an hour, a minute and a second."""
 
 

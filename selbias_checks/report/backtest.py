@@ -6,7 +6,8 @@ from selbias_checks.new_selection.result import BacktestResult, BaselineResult
 from selbias_checks.report.figure import BLUE, ORANGE, VERMILION, ReportFigure, caption
 from selbias_checks.report.html import document
 from selbias_checks.report.new_selection_plots import name_batches
-from selbias_checks.report.outline import Fact, Listing, Outline, Step, percent, verdict_word
+from selbias_checks.report.outline import Fact, Listing, Outline, Step, verdict_word
+from selbias_checks.wording import percent
 
 _STYLES = {"pass": (BLUE, ""), "inconclusive": (ORANGE, ".."), "fail": (VERMILION, "xx")}
 

@@ -21,8 +21,9 @@ from selbias_checks.report.figure import (
     ReportFigure,
     caption,
     name_ticks,
+    percent_tick,
 )
-from selbias_checks.report.outline import percent
+from selbias_checks.wording import percent
 
 _RANGE_COLOURS = {"worst_case": PALE, "lenient_bounds": "#b9e0f6", "interval": SKY}
 _STRESSED = "if unseen kinds all fail"
@@ -35,10 +36,6 @@ def draw(result: FailureRateResult, figure: ReportFigure) -> None:
     (_draw_curve if len(result.curve) > 1 else _draw_ranges)(panels[0], result)
     if panels[1:]:
         _draw_leniency(panels[1], result)
-
-
-def _percent(share: float, position: float) -> str:
-    return f"{100 * share:g}%"
 
 
 def _range_labels(result: FailureRateResult) -> dict[str, str]:
@@ -69,8 +66,8 @@ def _draw_curve(axes: Axes, result: FailureRateResult) -> None:
     if result.acceptance_rate is not None and result.gated.estimate is not None:
         axes.plot(result.acceptance_rate, result.gated.estimate, "o", color=INK, mec="white", ms=8, label="this policy")
     axes.set(xlim=(0, 1), ylim=(0, None))
-    axes.xaxis.set_major_formatter(_percent)
-    axes.yaxis.set_major_formatter(_percent)
+    axes.xaxis.set_major_formatter(percent_tick)
+    axes.yaxis.set_major_formatter(percent_tick)
     failures = f"failures / {denominator(result)}"
     caption(
         axes,
@@ -110,7 +107,7 @@ def _draw_ranges(axes: Axes, result: FailureRateResult) -> None:
         axes.axvline(result.options["threshold"], color=VERMILION, linestyle="--", label="threshold")
     axes.set_yticks(range(len(labels)), list(labels.values()))
     axes.set(xlim=(0, axes.get_xlim()[1] * 1.05), ylim=(-0.7, len(labels) - 0.3))
-    axes.xaxis.set_major_formatter(_percent)
+    axes.xaxis.set_major_formatter(percent_tick)
     title = f"Failure rate when accepting {percent(result.acceptance_rate or 0)} of cases"
     caption(axes, title, f"failures / {denominator(result)}", "")
 
@@ -125,7 +122,7 @@ def _draw_leniency(axes: Axes, result: FailureRateResult) -> None:
         axes.axhline(result.acceptance_rate, color=INK, linestyle="-.", linewidth=1.2, label="this policy")
     name_ticks(axes, [maker.name for maker in makers] if len(makers) <= 20 else [])
     axes.set_ylim(0, 1.02)
-    axes.yaxis.set_major_formatter(_percent)
+    axes.yaxis.set_major_formatter(percent_tick)
     count = result.decision_maker_count
     shown = f"{len(makers)} of {count:,}" if count > len(makers) else f"{count}"
     caption(

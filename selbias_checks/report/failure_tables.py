@@ -3,7 +3,8 @@
 from selbias_checks.failure_rate.fields import Range
 from selbias_checks.failure_rate.options import as_tuple
 from selbias_checks.failure_rate.result import FailureRateResult
-from selbias_checks.report.outline import MAX_TABLE_ROWS, Listing, percent, percent_range
+from selbias_checks.report.outline import MAX_TABLE_ROWS, Listing, percent_range
+from selbias_checks.wording import percent
 
 
 def listings(result: FailureRateResult) -> list[Listing]:

@@ -12,12 +12,12 @@ from selbias_checks.report.outline import (
     Fact,
     Outline,
     Step,
-    percent,
     percent_range,
     probability,
     rows_fact,
     verdict_word,
 )
+from selbias_checks.wording import percent
 
 _BASES = {
     "data": "The verdict rests on the data alone: it holds whatever the unknown outcomes are.",

@@ -98,3 +98,7 @@ def _installed_fonts() -> tuple[list[str], frozenset[int]]:
         font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[name]))) for name in families
     ]
     return families, frozenset(code for font in fonts for code in font.get_charmap())
+
+
+def percent_tick(share: float, _: float) -> str:
+    return f"{100 * share:g}%"

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from selbias_checks.new_selection.result import BaselineResult, Loss
-from selbias_checks.report.figure import BLUE, GREY, INK, VERMILION, ReportFigure, caption, name_ticks
-from selbias_checks.report.outline import percent
-from selbias_checks.report.profile_plots import draw_profile, percent_tick
+from selbias_checks.report.figure import BLUE, GREY, INK, VERMILION, ReportFigure, caption, name_ticks, percent_tick
+from selbias_checks.report.profile_plots import draw_profile
+from selbias_checks.wording import percent
 
 _ACROSS = 3
 _ROW_HEIGHT = 4.2

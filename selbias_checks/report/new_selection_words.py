@@ -11,12 +11,12 @@ from selbias_checks.report.outline import (
     Listing,
     Outline,
     Step,
-    percent,
     percent_range,
     probability,
     verdict_word,
 )
 from selbias_checks.tables import filters as f
+from selbias_checks.wording import percent
 
 _HISTORY = (
     "Most earlier batches were sound. A label counts if under 40% of its expected rows came, and any other region only "

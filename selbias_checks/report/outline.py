@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from selbias_checks.results import Result, RowCounts
+from selbias_checks.wording import percent
 
 MAX_TABLE_ROWS = 20
 """About a screenful."""
@@ -94,13 +95,6 @@ def verdict_word(result: Result) -> str:
     return "inconclusive (let through)" if result.verdict == "inconclusive" and result.passed else result.verdict
 
 
-def percent(share: float) -> str:
-    """Never rounds a share to 0% or 100% unless it is."""
-    if 0 < share < 0.001:
-        return f"{share:.2%}" if share >= 0.0001 else "<0.01%"
-    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
-
-
 def percent_range(ends: tuple[float, float]) -> str:
     return f"{percent(ends[0])} to {percent(ends[1])}"
 
@@ -113,7 +107,3 @@ def rows_fact(rows: RowCounts) -> Fact:
     parts = [f"{rows.used:,} fitted"] if 0 < rows.used < rows.seen else []
     parts += [f"{rows.dropped:,} could not be used"] if rows.dropped else []
     return Fact("Rows", f"{rows.seen:,}", ", ".join(parts))
-
-
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from selbias_checks.new_selection.search.plotted import Profile
-from selbias_checks.report.figure import INK, SKY, VERMILION, caption, name_ticks
+from selbias_checks.report.figure import INK, SKY, VERMILION, caption, name_ticks, percent_tick
 
 
 def draw_profile(axes: Axes, profile: Profile, source: str, narrow: bool) -> None:
@@ -32,7 +32,3 @@ def draw_profile(axes: Axes, profile: Profile, source: str, narrow: bool) -> Non
     axes.yaxis.set_major_formatter(percent_tick)
     title = f"Where {profile.among}" if profile.among else "Where rows are missing"
     caption(axes, title, profile.title, "share of all rows", narrow=narrow)
-
-
-def percent_tick(share: float, _: float) -> str:
-    return f"{100 * share:g}%"

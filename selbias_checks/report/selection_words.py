@@ -9,8 +9,6 @@ from selbias_checks.report.outline import (
     Listing,
     Outline,
     Step,
-    listed,
-    percent,
     percent_range,
     probability,
     rows_fact,
@@ -18,10 +16,11 @@ from selbias_checks.report.outline import (
 )
 from selbias_checks.selection.detectors import detectors_for
 from selbias_checks.selection.result import SelectionResult
+from selbias_checks.wording import listed, percent
 
 _STATUSES = {"counts": "fails the check", "known": "accepted", "note": "noted", "insignificant": "not significant"}
 
-_MOST_COLUMNS = 50
+_MOST_COLUMNS = 50  # About five lines of a terminal.
 
 _RECURRING = (
     "To gate a table that arrives in batches, compare each with the earlier ones (learn_baseline, or selbias "
@@ -91,13 +90,12 @@ def _facts(result: SelectionResult) -> Iterator[Fact]:
         yield Fact("Confidence", f"{result.confidence:.2f}", "a score for ranking, not a probability")
     yield rows_fact(result.rows)
     if result.columns:
-        more = [f"and {len(result.columns) - _MOST_COLUMNS} more"] if result.columns[_MOST_COLUMNS:] else []
-        yield Fact("Columns", ", ".join([*result.columns[:_MOST_COLUMNS], *more]))
+        yield Fact("Columns", listed(result.columns, _MOST_COLUMNS))
     by_reason: dict[str, list[str]] = {}
     for name, reason in result.skipped_columns.items():
         by_reason.setdefault(reason, []).append(name)
     for reason, names in by_reason.items():
-        yield Fact("Skipped", listed([*names[:10], *([f"{len(names) - 10} more"] if names[10:] else [])]), reason)
+        yield Fact("Skipped", listed(names), reason)
 
 
 def _listings(result: SelectionResult) -> Iterator[Listing]:

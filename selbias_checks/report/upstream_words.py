@@ -2,7 +2,8 @@
 
 from selbias_checks.new_selection.kept import KeyCounts
 from selbias_checks.new_selection.result import BaselineResult, Loss
-from selbias_checks.report.outline import Fact, Listing, Outline, Step, percent, probability, verdict_word
+from selbias_checks.report.outline import Fact, Listing, Outline, Step, probability, verdict_word
+from selbias_checks.wording import percent
 
 
 def describe(result: BaselineResult) -> Outline:

@@ -7,8 +7,9 @@ from selbias_checks.results import RowCounts
 from selbias_checks.selection.doubt import Doubt
 from selbias_checks.selection.finding import HARMLESS, Finding
 from selbias_checks.selection.result import GroupResult
+from selbias_checks.wording import listed
 
-_MOST_NOTES, _MOST_NAMES = 6, 10
+_MOST_NOTES = 6
 """What fits on a screen beside the verdict."""
 _MOST_COLUMNS = 3
 """Evidence on more columns that does not count is a misfit of the model, and no rule that anyone could check."""
@@ -25,7 +26,7 @@ def finding_notes(findings: Sequence[Finding]) -> list[str]:
     segments: dict[str, list[str]] = {}
     for finding in sorted(filter(_worth_a_note, findings), key=rank):
         segments.setdefault(finding.explanation, []).extend([finding.group] if finding.group else [])
-    notes = [in_group("; ".join(shorten(sorted(names), 3)) or None, text) for text, names in segments.items()]
+    notes = [in_group(listed(sorted(names), 3, "; ") or None, text) for text, names in segments.items()]
     more = [f"{len(notes) - _MOST_NOTES} more, of less weight, are not noted here."] if len(notes) > _MOST_NOTES else []
     return [*notes[:_MOST_NOTES], *more]
 
@@ -40,11 +41,11 @@ def _worth_a_note(finding: Finding) -> bool:
 
 def placeholder_notes(placeholders: Mapping[str, Sequence[float]]) -> list[str]:
     named = [f"{', '.join(map(literal, codes))} in {name}" for name, codes in placeholders.items()]
-    text = "; ".join(shorten(named, _MOST_NAMES))
+    text = listed(named, separator="; ")
     return [f"Left out as likely placeholders, since they lie apart from the other values: {text}."] if named else []
 
 
-def coverage_notes(rows: RowCounts, apart: Sequence[str], groups: Sequence[GroupResult], listed: int) -> list[str]:
+def coverage_notes(rows: RowCounts, apart: Sequence[str], groups: Sequence[GroupResult], shown: int) -> list[str]:
     """`apart` are the columns that were not fitted together with the others."""
     notes = []
     if rows.dropped:
@@ -54,19 +55,14 @@ def coverage_notes(rows: RowCounts, apart: Sequence[str], groups: Sequence[Group
         )
     if apart:
         notes.append(
-            "Left out of the fit of all columns together, for their nulls or the table's width: "
-            f"{', '.join(shorten(apart, _MOST_NAMES))}."
+            f"Left out of the fit of all columns together, for their nulls or the table's width: {listed(apart)}."
         )
     if unjudged := [group.name for group in groups if group.verdict == "inconclusive"]:
-        notes.append(f"Too small or too uniform to judge: {'; '.join(shorten(unjudged, 2 * _MOST_NAMES))}.")
-    if len(groups) > listed:
-        notes.append(f"Only {listed} of {len(groups)} segments are listed, failing ones first.")
+        notes.append(f"Too small or too uniform to judge: {listed(unjudged, separator='; ')}.")
+    if len(groups) > shown:
+        notes.append(f"Only {shown} of {len(groups)} segments are listed, failing ones first.")
     return notes
 
 
 def in_group(group: str | None, sentence: str) -> str:
     return sentence if group is None else f"In {group}: {sentence}"
-
-
-def shorten(items: Sequence[str], most: int) -> list[str]:
-    return [*items[:most], f"and {len(items) - most} more"] if len(items) > most else list(items)

@@ -25,6 +25,7 @@ from selbias_checks.selection.shape import Floats, distinct_rows
 from selbias_checks.selection.status import to_finding
 from selbias_checks.tables.base import Segment
 from selbias_checks.tables.groups import EXACT_FLOATS, Key, segment_name
+from selbias_checks.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,4 +170,4 @@ def _shortcoming(
 
 
 def _too_few(rows: int, needed: int) -> str:
-    return f"there {'is 1 usable row' if rows == 1 else f'are {rows} usable rows'} and at least {needed} are needed"
+    return f"there {'is' if rows == 1 else 'are'} {counted(rows, 'usable row')} and at least {needed} are needed"

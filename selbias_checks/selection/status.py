@@ -13,6 +13,7 @@ from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.sample import Sample
 from selbias_checks.selection.shape import spread_of
 from selbias_checks.tables.filters import all_of, negated
+from selbias_checks.wording import rough_percent
 
 _NEARLY_ALL = 0.95
 """A fit that may have lost this share has run off into a tail, which says that the model is wrong and no more."""
@@ -56,7 +57,7 @@ def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptio
         explanation = _doubted(candidate, finding, finding.doubt)
     elif candidate.lost_fraction < options.min_lost_fraction:
         explanation = (
-            f"The boundary {rule} loses {_percent(candidate.lost_fraction)} of rows, "
+            f"The boundary {rule} loses {rough_percent(candidate.lost_fraction)} of rows, "
             f"less than min_lost_fraction={options.min_lost_fraction:g}."
         )
     else:
@@ -77,13 +78,13 @@ def _evidence(candidate: Candidate, finding: Finding) -> str:
     rule, interval = finding.rule, candidate.lost_fraction_interval
     if interval and interval[1] > _NEARLY_ALL:
         interval = None
-    lost = interval and " to ".join(dict.fromkeys(map(_percent, interval)))
+    lost = interval and " to ".join(dict.fromkeys(map(rough_percent, interval)))
     if candidate.band:
         return f"{_band(finding)}."
     if candidate.kind == "part_and_whole":
         return f"Rows stop abruptly at {rule}, which looks like a part-and-whole constraint."
     if candidate.assumption:
-        floor = f"{_percent(candidate.lost_fraction)} or more" if candidate.kind == "asymmetry" else None
+        floor = f"{rough_percent(candidate.lost_fraction)} or more" if candidate.kind == "asymmetry" else None
         missing = f" and {share} are missing" if (share := lost or floor) else ""
         return f"If {candidate.assumption}, rows {_verb(candidate)} {rule}{missing}."
     if candidate.clumped:
@@ -110,10 +111,6 @@ def _band(finding: Finding) -> str:
 
 def _verb(candidate: Candidate) -> str:
     return "stop at" if candidate.sharp else "thin out across"
-
-
-def _percent(share: float) -> str:
-    return "under 0.1%" if share < 0.001 else f"{share:.0%}" if share >= 0.0295 else f"{share:.1%}"
 
 
 def _is_part_and_whole(rule: Boundary, sample: Sample) -> bool:

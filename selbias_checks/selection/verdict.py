@@ -6,13 +6,14 @@ from typing import Any
 from selbias_checks.results import RowCounts, Verdict
 from selbias_checks.selection.detectors import detectors_for
 from selbias_checks.selection.finding import Finding, strength
-from selbias_checks.selection.notes import coverage_notes, finding_notes, in_group, placeholder_notes, shorten
+from selbias_checks.selection.notes import coverage_notes, finding_notes, in_group, placeholder_notes
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.repeats import distinct
 from selbias_checks.selection.result import GroupResult, SelectionResult
 from selbias_checks.selection.segment import SegmentReport
 from selbias_checks.selection.status import dismissed
 from selbias_checks.selection.survey import Survey
+from selbias_checks.wording import counted, listed
 
 _MOST_FINDINGS = 40
 _MOST_GROUPS = 200
@@ -111,11 +112,10 @@ def _decide(
         failing = [group.name for group in groups if group.verdict == "fail" and group.name != first.group]
         reason = in_group(first.group, first.explanation).removesuffix(".")
         if failing:
-            return "fail", f"{reason} (also failing: {'; '.join(shorten(failing, 5))})."
-        return (
-            "fail",
-            f"{reason} (and {others} more {'boundary' if others == 1 else 'boundaries'})." if others else f"{reason}.",
-        )
+            return "fail", f"{reason} (also failing: {listed(failing, separator='; ')})."
+        if others:
+            return "fail", f"{reason} (and {counted(others, 'more boundary', 'more boundaries')})."
+        return "fail", f"{reason}."
     if not sum(report.rows.seen for report in reports):
         return "inconclusive", "The table is empty."
     if not groups and reports[0].unjudged:

@@ -21,9 +21,6 @@ from selbias_checks.tables.groups import EXACT_FLOATS, MAX_GROUPS, Key, label_te
 from selbias_checks.tables.numerals import FLAGS, PLAIN
 from selbias_checks.tables.roles import Role
 
-MICROS_AN_HOUR = 3_600_000_000
-MICROS_A_DAY = 24 * MICROS_AN_HOUR
-
 _STEPS_NEEDED = 1000
 """A range that spans this many floats places a limit to three digits."""
 

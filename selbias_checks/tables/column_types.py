@@ -36,7 +36,6 @@ FEWEST_PROBED = 200
 """Where a probe of rows shows fewer values of a column, the column is probed again without its nulls."""
 SINGLE_ERROR = 2.0**-24
 """The largest relative error of a number that is stored in four bytes."""
-SECONDS_AN_HOUR = 3600
 TEXT = pd.StringDtype("pyarrow")
 
 _SINGLE_DIGITS = 6

@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables import numerals
-from selbias_checks.tables.base import MICROS_A_DAY, as_floats, wrong_kind
+from selbias_checks.tables.base import as_floats, wrong_kind
 from selbias_checks.tables.column_types import (
     FEWEST_PROBED,
     NUMBERS,
     PROBE_ROWS,
     PROBED,
-    SECONDS_AN_HOUR,
     SINGLE_ERROR,
     ByColumn,
     ColumnKind,
@@ -36,6 +35,7 @@ from selbias_checks.tables.column_types import (
 )
 from selbias_checks.tables.dates import as_dates, read_dates
 from selbias_checks.tables.groups import EXACT_FLOATS, plain_number
+from selbias_checks.tables.time_units import HOUR, MICROS_A_DAY
 
 _BY_DTYPE_KIND = {
     **dict.fromkeys("iu", Storage.INTEGER),
@@ -288,7 +288,7 @@ def _stored_categories(series: pd.Series) -> tuple[pd.Series, Storage]:
 
 
 def _hours(hours: Any, minutes: Any, seconds: Any) -> Any:
-    return ((hours * 60 + minutes) * 60 + seconds) / SECONDS_AN_HOUR
+    return ((hours * 60 + minutes) * 60 + seconds) / HOUR
 
 
 def _probe(series: pd.Series) -> pd.Series:

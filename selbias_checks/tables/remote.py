@@ -13,8 +13,7 @@ from selbias_checks.tables.base import typed
 from selbias_checks.tables.column_types import ColumnKind
 from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.groups import Key, plain_number
-
-_EPOCH = datetime.datetime(1970, 1, 1)
+from selbias_checks.tables.time_units import EPOCH
 
 
 def to_micros(time: datetime.date) -> int:
@@ -29,7 +28,7 @@ def plain_value(value: Any, kind: ColumnKind) -> Any:
     if kind == "date" and value is not None:
         if isinstance(value, datetime.date):
             return read_dates(pd.Series([value], dtype=object))[0].item()
-        return _EPOCH + datetime.timedelta(microseconds=int(value))
+        return EPOCH + datetime.timedelta(microseconds=int(value))
     return plain_number(value) if isinstance(value, Decimal) else value
 
 

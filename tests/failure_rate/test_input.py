@@ -170,7 +170,11 @@ def test_data_that_cannot_be_judged_is_inconclusive(log, words):
         (LOG, {"failure_value": None}, "failure_value must be"),
         (LOG, {"failure_value": 2}, "failure_value=2 does not occur"),
         (LOG.assign(default=0), {"failure_value": "bad"}, "does not occur"),
-        (WORDS, {"failure_value": "bad"}, "'Approved', 'declined'. Name the value that means accepted in accept_value"),
+        (
+            WORDS,
+            {"failure_value": "bad"},
+            "'Approved' and 'declined'. Name the value .* in accept_value",
+        ),
         (WORDS.assign(default=WORDS.default.mask(LOG.index < 9, "late")), BY_WORDS, "3 values"),
         (LOG, {"accept_value": 0}, "either way"),
         (LOG.assign(policy=LOG.debt), {}, "1,000 values"),

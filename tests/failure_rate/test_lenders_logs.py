@@ -50,9 +50,9 @@ def test_an_open_case_is_unknown_until_the_horizon_and_then_a_success():
 @pytest.mark.parametrize(
     ("log", "options", "words"),
     [
-        (CURRENT, NAMED, "'Current', 'Fully Paid'.*pending_value.*horizon"),
+        (CURRENT, NAMED, "'Current' and 'Fully Paid'.*pending_value.*horizon"),
         (CURRENT, NAMED | {"success_value": "Fully Paid"}, "these mean: 'Current'"),
-        (STATUSES, NAMED | {"reject_value": None}, "'Declined', 'Fraud, flagged'.*withdrawn_value"),
+        (STATUSES, NAMED | {"reject_value": None}, "'Declined' and 'Fraud, flagged'.*withdrawn_value"),
         (STATUSES, NAMED | {"pending_value": "default"}, "failure_value and pending_value name the same value"),
         (LOG.assign(approved=LOG.approved.mask(EVEN)), {}, "withdrawn_value=''"),
         (LOG, {"failure_value": []}, "failure_value must be"),

@@ -17,7 +17,7 @@ from selbias_checks.new_selection.history.movement import MOVES, is_day_of_month
 from selbias_checks.new_selection.history.renames import merge, renames
 from selbias_checks.new_selection.history.situation import GONE, Situation
 from selbias_checks.new_selection.history.tallies import ColumnCounts, tally_of
-from selbias_checks.new_selection.history.timeline import DAY, Timeline
+from selbias_checks.new_selection.history.timeline import Timeline
 from selbias_checks.new_selection.history.volume import emptied_columns, is_short
 from selbias_checks.new_selection.losses import MAX_REGIONS, TESTS, RegionSearch
 from selbias_checks.new_selection.search.columns import Scale
@@ -28,6 +28,7 @@ from selbias_checks.new_selection.search.profiles import profiles
 from selbias_checks.new_selection.sizes import Found, found_by_search
 from selbias_checks.regions.base import Region
 from selbias_checks.tables.filters import Moment, interval
+from selbias_checks.tables.time_units import DAY
 
 _POOLS = 4
 """The search asks that each of up to so many pools of earlier batches held a region. One outage empties no pool."""

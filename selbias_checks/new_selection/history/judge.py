@@ -23,8 +23,7 @@ from selbias_checks.regions.base import Region
 from selbias_checks.regions.reading import parse_region
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.filters import ALWAYS
-
-_MAX_NAMED = 5
+from selbias_checks.wording import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,10 +92,10 @@ def _is_old(case: Case, situation: Situation, moving: Sequence[str], evidence: E
     held, is_all = volume.held_batches(comparison, [name for name in moving if name != case.column])
     names = [comparison.batches[n].name for n in held]
     if held and not is_all and not case.column:
-        listed = names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+        span = names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
         evidence.settled = (
             "inconclusive",
-            f"The table still holds the rows of the baseline (batch {listed}), which would hide what the newest batch "
+            f"The table still holds the rows of the baseline (batch {span}), which would hide what the newest batch "
             "lacks. Check the new rows alone, or give `batch_by` in place of the baseline.",
         )
     elif (copied := volume.copied_batch(comparison, moving)) is not None:
@@ -150,8 +149,7 @@ def _blind_spots(findings: Findings, unwatched: dict[str, Unwatched], comparison
     notes, search = [], findings.search
     if unwatched:
         parts = [f"{rare.values:,} of {name} ({rare.share:.1%} of the rows)" for name, rare in unwatched.items()]
-        more = ", ..." * (len(parts) > _MAX_NAMED)
-        notes.append(f"Values too rare or unsteady to watch one by one: {', '.join(parts[:_MAX_NAMED])}{more}.")
+        notes.append(f"Values too rare or unsteady to watch one by one: {listed(parts)}.")
     uncounted = [name for name in comparison.batches[-1].too_many if named(comparison.skipped, name) is None]
     if uncounted:
         notes.append(f"With over {MAX_VALUES:,} values, these are sampled and not counted: {', '.join(uncounted)}.")

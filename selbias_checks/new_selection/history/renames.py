@@ -19,6 +19,7 @@ from selbias_checks.new_selection.result import Change
 from selbias_checks.new_selection.search.columns import CodedColumn, Floats, Scale
 from selbias_checks.new_selection.search.features import Codes, Mask, even_starts
 from selbias_checks.regions.writing import literal
+from selbias_checks.wording import listed
 
 _NEW = 0.25
 """A label is a destination if, while the old one was there, it had no more than this much of its present share."""
@@ -35,8 +36,6 @@ _UNLIKE = 0.25
 _BINS = 8
 _MAX_PAIRS = 50
 """Of the largest lost labels, and of the largest new ones."""
-
-_MAX_SHOWN = 3
 
 NULL = -1
 
@@ -65,8 +64,7 @@ def merge(tally: ColumnCounts, pairs: dict[int, int], comparison: Comparison) ->
     comparison.columns[tally.column] = replace(column, values=values)
     names = {str(tally.names[old]): None if new == NULL else str(tally.names[new]) for old, new in pairs.items()}
     shown = [f"{literal(old)} is now {'null' if new is None else literal(new)}" for old, new in names.items()]
-    listed = ", ".join(shown[:_MAX_SHOWN]) + f", and {len(shown) - _MAX_SHOWN} more" * (len(shown) > _MAX_SHOWN)
-    comparison.changes.append(Change("moved", (tally.column,), f"In {tally.column!r}, {listed}."))
+    comparison.changes.append(Change("moved", (tally.column,), f"In {tally.column!r}, {listed(shown, most=3)}."))
     return names
 
 

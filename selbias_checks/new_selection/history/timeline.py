@@ -11,8 +11,8 @@ from selbias_checks.new_selection.history.forecast import Whole
 from selbias_checks.new_selection.history.movement import ranges
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.features import Mask
+from selbias_checks.tables.time_units import DAY, HOUR, WEEK
 
-HOUR, DAY, WEEK = 3600, 86_400, 7 * 86_400
 _MONTH = 365.25 / 12 * DAY
 
 _A_MONDAY = 4 * DAY

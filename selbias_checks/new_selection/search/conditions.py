@@ -16,6 +16,7 @@ from selbias_checks.new_selection.search.contrast import Contrast, Counts, log_c
 from selbias_checks.new_selection.search.features import Feature, Mask
 from selbias_checks.regions.base import Region
 from selbias_checks.tables import filters as f
+from selbias_checks.tables.time_units import EPOCH
 
 MAX_LISTED = 12
 """Labels in one rule. A longer list is reported as several regions."""
@@ -138,8 +139,7 @@ Scored = tuple[float, Condition]
 
 def as_time(seconds: float) -> datetime.datetime:
     """A float rounds the last microsecond of year 9999 up, to a time that Python does not have."""
-    epoch = datetime.datetime(1970, 1, 1)
-    return epoch + min(datetime.timedelta(seconds=seconds), datetime.datetime.max - epoch)
+    return EPOCH + min(datetime.timedelta(seconds=seconds), datetime.datetime.max - EPOCH)
 
 
 def best_condition(feature: Feature, contrast: Contrast) -> Scored | None:

@@ -21,6 +21,7 @@ from selbias_checks.new_selection.upstream.sample import MarkedSample
 from selbias_checks.tables.filters import Filter, any_of
 from selbias_checks.tables.marks import Marks, Matches, Patterns
 from selbias_checks.tables.roles import MAX_LABELS
+from selbias_checks.wording import listed
 
 _MAX_SUSPECTS = 20
 """Classes that the sample cannot judge and that are counted all the same. Each is one more column of one query."""
@@ -165,9 +166,9 @@ def _described(proposal: Proposal) -> dict[str, Any]:
     part, fields = proposal.parts[0], dict[str, Any](region=proposal.region())
     if isinstance(part, Words):
         fields["kind"] = "words"
-        if more := len(part.words[_WORDS_SHOWN:]):
-            listed = f"{', '.join(map(repr, part.words[:_WORDS_SHOWN]))} and {more} more"
-            fields["description"] = f"{'none' if part.negated else 'any'} of the words {listed} in {part.feature.name}"
+        if part.words[_WORDS_SHOWN:]:
+            words = listed(map(repr, part.words), _WORDS_SHOWN)
+            fields["description"] = f"{'none' if part.negated else 'any'} of the words {words} in {part.feature.name}"
     elif isinstance(part, Levels) and min(len(part.values), len(part.feature.distinct) - len(part.values)) > MAX_LISTED:
         fields |= {"kind": "keys", "description": f"one of {len(part.values):,} values of {part.feature.name}"}
     elif _is_class(proposal):

@@ -16,7 +16,6 @@ from selbias_checks.new_selection.upstream.account import Account, Entry, settle
 from selbias_checks.new_selection.upstream.keys import checked_matches
 from selbias_checks.new_selection.upstream.retention import TOO_FEW_LEFT, fit_marks
 from selbias_checks.new_selection.upstream.sample import MarkedSample, draw_sample
-from selbias_checks.new_selection.verdict import percent
 from selbias_checks.options import suggestion
 from selbias_checks.regions.base import resolved
 from selbias_checks.regions.reading import parse_region
@@ -26,6 +25,7 @@ from selbias_checks.tables.base import Table
 from selbias_checks.tables.frame_marks import FrameMarks
 from selbias_checks.tables.key_marks import mark
 from selbias_checks.tables.marks import Marks, Matches
+from selbias_checks.wording import counted, rough_percent
 
 _MUST_SHOW = 0.1
 """A pass means little unless a filter that took a tenth of the rows, or all the lost ones, would have shown."""
@@ -110,12 +110,11 @@ def _outside_known(
 def _changes(matches: Matches, key: Sequence[str]) -> tuple[Change, ...]:
     changes = []
     if matches.added:
-        sentence = f"The table has {_rows(matches.added)} whose key is null or not upstream."
+        sentence = f"The table has {counted(matches.added, 'row')} whose key is null or not upstream."
         changes.append(Change("added", tuple(key), sentence))
     if matches.repeated:
-        sentence = (
-            f"The table repeats keys in {_rows(matches.repeated)}, as after oversampling or a join that fans out."
-        )
+        rows = counted(matches.repeated, "row")
+        sentence = f"The table repeats keys in {rows}, as after oversampling or a join that fans out."
         changes.append(Change("repeated", tuple(key), sentence))
     return tuple(changes)
 
@@ -135,9 +134,9 @@ def _decide(account: Account, sample: MarkedSample, matches: Matches, options: B
     if failing := [entry for entry in account.entries if entry.fails]:
         loss, more = failing[0].loss, len(account.entries) - 1
         lost, kept = failing[0].rows.tolist()
-        how_many = f"All {_rows(lost)}" if not kept else f"{lost:,} of the {_rows(lost + kept)}"
-        usual = f", against {percent(account.usual_loss)} of the others" * (kept > 0)
-        others = f" {more} more {'rules hold' if more > 1 else 'rule holds'} lost rows." * (more > 0)
+        how_many = f"All {counted(lost, 'row')}" if not kept else f"{lost:,} of the {counted(lost + kept, 'row')}"
+        usual = f", against {rough_percent(account.usual_loss)} of the others" * (kept > 0)
+        others = f" {counted(more, 'more rule holds', 'more rules hold')} lost rows." * (more > 0)
         return "fail", f"{how_many} with {loss.name} were dropped{usual}.{others}"
     if account.unexplained < options.material_fraction * matches.upstream:
         return "pass", f"{_dropped(matches)}, and no rule holds enough of them to count."
@@ -151,13 +150,9 @@ def _decide(account: Account, sample: MarkedSample, matches: Matches, options: B
     return "pass", f"{_dropped(matches)}, as evenly as by a random split{but}."
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
-
-
 def _dropped(matches: Matches) -> str:
-    share = percent(matches.lost / matches.upstream)
-    return f"{share} of the upstream table was dropped ({matches.lost:,} of {_rows(matches.upstream)})"
+    share = rough_percent(matches.lost / matches.upstream)
+    return f"{share} of the upstream table was dropped ({matches.lost:,} of {counted(matches.upstream, 'row')})"
 
 
 def _small_losses(entries: Sequence[Entry]) -> list[str]:

@@ -20,6 +20,7 @@ from selbias_checks.tables.base import Table
 from selbias_checks.tables.derived import derive
 from selbias_checks.tables.frames import FrameTable
 from selbias_checks.tables.roles import Role
+from selbias_checks.tables.time_units import HOUR
 
 MAX_FIELDS = 50
 """Of one nested column, the commonest first. A dictionary that is keyed by data has no end of them."""
@@ -62,7 +63,7 @@ class DerivedValues:
         if column.kind != Scale.DATE:
             self.features.append(Feature(f.Sum({subject: 1.0}), column.kind, column.values, column.labels))
             return
-        hours = Feature(f.Hour(subject), Scale.NUMBER, column.values // 3600 % 24)
+        hours = Feature(f.Hour(subject), Scale.NUMBER, column.values // HOUR % 24)
         self.features.append(Feature(f.Moment(subject), Scale.DATE, column.values))
         if len(hours.distinct) > 1:
             self.features.append(hours)

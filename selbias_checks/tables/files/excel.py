@@ -10,6 +10,7 @@ from typing import Any
 from selbias_checks.errors import InputError, MissingDependencyError, SourceError
 from selbias_checks.options import suggestion
 from selbias_checks.tables.files.scratch import Tell
+from selbias_checks.wording import counted
 
 _ERROR_CELL = re.compile(rb"""\st=["']e["']""")
 """How the XML of a sheet marks one."""
@@ -73,7 +74,7 @@ def _tell_of_errors(path: Path, sheet: str, tell: Tell) -> None:
         cells.reset_dimensions()  # Some programs record them wrongly.
         errors = [cell for row in cells.iter_rows() for cell in row if cell.data_type == "e"]
     if errors:
-        count = "1 cell that holds an error" if len(errors) == 1 else f"{len(errors):,} cells that hold errors"
+        count = counted(len(errors), "cell that holds an error", "cells that hold errors")
         tell(f"Read {count} as missing, starting with {errors[0].value} in {errors[0].coordinate}.")
 
 

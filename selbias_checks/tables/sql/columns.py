@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from selbias_checks.errors import InputError
-from selbias_checks.tables.base import MICROS_A_DAY, wrong_kind
-from selbias_checks.tables.column_types import SECONDS_AN_HOUR, SINGLE_ERROR, ColumnKind, ColumnType, Storage
+from selbias_checks.tables.base import wrong_kind
+from selbias_checks.tables.column_types import SINGLE_ERROR, ColumnKind, ColumnType, Storage
 from selbias_checks.tables.groups import nested_values
 from selbias_checks.tables.numerals import CODE_DIGITS, MISSING_AMONG_NUMBERS
 from selbias_checks.tables.sql.dialects import Expression, Flavour, constant, divide, fill, flavour_of
+from selbias_checks.tables.time_units import HOUR, MICROS_A_DAY
 
 LARGEST = constant(sys.float_info.max)
 
@@ -74,7 +75,7 @@ class SqlColumns:
                 return self._double(fill(self._need(self.flavour.duration, "durations"), stored))
             case Storage.TIME_OF_DAY:
                 seconds = fill(self._need(self.flavour.time_of_day, "times of day"), stored)
-                return divide(self._double(seconds), constant(SECONDS_AN_HOUR))
+                return divide(self._double(seconds), constant(HOUR))
         number = self._double(stored)
         return number if column.decimals is None else self._unblurred(number, column.decimals)
 
@@ -117,7 +118,7 @@ class SqlColumns:
             places = ((1, 2), (4, 2), (7, CODE_DIGITS))
             hours, minutes, seconds = (fill(read, sa.func.substring(clock, *map(constant, at))) for at in places)
             seconds += (hours * constant(60) + minutes) * constant(60)
-            return sa.case((clock.like(constant("__:__:%")), divide(seconds, constant(SECONDS_AN_HOUR))))
+            return sa.case((clock.like(constant("__:__:%")), divide(seconds, constant(HOUR))))
         # Text would round the numbers that a SQLite column holds beside it.
         text = self.stored(name) if self.dialect.name == "sqlite" and not spelling else self._trimmed(name)
         text = functools.reduce(lambda text, pair: sa.func.replace(text, *map(sa.literal, pair)), spelling, text)
