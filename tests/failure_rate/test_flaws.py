@@ -203,3 +203,7 @@ def test_the_seed_moves_no_bound_and_hardly_the_interval():
 def test_every_doubt_has_its_words():
     assert doubts.DOUBTS.keys() == set(typing.get_args(doubts.Doubt))
     assert doubts.NO_PASS.keys() <= doubts.WARNINGS.keys()
+
+
+def test_where_leniency_differs_only_by_chance_the_interval_spans_every_strength():
+    assert estimate(lending_log(leniency=0.0, officers=60)).hidden_selection_interval[1] > 0.8

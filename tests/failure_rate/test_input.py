@@ -220,3 +220,29 @@ def test_numbers_written_as_text_are_read_as_in_a_file():
     as_text = log.assign(debt=log.debt.astype(str), extra=log.extra.astype(str).mask(FIRST, "n/a"))
     found, expected = (estimate_scored(t, features=["debt", "extra"]) for t in (as_text, log))
     assert found == expected
+
+
+def test_too_many_columns_of_categories_are_refused():
+    log = LOG.assign(**{f"code {n}": pd.Categorical((LOG.index + n) % 50) for n in range(21)})
+    with pytest.raises(sb.InputError, match="1,050 columns once categories are spelled out"):
+        estimate(log, features=[f"code {n}" for n in range(21)])
+
+
+def test_notes_on_features_do_not_bury_the_report():
+    constants = {f"constant {n}": 1.0 for n in range(25)}
+    notes = estimate(LOG.assign(**constants), features=["debt", *constants]).notes
+    assert sum("tells nothing" in note for note in notes) == 20
+    assert "Further notes on features, not shown: 5." in notes
+
+
+def test_a_few_numbers_written_as_text_are_categories():
+    log = LOG.assign(grade=np.digitize(LOG.debt, [-1, 0, 1]) * 3 % 4 + 1)
+    text, declared = (estimate(log.astype({"grade": kind}), features=["grade"]) for kind in (str, "category"))
+    assert text.estimate == pytest.approx(declared.estimate)
+
+
+def test_contraction_needs_a_decision_maker_with_enough_cases():
+    newcomer = LOG[LOG.approved][:5].assign(officer=99)
+    before = estimate_scored(LOG).contraction
+    assert estimate_scored(pd.concat([LOG, newcomer])).contraction == pytest.approx(before, rel=0.01)
+    assert estimate_scored(LOG.assign(officer=LOG.index // 10)).contraction is None

@@ -1,7 +1,9 @@
 """The Stan engine on stanli, briefly. CmdStan and the long runs are in tests/integration/test_stan.py."""
 
+import dataclasses
 import sys
 
+import pandas as pd
 import pytest
 from decision_logs import estimate, lending_log
 
@@ -90,3 +92,17 @@ def test_the_runtimes_say_what_is_there_and_how_to_get_the_rest(tmp_path):
 def test_stan_refuses_a_huge_log_before_it_starts():
     with pytest.raises(sb.InputError, match="up to 200,000 rows"):
         estimate(lending_log(mcmc.MAX_ROWS + 1), engine="stan")
+
+
+@pytest.mark.parametrize("fault", [{"r_hat": 1.06}, {"effective_sample_size": 99}, {"divergences": 10}], ids=str)
+def test_each_fault_of_the_chains_stops_a_pass(fault, monkeypatch):
+    sound = {"r_hat": 1.0, "effective_sample_size": 500, "divergences": 0}
+    run = runtimes.run
+    monkeypatch.setattr(mcmc, "ATTEMPTS", [runtimes.Settings(warmup=10, samples=10, target_acceptance=0.8)])
+    monkeypatch.setattr(runtimes, "run", lambda *job: dataclasses.replace(run(*job), **sound | fault))
+    assert "not_converged" in estimate(LOG, engine="stan").warnings
+
+
+def test_auto_takes_laplace_for_a_wide_design():
+    codes = {f"code {n}": pd.Categorical(LOG.index * (n + 1) // 3 % 40) for n in range(3)}
+    assert estimate(LOG.assign(**codes), features=list(codes), engine="auto").fit.engine == "laplace"

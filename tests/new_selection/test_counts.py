@@ -265,3 +265,29 @@ def test_a_label_that_the_counts_find_gone_is_not_also_excused_by_the_search():
     result = check([*batches, {f"s{n}": 12 for n in range(8)}])
     assert rules(result) == ["source in ('b', 'c')"]
     assert not any("all but gone" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("arrivals", "verdict"), [(0, "pass"), (100, "fail")])
+def test_a_new_label_is_no_new_name_where_others_as_large_arrive_in_every_batch(arrivals, verdict):
+    earlier = [{"a": 500 + n, "b": 100, f"campaign {n}": arrivals} for n in range(20)]
+    assert check([*earlier, {"a": 520, "campaign 20": 100}]).verdict == verdict
+
+
+def test_whole_numbers_with_very_many_values_are_measurements():
+    def scores(day):
+        return pd.DataFrame({"day": day, "score": np.repeat(np.arange(300), 30 + (np.arange(300) + day) % 3)})
+
+    table = pd.concat([*map(scores, range(8)), scores(8).query("score != 77")])
+    assert sb.detect_new_selection_bias(table, batch_by="day").passed
+    assert rules(sb.detect_new_selection_bias(table.query("score < 200"), batch_by="day")) == ["score = 77"]
+
+
+def test_the_values_of_a_column_of_very_many_are_not_listed():
+    batches = [{"a": 3000 + day, **{f"user {n}": 1 + (n + day) % 2 for n in range(300)}} for day in range(9)]
+    assert (check(batches).unwatched["source"].values, check(batches).unwatched["source"].largest) == (300, ())
+
+
+def test_a_long_list_of_values_is_told_by_their_number():
+    labels = [f"warehouse number {n}" for n in range(40)]
+    result = check([*({"a": 900 + day} | dict.fromkeys(labels, 40) for day in range(8)), {"a": 900, labels[0]: 40}])
+    assert result.reason.startswith("Rows with 39 values of source were")

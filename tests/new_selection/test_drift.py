@@ -326,3 +326,40 @@ def test_a_value_whose_share_has_risen_but_not_its_rows_explains_no_loss():
 
     result = check(*(batch(400 + n, 2400, 1200) for n in range(4)), batch(400, 800, 0))
     assert "x > 2" in map(str, result.regions)
+
+
+def test_a_column_whose_values_are_new_in_each_batch_moves_with_it():
+    rng = np.random.default_rng(0)
+    result = check(*(pd.DataFrame({"x": rng.normal(size=500), "lot": n + rng.random(500)}) for n in (5, 1, 9, 3, 7)))
+    assert (result.verdict, result.skipped_columns) == ("pass", {"lot": "moves with the batch"})
+
+
+def test_a_column_that_has_risen_in_steps_and_falls_between_them_is_still_watched():
+    rng = np.random.default_rng(0)
+    levels = (0, -0.3, 0.7, 0.4, 1.4, 1.1, 2.1, 1.8, 2.8, 2.5, 3.5, 3.2, 3.2)
+    assert check(*(pd.DataFrame({"x": level + 3 * rng.random(800)}) for level in levels)).skipped_columns == {}
+
+
+def test_only_the_days_that_a_short_month_lacks_are_excused():
+    months = [pd.DataFrame({"due": np.arange(3000 + n) % 31 + 1}) for n in range(5)]
+    assert [*map(str, check(*months[:-1], months[-1].query("due < 22")).regions)] == ["due >= 22"]
+
+
+def test_a_band_is_a_shift_only_if_it_was_large_and_its_rows_have_turned_up():
+    def batch(inside, beyond=0.0, rows=3000):
+        places, spread = np.arange(rows) / rows, np.arange(rows) * 0.618034 % 1
+        start = np.select([places < inside, places < inside + beyond, places % 0.02 < 0.01], [1, 3, 0], 2)
+        return pd.DataFrame({"x": start + spread})
+
+    verdicts = [
+        check(*(batch(share, rows=3000 + n) for n in range(4)), batch(0, share)).verdict for share in (0.15, 0.4)
+    ]
+    assert verdicts == ["fail", "pass"]
+
+
+def test_the_search_stops_at_its_limit_and_says_so(monkeypatch, baseline, batch):
+    monkeypatch.setattr("selbias_checks.new_selection.history.findings.MAX_REGIONS", 1)
+    monkeypatch.setattr("selbias_checks.new_selection.verdict.MAX_REGIONS", 1)
+    result = sb.detect_new_selection_bias(batch.query("age >= 25 and region != 'west'"), baseline)
+    assert len(result.losses) == 1
+    assert result.notes[0].startswith("The search stops at 1 region")

@@ -191,3 +191,50 @@ def test_examples_are_short_and_stay_text():
     assert all(len(text) <= 80 and text.isprintable() for text in result.losses[0].examples)
     assert "&lt;script&gt;" in result.to_html()
     assert "<script>" not in result.to_html()
+
+
+def test_the_search_stops_at_its_limit_and_the_rest_is_unexplained(monkeypatch):
+    monkeypatch.setattr("selbias_checks.new_selection.upstream.explain.MAX_RULES", 1)
+    result = losing((RAW.age < 30) | RAW.score.isna())
+    assert (rules(result), result.keys.unexplained) == (["age < 30"], (RAW.score.isna() & (RAW.age >= 30)).sum())
+
+
+def test_a_list_of_words_has_a_limit(monkeypatch):
+    monkeypatch.setattr("selbias_checks.new_selection.search.words.MAX_WORDS", 2)
+    regions = losing(TOPICS == 0, TEXTS[["id", "text"]]).regions
+    assert max(len(region.filter().words) for region in regions) == 2
+
+
+def test_no_rule_shows_a_secret_or_a_label_of_one_or_two_rows():
+    secret, gone = "f00d" * 10, np.arange(len(TEXTS)) % 10 == 0
+    assert secret not in str(rules(losing(gone, TEXTS.assign(text=TEXTS.text + np.where(gone, f" {secret}", "")))))
+    named = TEXTS.assign(source=TEXTS.source.mask(TEXTS.index < 2, "rare"))
+    assert rules(losing(named.source.isin(["code", "rare"]) | (TEXTS.index < 2), named)) == [
+        "source not in ('books', 'web')"
+    ]
+
+
+@pytest.mark.parametrize(("towns", "verdict"), [(200, "fail"), (300, "pass")])
+def test_a_small_lost_value_is_a_class_only_in_a_column_of_few(towns, verdict):
+    raw = pd.DataFrame({"id": range(30 * towns), "town": [f"town {n}" for n in range(towns)] * 30})
+    assert losing(raw.town == "town 7", raw).verdict == verdict
+
+
+def test_two_keys_that_happen_to_differ_only_in_case_are_no_respelling():
+    raw = pd.DataFrame({"id": [f"old-{n}" for n in range(1000)], "x": np.arange(1000) % 7})
+    table = pd.concat([raw[300:], pd.DataFrame({"id": ["OLD-0", *(f"new-{n}" for n in range(299))]})])
+    assert by_key(table, raw).keys.added == 300
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        (lambda n: {f"f{k}": n % 2 for k in range(51)}, "more fields than the 50"),
+        (lambda n: {"a": {"b": {"c": {"d": {"e": {"f": n % 2}}}}}}, "holds lists or bytes"),
+        (lambda n: np.full(4097, n / 7), "holds lists or bytes"),
+    ],
+    ids=["wide", "deep", "long"],
+)
+def test_a_nested_value_past_a_limit_is_said_to_be_unexamined(value, reason):
+    raw = pd.DataFrame({"id": range(200), "x": np.arange(200) % 9, "nested": [*map(value, range(200))]})
+    assert reason in str(losing(~SPLIT[:200], raw).skipped_columns)

@@ -12,9 +12,10 @@ from order_batches import sales
 
 import selbias_checks as sb
 from selbias_checks.new_selection.history.gaps import find_gaps
-from selbias_checks.new_selection.history.timeline import of_periods
+from selbias_checks.new_selection.history.timeline import inferred, of_periods
 from selbias_checks.report.new_selection_words import describe, upstream_query
 from selbias_checks.tables.database import open_table
+from selbias_checks.tables.time_units import DAY
 
 DAILY = {"batch_by": "at", "every": "day"}
 
@@ -263,3 +264,38 @@ def test_a_blank_column_has_lost_its_rows_only_if_the_batch_is_plainly_short(siz
     earlier = [pd.DataFrame({"day": day, "x": np.resize([1.5, np.nan], sizes[day % 2] + day)}) for day in range(10)]
     table = pd.concat([*earlier, pd.DataFrame({"day": 10, "x": np.full(500, np.nan)})])
     assert sb.detect_new_selection_bias(table, batch_by="day").verdict == verdict
+
+
+def test_a_pass_says_when_only_a_large_loss_would_have_shown():
+    table = pd.concat([sales(day, 40 + day % 3) for day in range(10)])
+    assert check(table).reason.endswith("in so small a batch only a large loss would show.")
+
+
+def test_a_copy_shows_in_its_counts_where_the_samples_differ(log):
+    yesterday = log[log["at"].dt.day == 21]
+    copy = yesterday.assign(at=yesterday["at"] + pd.Timedelta(days=1), amount=yesterday.amount + 0.01)
+    assert [loss.kind for loss in check(pd.concat([log[log["at"].dt.day < 22], copy])).losses] == ["repeat"]
+
+
+def test_an_earlier_early_end_does_not_excuse_another(log):
+    cut_short = log[~(log["at"].dt.day.isin([5, 22]) & (log["at"].dt.hour >= 16))]
+    assert [loss.kind for loss in check(cut_short).losses] == ["gap"]
+
+
+def test_on_the_day_the_clocks_change_a_longer_gap_still_counts():
+    times = pd.Series(pd.date_range("2024-03-17", "2024-04-01", freq="1min", inclusive="left"))
+    table = pd.DataFrame({"at": times, "amount": np.random.default_rng(0).normal(size=len(times))})
+    assert [loss.kind for loss in check(table[~times.between("2024-03-31 01:00", "2024-03-31 05:00")]).losses] == [
+        "gap"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("earlier_days", "last_days", "length"),
+    [(1, 1, DAY), (1.5, 1, None), (1, 5, None)],
+    ids=["days", "overlap", "long"],
+)
+def test_batches_are_calendar_periods_only_if_their_times_fit_inside_them(earlier_days, last_days, length):
+    spans = [earlier_days] * 6 + [last_days]
+    times = [DAY * (n + np.linspace(0, 0.999 * span, 500)) for n, span in enumerate(spans)]
+    assert inferred("at", times).length == length

@@ -157,3 +157,10 @@ def test_a_stored_baseline_shows_a_filter_on_the_length_of_texts(tmp_path):
     assert overlap(result, raw, ~raw.index.isin(kept.index)) == 1
     assert sb.detect_new_selection_bias(kept, path, known_regions=result.regions).verdict == "pass"
     assert sb.detect_new_selection_bias(kept, path, exclude=["text"]).verdict == "pass"
+
+
+def test_a_new_value_in_a_few_rows_leaves_its_column_examined():
+    table = SMALL[SMALL.age >= 30]
+    table = table.assign(age=table.age.mask(np.arange(len(table)) < 42, 150))
+    result = sb.detect_new_selection_bias(table, upstream=SMALL.loc[SMALL.index.repeat(4)])
+    assert (result.verdict, "age" in result.columns) == ("fail", True)

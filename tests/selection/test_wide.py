@@ -9,6 +9,8 @@ import pytest
 from selection_tables import loans, rules
 
 import selbias_checks as sb
+from selbias_checks.selection.prepare import prepare
+from selbias_checks.selection.sample import ROWS_PER_COLUMN
 
 
 def test_a_wide_table_is_screened_and_its_rules_are_short(rng):
@@ -123,3 +125,21 @@ def test_nested_and_binary_columns_are_named_and_crash_nothing(rng):
     others = {"tags": ["a"], "meta": {"a": 1}, "vector": np.ones(2), "blob": b"x"}
     result = sb.detect_selection_bias(table.assign(**{k: [v] * len(table) for k, v in others.items()}), method="edge")
     assert (result.skipped_columns.keys(), result.columns) == (others.keys(), ("fico", "dti", "income"))
+
+
+def test_amounts_in_whole_hundreds_are_no_clock_times(rng):
+    table = loans(rng, 600).assign(fee=100 * rng.binomial(24, 0.55, 600))
+    assert "fee" in sb.detect_selection_bias(table, method="edge").columns
+
+
+@pytest.mark.parametrize("rows", [120, 300])
+def test_with_few_rows_only_as_many_columns_are_fitted_together_as_they_support(rows, rng):
+    names = [f"x{j}" for j in range(40)]
+    _, _, joint = prepare(names, rng.normal(size=(rows, 40))).samples
+    assert joint.width == rows // ROWS_PER_COLUMN
+
+
+def test_columns_that_never_share_a_row_are_examined_apart(rng):
+    table = loans(rng, 3000).query("fico >= 660")
+    table = table.assign(dti=table.dti.where(table.index % 2 == 0), income=table.income.where(table.index % 2 == 1))
+    assert rules(sb.detect_selection_bias(table)) == ["fico >= 660"]

@@ -1,6 +1,7 @@
 """Whatever a column's type, the checks examine it or count its nulls, and a change of type alone is no loss."""
 
 import datetime
+import decimal
 import uuid
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import selbias_checks as sb
+from selbias_checks.tables.sources import as_table
 
 
 def customers(seed, rows=1000):
@@ -56,3 +58,14 @@ def test_no_column_stops_the_check_of_one_table():
     table = TODAY.assign(**COLUMNS, raw=b"\xff", vector=[np.ones(2)] * len(TODAY))
     result = sb.detect_selection_bias(table, method="gap")
     assert {*result.columns, *result.skipped_columns} == set(table)
+
+
+def test_huge_whole_numbers_that_spread_widely_are_measured():
+    huge = pd.DataFrame({"bytes": 2**60 + np.random.default_rng(0).normal(0, 2**40, 1000).astype(np.int64)})
+    huge.loc[1, "bytes"] = huge.bytes[0] + 1
+    assert sb.detect_selection_bias(huge, columns=["bytes"], method="edge").verdict == "pass"
+
+
+def test_numbers_of_several_python_types_in_one_column_are_numbers():
+    ages = pd.Series([20, 20.5, decimal.Decimal("21.5")] * 10, dtype=object)
+    assert as_table(pd.DataFrame({"age": ages})).kinds["age"] == "number"

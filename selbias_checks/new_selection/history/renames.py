@@ -92,10 +92,12 @@ def _conserving(tally: ColumnCounts, lost: list[int], comparison: Comparison) ->
     size = rows[-1]
     if fitted.share[others].sum() >= _MIN_OTHERS:
         size = tally.found[others].sum() / fitted.share[others].sum()
+    is_unusual = counts[-1] > _FAR * size * _usual_newcomer(tally)
     for old in lost:
         missing = max(fitted.share[old] * size - tally.found[old], 1)
         allowed = np.clip(1 + _ERRORS * math.sqrt(fitted.dispersion[old] / missing), _CLOSE, _FAR)
-        sound, large = np.flatnonzero(fitted.sound[:, old]), np.flatnonzero(counts[-1] >= missing / allowed)
+        sound = np.flatnonzero(fitted.sound[:, old])
+        large = np.flatnonzero(is_unusual & (counts[-1] >= missing / allowed))
         shares, now = counts[np.ix_(sound, large)] / tally.sizes[sound, None], counts[-1, large]
         # In the batch in which a rename happens, the new label has what the old one lacks.
         lacking = (fitted.share[old] - counts[sound, old] / tally.sizes[sound]).clip(0)
@@ -105,6 +107,14 @@ def _conserving(tally: ColumnCounts, lost: list[int], comparison: Comparison) ->
             name = "" if new == len(tally.names) else tally.names[new]
             likeness = difflib.SequenceMatcher(None, _bare(tally.names[old]), _bare(name)).ratio()
             yield abs(math.log(gain / missing)) - likeness, int(old), int(new) if name else NULL
+
+
+def _usual_newcomer(tally: ColumnCounts) -> float:
+    """The share of the largest new value in a typical batch. Among smaller ones, some count always agrees by chance."""
+    shares = tally.counts[:-1][tally.sizes > 0] / tally.sizes[tally.sizes > 0, None]
+    is_new = np.maximum.accumulate(shares)[:-1] <= _NEW * shares[1:]
+    largest = (shares[1:] * is_new).max(axis=1)
+    return float(np.quantile(largest, 0.5, method="lower")) if len(largest) > 1 else 0.0
 
 
 class _Likeness:
