@@ -18,10 +18,6 @@ from selbias_checks.tables.filters import Compare, Quotient, Sum
 
 _PIVOTS = 4
 """Each of the columns that weigh most is tried with the coefficient 1."""
-_IDLE, _MOST_IDLE = 0.005, 0.02
-"""A column is dropped if that sweeps under this share of the rows, plus the fit's error up to the second."""
-_FARTHEST_TURN = 0.2
-"""The share of rows that a turn to round ratios may sweep. A line further off is another boundary."""
 _SLACK_ROWS = 4
 """A limit may be rounded outwards across the space that so many rows take up."""
 ROUNDING = 1e-12
@@ -29,7 +25,7 @@ ROUNDING = 1e-12
 
 
 def simplify(candidate: Candidate) -> Candidate:
-    """A sharp boundary without the columns that barely move it, and with round ratios if those fit the rows better."""
+    """A sharp boundary with round ratios if those fit the rows better."""
     if not candidate.sharp or np.count_nonzero(candidate.weights) < 2:
         return candidate
     sample, margin, border = candidate.sample, candidate.margin, candidate.border
@@ -38,12 +34,6 @@ def simplify(candidate: Candidate) -> Candidate:
         score = sample.z @ weights
         offset = 1e-8 - score[margin >= 0].min()
         return dataclasses.replace(candidate, weights=weights, offset=offset), (score + offset - margin)[border.rows]
-
-    for j in np.argsort(np.abs(candidate.weights))[:-1]:
-        if candidate.weights[j]:
-            fewer, shift = turned(candidate.weights * (np.arange(sample.width) != j))
-            if border.distance(shift) < min(border.precision, _MOST_IDLE) + _IDLE:
-                candidate = dataclasses.replace(fewer, affected=tuple(np.flatnonzero(fewer.weights)))
 
     used = np.flatnonzero(candidate.weights)
     with np.errstate(all="ignore"):
@@ -56,7 +46,7 @@ def simplify(candidate: Candidate) -> Candidate:
             if np.isfinite(weights).all() and np.count_nonzero(weights) == len(used):
                 rounder, shift = turned(weights)
                 # On a lattice the fit can rest on one corner, while the true line runs through a whole row of points.
-                if np.mean(shift / border.depth) < -border.precision and border.distance(shift) < _FARTHEST_TURN:
+                if np.mean(shift / border.depth) < -border.precision:
                     return rounder
     return candidate
 

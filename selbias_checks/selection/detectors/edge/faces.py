@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
-from selbias_checks.selection.detectors.edge.copula import rank_correlations
 from selbias_checks.selection.detectors.edge.vacancy import promise
 from selbias_checks.selection.sample import FEWEST_ROWS, Sample
 from selbias_checks.selection.shape import Floats, distinct_rows
@@ -18,8 +17,6 @@ _MOST_TRIPLES = 120
 """All those of ten columns. Each costs about a millisecond."""
 _FEWEST_LEVELS = 8
 """A column with fewer values splits the rows into layers, each with a rim of its own. It is only tried in pairs."""
-_FLAT = 1e-4
-"""With no more variance in some direction, the normal scores of one column are given by the others."""
 _LEAST_WEIGHT = {2: 0.01, 3: 0.08}
 """Against the largest. A face that leans less on a column is an edge of the other columns."""
 _SCORED = 8
@@ -32,17 +29,14 @@ _LEAST_PROMISE = 1.5
 
 def promising_columns(sample: Sample, synthetic: Floats) -> Iterator[tuple[str, ...]]:
     """The pairs and triples whose best faces look most like cuts. `sample` may hold nulls."""
-    correlations = rank_correlations(sample)
     for size, sets in ((2, list(itertools.combinations(range(sample.width), 2))), (3, _triples(sample))):
         best = {}
         for columns in sets:
-            if np.linalg.eigvalsh(correlations[np.ix_(columns, columns)])[0] > _FLAT:
-                z = sample.z[:, columns]
-                faces = best_faces(z[~np.isnan(z.sum(axis=1))], synthetic[:, columns])
-                best[columns] = max((face[0] for face in faces), default=0.0)
-        for columns in sorted(best, key=best.__getitem__, reverse=True)[
-            : min(_FINALISTS[size], sample.width + 1 - size)
-        ]:
+            z = sample.z[:, columns]
+            faces = best_faces(z[~np.isnan(z.sum(axis=1))], synthetic[:, columns])
+            best[columns] = max((face[0] for face in faces), default=0.0)
+        finalists = min(_FINALISTS[size], sample.width + 1 - size)
+        for columns in sorted(best, key=best.__getitem__, reverse=True)[:finalists]:
             if best[columns] > _LEAST_PROMISE:
                 yield tuple(sample.names[j] for j in columns)
 
