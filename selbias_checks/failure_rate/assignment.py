@@ -28,6 +28,7 @@ _LENIENCY_GROUPS = (3, 8)  # Coarse and fine, for decision makers who have too f
 _MIN_COMPARED_CASES = 30  # For the normal approximation of a share.
 _MAX_COMPARED = 300  # Every pair is compared, so the cost is quadratic.
 _MIN_TREND_MAKERS = 8  # Twice the parameters of the cubic that they are fitted by.
+_LEAST_RATE = 0.02  # A fitted rate nearer to 0 or 1 would have next to no variance.
 
 
 @dataclass(frozen=True)
@@ -146,9 +147,8 @@ def rankings_differ(cases: Cases, stratum: NDArray[np.intp]) -> bool:
     order = np.lexsort((leniency, pool))
     totals = np.bincount(pool, seen)
     place = np.empty(len(seen))
-    place[order] = (np.cumsum(seen[order]) - seen[order] / 2 - (np.cumsum(totals) - totals)[pool[order]]) / totals[
-        pool[order]
-    ]
+    before = (np.cumsum(totals) - totals)[pool[order]]
+    place[order] = (np.cumsum(seen[order]) - seen[order] / 2 - before) / totals[pool[order]]
     for labels in (np.arange(len(seen)), *(pool * parts + (place * parts).astype(int) for parts in _LENIENCY_GROUPS)):
         _, first, group = np.unique(labels, return_index=True, return_inverse=True)
         sizes = np.bincount(group, seen)
@@ -185,7 +185,7 @@ def _spread_p_value(
             def smooth(values: Array, trend: Array = trend, root: Array = size**0.5) -> Array:
                 return trend @ np.linalg.lstsq(trend * root[:, None], values * root)[0]
 
-            expected = smooth(rate[members]).clip(0.02, 0.98)
+            expected = smooth(rate[members]).clip(_LEAST_RATE, 1 - _LEAST_RATE)
             room, explained = expected * (1 - expected), rate[members] - adjusted[members]
             # Leniency is itself measured with error, which moves a rate by at most about half as much.
             variance = room / size + 1 / (16 * seen[members]) + (MAX_SKILL_SPREAD * room) ** 2

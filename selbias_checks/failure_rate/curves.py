@@ -32,6 +32,8 @@ _MAX_SEARCHED_COLUMNS = 100  # Their pairs are all scored, at a quadratic cost.
 _MAX_CANDIDATES = 20
 """Of each kind. Where there are more, a cruder score picks these."""
 _ROUNDS = 3  # Each refits the model, so that terms that an earlier one masked can enter.
+_RANK_POINTS = (0.001, 0.005, 0.02, *np.arange(1, 20) / 20, 0.98, 0.995, 0.999)
+"""Quantiles between which ranks are interpolated. They lie closer in the tails, where normal scores bend most."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,8 @@ class _Ranked:
     def of(cls, index: int, sample: Array) -> "_Ranked":
         ordered = np.sort(sample)
         values = np.unique(sample)
-        if len(values) > 25:
-            values = np.unique(np.quantile(ordered, [0.001, 0.005, 0.02, *np.arange(1, 20) / 20, 0.98, 0.995, 0.999]))
+        if len(values) > len(_RANK_POINTS):
+            values = np.unique(np.quantile(ordered, _RANK_POINTS))
         ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")
         return cls(index, values, ndtri(ranks / (2 * len(sample))))
 

@@ -27,6 +27,7 @@ MIN_EXPECTED_ACCEPTANCES = 1.0
 
 _MAX_FITTED = 100_000  # The predictions only narrow the interval, and more cases would not improve them.
 _CLASSES = 5  # The usual quintiles of a propensity score.
+_SUREST = 0.99  # As a feature, a chance of 0 or 1 needs a finite normal score.
 
 
 class WeightedImputer(Imputer):
@@ -35,7 +36,7 @@ class WeightedImputer(Imputer):
     def __init__(self, log: DecisionLog, chance: Array, signals: Sequence[Array], curved: bool, seed: int) -> None:
         super().__init__(log, seed)
         cases = log.cases
-        columns = [each for each in (ndtri(chance.clip(0.01, 0.99)), *signals) if np.ptp(each) > 0]
+        columns = [each for each in (ndtri(chance.clip(1 - _SUREST, _SUREST)), *signals) if np.ptp(each) > 0]
         self._predicted, self.converged = plain_predictions(
             cases.with_columns(np.column_stack(columns)) if columns else cases, curved
         )

@@ -15,7 +15,7 @@ from selbias_checks.wording import percent
 
 _ACROSS = 3
 _ROW_HEIGHT = 4.2
-_MAX_TICKS = 7
+_MAX_TICKS = 7  # More labels would overlap.
 _YEAR_OF_AN_HOUR = re.compile(r"^\d{4}-(?=\d\d-\d\d \d\d:\d\d$)")
 
 

@@ -9,6 +9,10 @@ from selbias_checks.selection.shape import Floats
 
 _FEATURES = 96
 """Random frequencies. The test is valid with any number, and its time grows with them."""
+_CENTRE_STEPS = 8
+"""Each moves the centre by at most half a standard deviation, so they reach any that the rows could have."""
+_FREQUENCIES = (0.4, 1.2)
+"""In inverse standard deviations. Slower waves see only the mean, and faster ones only noise."""
 
 
 def asymmetry_p_value(y: Floats, rng: np.random.Generator) -> float:
@@ -23,7 +27,7 @@ def asymmetry_p_value(y: Floats, rng: np.random.Generator) -> float:
     sines, cosines = np.sin(angles), np.cos(angles)
     embedding = cosines.mean(axis=0, dtype=float) + 1j * sines.mean(axis=0, dtype=float)
     centre = np.zeros(d)
-    for _ in range(8):
+    for _ in range(_CENTRE_STEPS):
         shifted = embedding * np.exp(-1j * centre @ frequencies)
         slopes = (frequencies * shifted.real).T
         centre += np.linalg.lstsq(slopes, shifted.imag, rcond=None)[0].clip(-0.5, 0.5)
@@ -34,7 +38,7 @@ def asymmetry_p_value(y: Floats, rng: np.random.Generator) -> float:
 
 def _frequencies(d: int, rng: np.random.Generator) -> Floats:
     count = _FEATURES + 2 * d
-    return rng.normal(size=(d, count)) * np.geomspace(0.4, 1.2, count) / math.sqrt(d)
+    return rng.normal(size=(d, count)) * np.geomspace(*_FREQUENCIES, count) / math.sqrt(d)
 
 
 def _zero_mean_p_value(features: Floats, projection: Floats) -> float:

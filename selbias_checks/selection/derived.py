@@ -8,6 +8,10 @@ _SAME_ORDER = 0.9999
 """A correlation of normal scores that only a function of a column reaches, such as its square or logarithm."""
 _MOST_ROUNDING = 1e-3
 """The share of a column's variance that rounding is ever taken to explain."""
+_ROUNDING_MARGIN = 1.5
+"""Over the variance of even rounding errors, which real ones only roughly are."""
+_LEAST_SLOPE = 0.01
+"""On standardised columns. One with less is not named as a source."""
 
 
 def derived_columns(sample: Sample) -> dict[str, str]:
@@ -24,9 +28,10 @@ def derived_columns(sample: Sample) -> dict[str, str]:
         basis = [*kept, -1]
         slopes = np.linalg.lstsq(gram[np.ix_(basis, basis)], gram[basis, j], rcond=None)[0]
         residual = gram[j, j] - slopes @ gram[basis, j]
-        allowed = min(1.5 * (rounding[j] + np.square(slopes[:-1]) @ rounding[kept]), _MOST_ROUNDING * gram[j, j])
+        from_rounding = rounding[j] + np.square(slopes[:-1]) @ rounding[kept]
+        allowed = min(_ROUNDING_MARGIN * from_rounding, _MOST_ROUNDING * gram[j, j])
         if kept and residual <= max(allowed, 1e-9 * gram[j, j]):
-            sources = [sample.names[k] for k, slope in zip(kept, slopes, strict=False) if abs(slope) > 0.01]
+            sources = [sample.names[k] for k, slope in zip(kept, slopes, strict=False) if abs(slope) > _LEAST_SLOPE]
             derived[name] = f"collinear with {', '.join(sources)}"
         elif twins := [k for k in kept if order[j, k] > _SAME_ORDER]:
             derived[name] = f"computed from {sample.names[twins[0]]}"

@@ -14,6 +14,10 @@ _FREEDOM = 3
 """The heaviest tails that still have a variance."""
 _ROUNDS = 12
 """Of either fixed-point iteration. Both only start or scale another fit, so neither need converge."""
+_SKEW_ROWS = 10_000
+"""On these, a third moment is known to about 0.03."""
+_SAME_COSINE = 0.95
+"""Directions that are closer have climbed the same maximum."""
 
 
 def whitener(scatter: Floats) -> Floats:
@@ -43,7 +47,7 @@ def distinct_rows(z: Floats) -> NDArray[np.intp]:
 
 def skewed_directions(y: Floats, rng: np.random.Generator, most: int = 4) -> Floats:
     """Distinct local maxima of the third moment of whitened rows, which is largest across a cut."""
-    y, d = y[:10_000], y.shape[1]
+    y, d = y[:_SKEW_ROWS], y.shape[1]
     directions = rng.normal(size=(8 + d, d))
     for _ in range(_ROUNDS):
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
@@ -51,7 +55,7 @@ def skewed_directions(y: Floats, rng: np.random.Generator, most: int = 4) -> Flo
         skew = (pull * directions).sum(axis=1, keepdims=True)
         directions = pull + 0.2 * skew * directions + 1e-12
     directions = (directions / np.linalg.norm(directions, axis=1, keepdims=True))[np.argsort(-skew[:, 0])]
-    return directions[~np.tril(directions @ directions.T > 0.95, -1).any(axis=1)][:most]
+    return directions[~np.tril(directions @ directions.T > _SAME_COSINE, -1).any(axis=1)][:most]
 
 
 def spread_of(margin: Floats) -> float:

@@ -17,6 +17,8 @@ from selbias_checks.wording import rough_percent
 
 _NEARLY_ALL = 0.95
 """A fit that may have lost this share has run off into a tail, which says that the model is wrong and no more."""
+_STRAY_NEGATIVES = 0.01
+"""Amounts may hold this share of negative values, such as refunds."""
 
 
 def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptions, group: str | None) -> Finding:
@@ -116,6 +118,7 @@ def _verb(candidate: Candidate) -> str:
 def _is_part_and_whole(rule: Boundary, sample: Sample) -> bool:
     """Whether a rule says that amounts sum to no more than another amount, or shares to no more than the whole."""
     signs = sorted(rule.coefficients.values())
-    if len(signs) < 2 or set(signs[:-1]) != {-1} or np.mean(sample.take(rule.coefficients).values < 0) > 0.01:
+    are_amounts = np.mean(sample.take(rule.coefficients).values < 0) <= _STRAY_NEGATIVES
+    if len(signs) < 2 or set(signs[:-1]) != {-1} or not are_amounts:
         return False
     return (signs[-1], rule.intercept) in ((1, 0), (-1, 1), (-1, 100))

@@ -116,7 +116,7 @@ def with_singles(labels: Sequence[Any]) -> list[Any]:
     found = []
     for label in labels:
         found.append(label)
-        if isinstance(label, float) and abs(label) < EXACT_FLOATS and label % 1:
+        if isinstance(label, float) and label % 1:
             single = np.float32(label)
             if label in (forms := {float(single), float(str(single))}):
                 found += forms - {label}

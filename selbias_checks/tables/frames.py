@@ -90,9 +90,8 @@ class FrameTable(Table):
             codes, distinct = factorize(name, self._columns.values(name)[rows])
             if len(distinct) <= max_values:
                 width = len(distinct) + 1
-                counts = np.bincount(codes + (1 if size == 1 else batch * width + 1), minlength=size * width).reshape(
-                    size, width
-                )
+                cells = codes + 1 if size == 1 else batch * width + codes + 1
+                counts = np.bincount(cells, minlength=size * width).reshape(size, width)
                 found[name] = in_order(plain_values(distinct), counts[:, 1:])
         missing = {name: mask_of(IsNull(name), self._columns, rows) for name in nulls}
         return BatchCounts(

@@ -17,7 +17,7 @@ import pytest
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.storage import write_whole
-from selbias_checks.tables.files import opening, scratch
+from selbias_checks.tables.files import arrow, opening, scratch
 from selbias_checks.tables.files.paths import matches
 from selbias_checks.tables.filters import IsNull
 from selbias_checks.tables.sources import as_table, read_table
@@ -190,3 +190,8 @@ def test_a_signed_url_is_read_and_its_signature_is_kept_out(bucket):
         with pytest.raises(SourceError) as error:
             as_table(url)
         assert "Signature" not in "".join(traceback.format_exception(error.value))
+
+
+def test_small_batches_are_gathered_into_parts_of_a_bounded_size(monkeypatch):
+    monkeypatch.setattr(arrow, "_GROUP_BYTES", 2000)
+    assert [len(part) for part in arrow.gathered([pa.record_batch({"x": range(100)})] * 7)] == [300, 300, 100]

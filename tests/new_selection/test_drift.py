@@ -363,3 +363,7 @@ def test_the_search_stops_at_its_limit_and_says_so(monkeypatch, baseline, batch)
     result = sb.detect_new_selection_bias(batch.query("age >= 25 and region != 'west'"), baseline)
     assert len(result.losses) == 1
     assert result.notes[0].startswith("The search stops at 1 region")
+
+
+def test_a_loss_on_one_earlier_night_is_not_what_a_column_usually_does():
+    assert check(*low_values(0.3, 0.3, 0.3, 0.3, 0.03, 0.3, 0)).verdict == "fail"

@@ -299,3 +299,9 @@ def test_batches_are_calendar_periods_only_if_their_times_fit_inside_them(earlie
     spans = [earlier_days] * 6 + [last_days]
     times = [DAY * (n + np.linspace(0, 0.999 * span, 500)) for n, span in enumerate(spans)]
     assert inferred("at", times).length == length
+
+
+def test_a_table_of_yesterdays_rows_and_todays_is_no_repeat(log):
+    baseline = sb.learn_baseline(log[log["at"].dt.day < 22], **DAILY)
+    result = sb.detect_new_selection_bias(log[log["at"].dt.day >= 21], baseline)
+    assert (result.verdict, "still holds the rows" in result.reason) == ("inconclusive", True)

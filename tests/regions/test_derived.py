@@ -82,3 +82,8 @@ def test_a_column_without_text(texts):
 def test_an_unknown_field_is_refused_by_its_whole_name():
     with pytest.raises(sb.InputError, match=r"no column 'met\.source'"):
         mask("met.source = 'web'", STRUCTS)
+
+
+def test_a_long_number_in_a_field_is_told_from_its_neighbour():
+    table = pd.DataFrame({"meta": [json.dumps({"id": 2**60}), json.dumps({"id": 2**60 + 1})]})
+    assert sb.parse_region(f"meta.id = {2**60 + 1}").contains(table).tolist() == [False, True]

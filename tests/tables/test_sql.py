@@ -1,11 +1,14 @@
+import datetime
 import re
 
+import duckdb
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 from sql_tables import SqlContract, statements, write
 from table_contract import MESSY, TOKEN, assert_reads_odd_types
 
+from selbias_checks.tables.batches import Periods
 from selbias_checks.tables.database import query_source
 from selbias_checks.tables.filters import OneOf
 from selbias_checks.tables.sql.table import SqlTable
@@ -56,3 +59,13 @@ class TestSQLite(SqlContract):
     def test_many_filters_are_all_counted(self, load):
         filters = [OneOf("n", (n,)) for n in range(-450, 0)]
         assert load(MESSY).count(filters) == [0] * 449 + [1]
+
+
+@pytest.mark.parametrize("day", [datetime.datetime(1, 1, 1), datetime.datetime(9999, 12, 30)], ids=str)
+def test_a_batch_at_either_end_of_the_calendar_is_counted(day, tmp_path):
+    with duckdb.connect(tmp_path / "days.db") as connection:
+        connection.execute("CREATE TABLE t AS SELECT ?::TIMESTAMP AS seen", [day])
+    engine = sa.create_engine(f"duckdb:///{tmp_path}/days.db")
+    batching = Periods("seen", (day, day + datetime.timedelta(days=1)))
+    assert SqlTable(sa.table("t"), engine.connect).count_by_batch(batching, [], [], 10).rows.tolist() == [1]
+    engine.dispose()

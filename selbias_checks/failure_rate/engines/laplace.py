@@ -22,6 +22,7 @@ _NEGLIGIBLE = 10  # In log evidence: under a twenty-thousandth of the peak.
 _PLAUSIBLE = np.array([0.02, 0.5, 0.98])  # The quantiles of one fit at which the next one starts.
 _MAX_REFINEMENTS = 14
 """A posterior with one peak needs fewer than half as many; a grid that needs more counts as not converged."""
+_NEAR = 1.5  # In quarters of the 95% interval, each about a standard deviation. The spline is good over so far.
 
 
 class Grid:
@@ -66,9 +67,9 @@ class Grid:
                 self.add(max(places[0] - np.ptp(places) / 2, -_LIMIT))
             elif places[-1] < min(high + reach / 2, _LIMIT - 1e-6):
                 self.add(min(places[-1] + np.ptp(places) / 2, _LIMIT))
-            elif gaps[1] > 1.5 * reach:
+            elif gaps[1] > _NEAR * reach:
                 self.add(centre)
-            elif gaps.max() > 1.5 * reach:
+            elif gaps.max() > _NEAR * reach:
                 self.add(wanted[gaps.argmax()])
             else:
                 self._settled = True

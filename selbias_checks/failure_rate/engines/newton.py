@@ -22,6 +22,9 @@ _TOLERANCE = 0.02
 
 It grows to 0.3 by the last step: only a direction in which the posterior is nearly flat takes so long."""
 _SPREADS = np.geomspace(0.003, 5, 80)  # From as good as equal to as good as all or nothing.
+_SPREAD_ROUNDS, _SAME_SPREAD = 5, 0.12
+"""The spread is refitted until its logarithm moves by less than this, which is about one step of `_SPREADS`."""
+_STEP_LENGTHS = 0.4 ** np.arange(12)  # Down to a twenty-thousandth of Newton's step.
 
 
 @dataclass(frozen=True)
@@ -118,9 +121,9 @@ class Posterior:
             mode = self.mode(rho, 0.5, self._centre, np.zeros(self._makers))
         else:
             mode = self.mode(rho, near.spread, near.coefficients, near.offsets)
-        for _ in range(5):
+        for _ in range(_SPREAD_ROUNDS):
             spread = _likeliest_spread(mode)
-            if abs(np.log(spread / mode.spread)) < 0.12:
+            if abs(np.log(spread / mode.spread)) < _SAME_SPREAD:
                 break
             mode = self.mode(rho, spread, mode.coefficients, mode.offsets)
         return mode
@@ -151,7 +154,7 @@ class Posterior:
                 )
             # A long step in the shape can land on a far worse mode.
             reach = np.abs(step[: self.model.shape_size] / self.model.shape_sd).max(initial=1)
-            for length in 0.4 ** np.arange(12) / reach:
+            for length in _STEP_LENGTHS / reach:
                 trial = coefficients + length * step, offsets + length * offset_step
                 there = self.expand(rho, spread, *trial)
                 if there.value > here.value + length * gain / 2 - slack:

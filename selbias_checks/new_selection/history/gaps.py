@@ -41,6 +41,7 @@ _END_FREEDOM = 8
 """Of the t distribution of the time at which a batch ends. Some days close early, so its tails are heavy."""
 
 _PLOTTED_BINS = 48
+"""A day in half hours."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ _SURPLUS = 2.0
 """A value has gained rows if it has this many times the most that it ever had."""
 
 _MAX_SHOWN = 5
+"""Values in one note."""
 
 
 @dataclass(frozen=True, eq=False)

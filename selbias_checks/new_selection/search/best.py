@@ -70,9 +70,8 @@ class Search:
 
     def value(self, proposal: Proposal) -> float:
         terms = sum(_terms(part) for part in proposal.parts)
-        return self.contrast.evidence_of(proposal.mask) / proposal.repeats * TERM_DISCOUNT ** (terms - 1) - self.cost(
-            proposal
-        )
+        evidence = self.contrast.evidence_of(proposal.mask) / proposal.repeats
+        return evidence * TERM_DISCOUNT ** (terms - 1) - self.cost(proposal)
 
     def singles(self) -> list[Proposal]:
         """The best few conditions on one column, best first."""

@@ -39,6 +39,8 @@ _STARTS = 4
 _STEPS = (0.4, 0.3, 0.22, 0.16, 0.11, 0.08, 0.05, 0.03)
 _TRIALS = 24
 """Each of the best first guesses is moved by shrinking random steps, the best of so many trials each time."""
+_FEWEST_ROWS = 300  # Of each pool of earlier batches, so that a tail of 2% has several.
+_GUESSES_AT_ONCE = 64  # Their sums then fit a processor's cache.
 
 
 def sum_feature(coefficients: Mapping[Value, float], columns: Mapping[Value, Feature]) -> Feature:
@@ -66,7 +68,7 @@ class _Tails:
     def __init__(self, contrast: Contrast, rng: np.random.Generator) -> None:
         groups = len(contrast.sizes)
         members = [contrast.rows[contrast.group == n] for n in range(groups)]
-        quotas = [max(_ROWS // (groups - 1), 300)] * (groups - 1) + [_ROWS]
+        quotas = [max(_ROWS // (groups - 1), _FEWEST_ROWS)] * (groups - 1) + [_ROWS]
         chosen = [rng.permutation(rows)[:quota] for rows, quota in zip(members, quotas, strict=True)]
         self.rows, self._bounds = np.concatenate(chosen), np.cumsum([0, *map(len, chosen)])
         kept = np.array([len(few) / len(all_) if len(all_) else 1 for few, all_ in zip(chosen, members, strict=True)])
@@ -125,7 +127,8 @@ def _best_sums(measured: Sequence[Feature], tails: _Tails, rng: np.random.Genera
         return np.asarray(tails.evidence(sums, fine) * discount)
 
     guesses = np.array(list(_first_guesses(len(measured))))
-    scores = np.concatenate([evidence(block, False) for block in np.array_split(guesses, len(guesses) // 64 + 1)])
+    blocks = np.array_split(guesses, len(guesses) // _GUESSES_AT_ONCE + 1)
+    scores = np.concatenate([evidence(block, False) for block in blocks])
     starts: dict[bytes, Floats] = {}
     for guess in guesses[np.argsort(-scores, kind="stable")]:
         if len(starts) < _STARTS:

@@ -39,15 +39,9 @@ def best_pairs(features: Sequence[Feature], contrast: Contrast, count: int) -> l
         evidence = contrast.evidence(a.members @ cells.reshape(shape) @ b.members.T)
         i, j = np.unravel_index(np.argmax(evidence), evidence.shape)
         if evidence[i, j] > 0:
-            scored.append(
-                (
-                    evidence[i, j] / max(a.conditions[i].feature.repeats, b.conditions[j].feature.repeats)
-                    - a.conditions[i].cost
-                    - b.conditions[j].cost,
-                    a.conditions[i],
-                    b.conditions[j],
-                )
-            )
+            one, other = a.conditions[i], b.conditions[j]
+            repeats = max(one.feature.repeats, other.feature.repeats)
+            scored.append((evidence[i, j] / repeats - one.cost - other.cost, one, other))
     return [(a, b) for _, a, b in sorted(scored, key=lambda entry: -entry[0])[:count]]
 
 

@@ -35,6 +35,8 @@ _MOMENTS = 4
 """Neyman's smooth test of uniformity usually takes four."""
 _FLAT, _FLAT_BY_CHANCE = 0.003, 10
 """An even column's unevenness is about `_MOMENTS` over the rows. This allows a slope of a tenth either way."""
+_CHANCE_ROWS, _CHANCE_SHARE = 5, 0.002
+"""A pile must exceed its neighbours by so many rows and this share of all, or sparse tails would be full of piles."""
 
 
 def column_edges(column: Sample) -> Iterator[Edge]:
@@ -151,7 +153,7 @@ def pile_up(values: Floats, end: float, times: float = _PILE) -> float:
     # One heap far away may be a default value. Several are a habit of rounding.
     heaps = np.sort(np.append([0, 0], counts[1:-1][heaped]))
     adjacent, heap = counts[1 : 1 + _NEXT].mean(), counts[1:-1][near & heaped].max(initial=heaps[-2])
-    chance = 5 + len(values) / 500
+    chance = _CHANCE_ROWS + _CHANCE_SHARE * len(values)
     if counts[0] < max(times * adjacent, LEAST_PILE * adjacent + chance, 2 * heap + chance):
         return 0.0
     usual = max(adjacent, heap)

@@ -44,6 +44,8 @@ _LENT = 0.3
 """The share of its sharpness that an edge may count as vacancy."""
 _CLUMPING_ROWS = 60
 """Clumping is a median, which this many of the rows along an edge give."""
+_ON_THE_GRID = 0.6
+"""Of the rows within a cell of an edge. With more of them right on it, the edge is a line of the grid."""
 
 
 def search_rows(sample: Sample) -> int:
@@ -112,7 +114,7 @@ class Planes:
             # On a grid the rows come in clumps, so they are also tried spread over their cells.
             sharp = max(sharp, sharpness(np.sort(distance + sample.jitter @ weights / spread), _LEAST_BLURS * blur))
             cell = np.max(np.median(sample.cells[near], axis=0) * np.abs(weights))
-            if np.mean(np.abs(margin) < 0.1 * cell) > 0.6 * np.mean(np.abs(margin) < 0.9 * cell):
+            if np.mean(np.abs(margin) < 0.1 * cell) > _ON_THE_GRID * np.mean(np.abs(margin) < 0.9 * cell):
                 # The edge runs along a line of the grid. The rows' order is random, so it can spread them evenly.
                 distance = distance + (margin >= 0) * np.linspace(0, cell, n) / spread
         expected, strays = n * float(np.mean(self.synthetic @ weights < -offset)), int(np.count_nonzero(margin < 0))
