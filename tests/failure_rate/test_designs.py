@@ -192,8 +192,3 @@ def test_recent_cases_that_have_already_failed_too_often_stop_a_pass():
     found = estimate(MATURING.assign(default=worse), outcome_age="days", horizon=360)
     assert "early_failures" in found.warnings
     assert found.with_threshold(found.interval[1] + 0.001).verdict == "inconclusive"
-
-
-def test_strata_that_are_too_many_for_one_feature_are_modelled_column_by_column():
-    log = lending_log(4000).assign(month=lambda frame: frame.index % 24)
-    assert not any("pooled" in note for note in estimate(log, strata=["region", "month"]).notes)

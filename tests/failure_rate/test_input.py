@@ -245,4 +245,4 @@ def test_contraction_needs_a_decision_maker_with_enough_cases():
     newcomer = LOG[LOG.approved][:5].assign(officer=99)
     before = estimate_scored(LOG).contraction
     assert estimate_scored(pd.concat([LOG, newcomer])).contraction == pytest.approx(before, rel=0.01)
-    assert estimate_scored(LOG.assign(officer=LOG.index // 10)).contraction is None
+    assert estimate_scored(LOG.assign(officer=LOG.index // 10), 0.1).contraction is None

@@ -207,11 +207,10 @@ def test_a_list_of_words_has_a_limit(monkeypatch):
 
 def test_no_rule_shows_a_secret_or_a_label_of_one_or_two_rows():
     secret, gone = "f00d" * 10, np.arange(len(TEXTS)) % 10 == 0
-    assert secret not in str(rules(losing(gone, TEXTS.assign(text=TEXTS.text + np.where(gone, f" {secret}", "")))))
+    tokens = np.where(gone, secret, [f"{n:040x}".replace("0", "f", 1) for n in TEXTS.index])
+    assert secret not in str(rules(losing(gone, TEXTS.assign(text=TEXTS.text + " " + tokens))))
     named = TEXTS.assign(source=TEXTS.source.mask(TEXTS.index < 2, "rare"))
-    assert rules(losing(named.source.isin(["code", "rare"]) | (TEXTS.index < 2), named)) == [
-        "source not in ('books', 'web')"
-    ]
+    assert rules(losing(named.source.isin(["code", "rare"]), named)) == ["source not in ('books', 'web')"]
 
 
 @pytest.mark.parametrize(("towns", "verdict"), [(200, "fail"), (300, "pass")])

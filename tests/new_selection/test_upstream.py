@@ -160,7 +160,7 @@ def test_a_stored_baseline_shows_a_filter_on_the_length_of_texts(tmp_path):
 
 
 def test_a_new_value_in_a_few_rows_leaves_its_column_examined():
-    table = SMALL[SMALL.age >= 30]
-    table = table.assign(age=table.age.mask(np.arange(len(table)) < 42, 150))
-    result = sb.detect_new_selection_bias(table, upstream=SMALL.loc[SMALL.index.repeat(4)])
-    assert (result.verdict, "age" in result.columns) == ("fail", True)
+    raw = pd.DataFrame({"age": np.random.default_rng(0).integers(18, 60, 20_000)})
+    table = raw[raw.age >= 30]
+    result = sb.detect_new_selection_bias(table.assign(age=table.age.mask(table.index < 300, 150)), upstream=raw)
+    assert (result.verdict, result.columns) == ("fail", ("age",))

@@ -135,3 +135,8 @@ def test_a_column_that_supports_no_model_is_no_silent_pass(rng):
     table = pd.DataFrame({"x": rng.normal(size=500), "mostly_zero": rng.normal(-1, 1, 500).clip(0)})
     assert sb.detect_selection_bias(table, list(table), method="exp", alpha=1e-4).verdict == "inconclusive"
     assert list(sb.detect_selection_bias(table, method="exp").skipped_columns) == ["mostly_zero"]
+
+
+def test_a_column_of_four_values_cannot_support_a_bell(rng):
+    table = pd.DataFrame({"grade": rng.choice([1.5, 2.5, 3.5, 4.5], 2000, p=[0.4, 0.3, 0.2, 0.1])})
+    assert sb.detect_selection_bias(table, ["grade"], method="exp").verdict == "inconclusive"
