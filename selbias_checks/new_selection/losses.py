@@ -24,6 +24,9 @@ _MAX_EXCUSES = 50
 _MOST_ROWS = 0.5
 """Drift that covers more rows than this is taken out of play by its column, since too few rows would be left."""
 
+_NEARLY_ALL = 0.98
+"""A region that still holds this share of the rows has only made room for a few new values, such as a placeholder."""
+
 TESTS = 2
 """The search for regions shares `alpha` with the counts, or else with the test for gradual selection."""
 
@@ -139,12 +142,17 @@ class RegionSearch:
         search = self.search
         self._excuses += 1
         sentence = f"Rows with {rounded(proposal, search).region()} are all but gone, but {explanation.excuse}"
+        shares = search.contrast.shares(search.contrast.count(proposal.mask))
         if elsewhere := explanation.elsewhere:
-            surplus = rounded(elsewhere, replace(search, contrast=search.contrast.reversed(1.0)))
-            self.changes.append(Change("moved", proposal.columns, f"{sentence} {surplus.region()}."))
+            surplus = rounded(elsewhere, replace(search, contrast=search.contrast.reversed(1.0))).region()
+            if shares.min() > _NEARLY_ALL:
+                self.changes.append(Change("moved", proposal.columns, f"Some rows now have {surplus}."))
+                self.remove(elsewhere.mask)
+                return
+            self.changes.append(Change("moved", proposal.columns, f"{sentence} {surplus}."))
         else:
             self.notes[f"{sentence}."] = proposal.mask
-        if search.contrast.shares(search.contrast.count(proposal.mask))[:-1].mean() > _MOST_ROWS:
+        if shares[:-1].mean() > _MOST_ROWS:
             self._set_aside(proposal)
             return
         self.remove(proposal.mask if explanation.recoded is None else proposal.mask | explanation.recoded)

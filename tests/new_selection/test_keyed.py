@@ -206,8 +206,9 @@ def test_a_list_of_words_has_a_limit(monkeypatch):
 
 
 def test_no_rule_shows_a_secret_or_a_label_of_one_or_two_rows():
-    secret, gone = "f00d" * 10, np.arange(len(TEXTS)) % 10 == 0
-    tokens = np.where(gone, secret, [f"{n:040x}".replace("0", "f", 1) for n in TEXTS.index])
+    secret, gone = "fade" * 10, np.arange(len(TEXTS)) % 10 == 0
+    letters = np.random.default_rng(0).choice(list("abcdef"), (len(TEXTS), len(secret)))
+    tokens = np.where(gone, secret, [*map("".join, letters)])
     assert secret not in str(rules(losing(gone, TEXTS.assign(text=TEXTS.text + " " + tokens))))
     named = TEXTS.assign(source=TEXTS.source.mask(TEXTS.index < 2, "rare"))
     assert rules(losing(named.source.isin(["code", "rare"]), named)) == ["source not in ('books', 'web')"]

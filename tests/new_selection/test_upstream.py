@@ -159,8 +159,11 @@ def test_a_stored_baseline_shows_a_filter_on_the_length_of_texts(tmp_path):
     assert sb.detect_new_selection_bias(kept, path, exclude=["text"]).verdict == "pass"
 
 
-def test_a_new_value_in_a_few_rows_leaves_its_column_examined():
-    raw = pd.DataFrame({"age": np.random.default_rng(0).integers(18, 60, 20_000)})
-    table = raw[raw.age >= 30]
-    result = sb.detect_new_selection_bias(table.assign(age=table.age.mask(table.index < 300, 150)), upstream=raw)
-    assert (result.verdict, result.columns) == ("fail", ("age",))
+@pytest.mark.parametrize(("kept", "verdict"), [(1, "pass"), (0.6, "fail"), (0, "fail")])
+def test_a_new_value_in_a_few_rows_leaves_its_column_examined(kept, verdict):
+    rng = np.random.default_rng(0)
+    raw = pd.DataFrame({"age": rng.integers(18, 60, 10_000)})
+    table = raw[(raw.age >= 30) | (rng.random(len(raw)) < kept)]
+    result = sb.detect_new_selection_bias(table.assign(age=table.age.mask(table.index < 130, 150)), upstream=raw)
+    assert (result.verdict, result.columns) == (verdict, ("age",))
+    assert [change.explanation for change in result.changes] == ["Some rows now have age > 100."]
