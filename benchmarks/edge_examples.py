@@ -19,7 +19,7 @@ from selbias_checks.selection.detectors.edge.planes import Planes
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.prepare import prepare
 from selbias_checks.selection.sample import Sample
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 
 MOST_COLUMNS, NARROW = 12, 4
 LOSSES = (0.08, 0.5)

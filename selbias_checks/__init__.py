@@ -9,9 +9,9 @@ from selbias_checks.version import __version__ as __version__
 if TYPE_CHECKING:
     from selbias_checks.failure_rate.estimate import estimate_failure_rate
     from selbias_checks.failure_rate.result import FailureRateResult
+    from selbias_checks.new_selection.baseline.stored import Baseline, learn_baseline
     from selbias_checks.new_selection.detect import detect_new_selection_bias
     from selbias_checks.new_selection.history.backtest import backtest
-    from selbias_checks.new_selection.history.stored import Baseline, learn_baseline
     from selbias_checks.new_selection.result import BacktestResult, BaselineResult
     from selbias_checks.regions.base import Region
     from selbias_checks.regions.boundary import Boundary
@@ -45,7 +45,7 @@ __all__ = [
 _HOMES = {
     "BacktestResult": "new_selection.result",
     "backtest": "new_selection.history.backtest",
-    "Baseline": "new_selection.history.stored",
+    "Baseline": "new_selection.baseline.stored",
     "BaselineResult": "new_selection.result",
     "Boundary": "regions.boundary",
     "FailureRateResult": "failure_rate.result",
@@ -54,7 +54,7 @@ _HOMES = {
     "detect_new_selection_bias": "new_selection.detect",
     "detect_selection_bias": "selection.detect",
     "estimate_failure_rate": "failure_rate.estimate",
-    "learn_baseline": "new_selection.history.stored",
+    "learn_baseline": "new_selection.baseline.stored",
     "parse_region": "regions.reading",
     "suggest_known_boundaries": "selection.suggest",
 }

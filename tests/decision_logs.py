@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import selbias_checks as sb
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 
 ROLES = {
     "decision": "approved",

@@ -15,7 +15,7 @@ from table_contract import MESSY, START, CollationContract, TableContract, arrow
 from selbias_checks.errors import SourceError
 from selbias_checks.tables.batches import Periods
 from selbias_checks.tables.database import open_table
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.sql.table import SqlTable
 
 TYPES = {

@@ -13,7 +13,6 @@ from scipy import stats
 from selbias_checks.errors import InputError
 from selbias_checks.tables.base import SegmentRequest
 from selbias_checks.tables.batches import Extent, Periods, Values
-from selbias_checks.tables.column_types import PROBE_ROWS
 from selbias_checks.tables.filters import (
     AllOf,
     Compare,
@@ -28,7 +27,8 @@ from selbias_checks.tables.filters import (
     any_of,
 )
 from selbias_checks.tables.groups import MAX_GROUPS
-from selbias_checks.tables.roles import Role
+from selbias_checks.tables.types.columns import PROBE_ROWS
+from selbias_checks.tables.types.roles import Role
 
 NAN, INF = float("nan"), float("inf")
 

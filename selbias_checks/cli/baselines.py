@@ -15,7 +15,7 @@ from selbias_checks.storage import is_url, local_path, shown
 from selbias_checks.tables.files.options import Needs
 
 if TYPE_CHECKING:
-    from selbias_checks.new_selection.history.stored import Baseline
+    from selbias_checks.new_selection.baseline.stored import Baseline
     from selbias_checks.tables.base import Table
 
 _LEARNING, _ADDING = "Learning", "Adding to a baseline"
@@ -76,7 +76,7 @@ def write_baseline(files: Sequence[str], source: Source, learning: Learning, out
 
 
 def _learn(paths: list[str], source: Source, learning: Learning) -> "Baseline":
-    from selbias_checks.new_selection.history.stored import learn_baseline
+    from selbias_checks.new_selection.baseline.stored import learn_baseline
     from selbias_checks.tables.files.opening import open_files
 
     columns = None if learning.columns is None else split_names(learning.columns)
@@ -115,7 +115,7 @@ def _learn(paths: list[str], source: Source, learning: Learning) -> "Baseline":
 
 
 def _extend(path: str, batches: Sequence[Source], learning: Learning) -> "Baseline":
-    from selbias_checks.new_selection.history.stored import Baseline
+    from selbias_checks.new_selection.baseline.stored import Baseline
 
     if learning.name is not None and len(batches) > 1:
         raise InputError("--name names one batch, and several were given.")

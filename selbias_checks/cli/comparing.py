@@ -39,8 +39,8 @@ def with_one_reference(given: Given) -> Given:
 
 def compare_source(source: Source, upstream: Upstream, options: BaselineOptions) -> Result:
     with output.progress() as progress:
+        from selbias_checks.new_selection.baseline.stored import Baseline
         from selbias_checks.new_selection.detect import compare_with_options
-        from selbias_checks.new_selection.history.stored import Baseline
 
         if options.upstream is not None:
             with _open_both(source, upstream, options) as (rows, above):

@@ -25,7 +25,7 @@ def write_report(location: str, inputs: Inputs, page: str) -> None:
 
 
 def check_baseline(location: str, inputs: Inputs) -> None:
-    from selbias_checks.new_selection.history.stored import Baseline
+    from selbias_checks.new_selection.baseline.stored import Baseline
 
     _check_place("--out", location, inputs)
     if storage.read_start(location, 1):

@@ -22,7 +22,7 @@ from selbias_checks.failure_rate.value_rules import value_rules
 from selbias_checks.failure_rate.vintages import vintages
 from selbias_checks.tables.base import Table, as_floats
 from selbias_checks.tables.filters import AllOf, Filter
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.groups import group_rows, segment_name
 from selbias_checks.tables.sampling import sample_positions
 

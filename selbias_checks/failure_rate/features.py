@@ -13,8 +13,8 @@ from scipy import sparse
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.design import Design
 from selbias_checks.failure_rate.flags import factorize
-from selbias_checks.tables.column_types import ColumnType, Storage
 from selbias_checks.tables.groups import label_text
+from selbias_checks.tables.types.columns import ColumnType, Storage
 
 MAX_LEVELS = 50
 """Of one feature. Rarer levels have too few failures for an effect of their own."""

@@ -5,8 +5,8 @@ import datetime
 import pandas as pd
 
 from selbias_checks.errors import InputError
-from selbias_checks.tables.column_types import ColumnType, Storage
 from selbias_checks.tables.filters import NEVER, Compare, Filter, Moment, Sum
+from selbias_checks.tables.types.columns import ColumnType, Storage
 
 
 def mature_rows(ages: pd.Series, column: ColumnType, horizon: float | str) -> tuple[Filter, list[str]]:

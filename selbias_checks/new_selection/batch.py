@@ -12,11 +12,11 @@ from selbias_checks.new_selection.search.columns import CodedColumn, Scale, code
 from selbias_checks.regions.writing import write_value
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.batches import Batching
-from selbias_checks.tables.column_types import ColumnType, Storage
 from selbias_checks.tables.derived import derive
 from selbias_checks.tables.filters import UNITS, Count
 from selbias_checks.tables.groups import label_text
-from selbias_checks.tables.roles import Role
+from selbias_checks.tables.types.columns import ColumnType, Storage
+from selbias_checks.tables.types.roles import Role
 
 MAX_COLUMNS = 500
 """So many take about five seconds to search, and a baseline of 45 MB."""

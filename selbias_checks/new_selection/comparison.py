@@ -16,7 +16,7 @@ from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Float
 from selbias_checks.new_selection.search.features import Codes, Feature, Mask
 from selbias_checks.regions.base import Region
 from selbias_checks.tables.filters import Hour, Moment, Sum
-from selbias_checks.tables.time_units import HOUR
+from selbias_checks.tables.types.time_units import HOUR
 
 EXCLUDED = "excluded"
 

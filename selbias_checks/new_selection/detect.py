@@ -1,26 +1,24 @@
 """`detect_new_selection_bias`: a table against its own history, a stored baseline or the upstream table."""
 
+import datetime
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from selbias_checks.errors import InputError
-from selbias_checks.new_selection.batch import folded, like_earlier, read_batches
-from selbias_checks.new_selection.history.judge import Case, judge
+from selbias_checks.new_selection.against_baseline import against_baseline
+from selbias_checks.new_selection.baseline.stored import Baseline, learn_baseline
+from selbias_checks.new_selection.batch import folded
 from selbias_checks.new_selection.history.own import read_history
-from selbias_checks.new_selection.history.stored import Baseline, learn_baseline
 from selbias_checks.new_selection.options import BaselineOptions
-from selbias_checks.new_selection.result import BaselineResult, Change
+from selbias_checks.new_selection.result import BaselineResult
 from selbias_checks.new_selection.upstream.keyed import compare_by_key
-from selbias_checks.new_selection.upstream.unkeyed import compare_unkeyed
-from selbias_checks.new_selection.verdict import Reference, history_notes, recorded
-from selbias_checks.options import suggestion
+from selbias_checks.new_selection.verdict import recorded
 from selbias_checks.regions.base import Region
 from selbias_checks.results import Progress
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.sources import as_table
-from selbias_checks.wording import listed
 
 
 def detect_new_selection_bias(
@@ -31,15 +29,21 @@ def detect_new_selection_bias(
     every: str | None = None,
     lookback: int = BaselineOptions.lookback,
     batch: Any = None,
+    delay: str | datetime.timedelta | None = None,
     timezone: str | None = None,
+    stored_timezone: str | None = None,
+    holidays: str | datetime.date | Sequence[str | datetime.date] = (),
+    recheck: int = BaselineOptions.recheck,
     upstream: Any = None,
     key: str | Sequence[str] | None = None,
     volume: bool = BaselineOptions.volume,
     known_regions: Sequence[str | Region] = (),
     exclude: Sequence[str] = (),
+    max_loss: float = BaselineOptions.max_loss,
     min_lost_fraction: float | None = None,
     alpha: float = BaselineOptions.alpha,
     max_rows: int = BaselineOptions.max_rows,
+    examples: bool = BaselineOptions.examples,
     on_inconclusive: str = BaselineOptions.on_inconclusive,
     seed: int = BaselineOptions.seed,
 ) -> BaselineResult:
@@ -51,17 +55,23 @@ def detect_new_selection_bias(
         batch_by: A column that splits the table into batches, of which one is judged by those before it.
         every: "hour", "day", "week" from Monday, or "month". Without it, each value of the column is a batch.
         lookback: How many earlier batches to learn from.
-        batch: The batch to judge, such as "2025-03-04". By default, the newest.
+        batch: The batch to judge, such as "2025-03-04", or "last_complete" to go by the clock. By default, the newest.
+        delay: With `batch="last_complete"`, how long after a period's end its rows are all there, such as "6 hours".
         timezone: Where a day begins, for times with a zone. By default, in the column's own zone, or else in UTC.
+        stored_timezone: The zone of times that are stored without one, such as "UTC".
+        holidays: Days on which a batch may be small or empty: country codes such as "US" or "GB-ENG", and dates.
+        recheck: How many earlier batches must be whole too.
         upstream: The table that this one was made from, or its path.
         key: The column or columns that identify a row in both. Without it, their distributions are compared.
         volume: Whether a batch with far too few rows fails. Turn it off if you check a sample of each batch.
         known_regions: Kinds of row whose loss is intended, as rules or as the regions of an earlier result.
         exclude: Columns to leave out of this check.
+        max_loss: The most that a label or the whole batch may lose, as a share of what was expected.
         min_lost_fraction: The smallest share of the rows whose loss fails the check. By default 0.02, and any share
             for a label that is gone.
         alpha: The significance level for the whole search.
         max_rows: A larger table is searched on a uniform sample of this size. Regions are counted on all of it.
+        examples: Whether the result quotes keys, texts and other values that no rule needs.
         on_inconclusive: "fail" or "pass": what `passed` makes of an inconclusive verdict.
         seed: The same seed gives the same result.
 
@@ -112,31 +122,4 @@ def compare_with_options(
         upstream = as_table(reference)
         excluded = [name for name in options.exclude if folded(name) in map(folded, upstream.kinds)]
         reference = learn_baseline(upstream, exclude=excluded, drift=False, seed=options.seed)
-    return _against_baseline(as_table(source), reference, options, announce)
-
-
-def _against_baseline(table: Table, baseline: Baseline, options: BaselineOptions, announce: Progress) -> BaselineResult:
-    stored, own = set(map(folded, baseline.columns)), {folded(name): name for name in table.kinds}
-    for name in options.exclude:
-        if folded(name) not in {*stored, *own, *map(folded, baseline.exclude)}:
-            raise InputError(f"`exclude` names {name!r}, which is no column.{suggestion(name, baseline.columns)}")
-    if not (shared := [name for name in table.kinds if folded(name) in stored]):
-        held = listed(map(repr, baseline.columns))
-        raise InputError(f"The table shares no column with the baseline, which has {held}. Is it the right baseline?")
-    left_out = stored | set(map(folded, (*baseline.exclude, *options.exclude)))
-    new = () if baseline.named else tuple(name for name in table.kinds if folded(name) not in left_out)
-    reference = Reference(
-        drift=baseline.drift,
-        digest=baseline.digest,
-        named=baseline.named or (),
-        changes=[Change("new", new, f"Not in the baseline, and so not examined: {', '.join(new)}.")] if new else [],
-        notes=history_notes(len(baseline.batches) * baseline.drift),
-    )
-    announce("Counting and sampling the table")
-    table.types.settle(shared)
-    reading = like_earlier(table, shared, baseline.batches)
-    batches = [*baseline.batches, *read_batches(table, None, ["this"], reading, [options.max_rows], options.seed)]
-    announce("Searching for missing rows")
-    if baseline.drift:
-        return judge(Case(batches=batches, table=table), reference, options)
-    return compare_unkeyed(batches, table, reference, options)
+    return against_baseline(as_table(source), reference, options, announce)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from selbias_checks.tables.frames import FrameTable
+    from selbias_checks.tables.frames.table import FrameTable
     from selbias_checks.weights import SelectionWeights
 
 _FEW_ROWS = 10
@@ -36,6 +36,17 @@ class KeyCounts:
     dialect: str | None = None
     table_name: str | None = None
     """Of the upstream table, for the report's query."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """The upstream rows with one value of a label column, and how many of them were lost."""
+
+    column: str
+    value: Any
+    rows: int
+    lost: int
+    kept_share: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +121,7 @@ class Retention:
         return np.asarray(self.ceiling * expit(index))
 
     def weights(self, frame: Any) -> "SelectionWeights":
-        from selbias_checks.tables.frames import FrameTable
+        from selbias_checks.tables.frames.table import FrameTable
         from selbias_checks.tables.key_marks import look_up
         from selbias_checks.weights import inverse_weights
 

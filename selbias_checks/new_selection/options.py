@@ -2,7 +2,9 @@
 
 import datetime
 import os
+import re
 import zoneinfo
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -23,7 +25,16 @@ REPLAYED, MAX_REPLAYED = 30, 400
 _MATERIAL = 0.02
 """A sample of the default size shows no smaller region."""
 
-_ONLY_WITH = {"batch": "batch_by", "every": "batch_by", "timezone": "every", "key": "upstream"}
+_ONLY_WITH = {
+    "batch": "batch_by",
+    "every": "batch_by",
+    "timezone": "every",
+    "stored_timezone": "every",
+    "delay": "every",
+    "key": "upstream",
+}
+
+_DELAY = re.compile(r"(\d{1,6}(?:\.\d+)?) *(second|minute|hour|day|week)s?", re.IGNORECASE)
 
 
 def _path(value: Any) -> str:
@@ -47,6 +58,32 @@ def _timezone(value: Any) -> str:
         raise o.Expected('the name of a time zone, such as "America/New_York"') from None
 
 
+def _delay(value: Any) -> str:
+    if isinstance(value, datetime.timedelta):
+        value = f"{value / datetime.timedelta(minutes=1):f} minutes"
+    if not isinstance(value, str) or not (found := _DELAY.fullmatch(value.strip())):
+        raise o.Expected('a length of time, such as "90 minutes", "6 hours" or "2 days"')
+    return f"{float(found[1]):g} {found[2].lower()}s"
+
+
+def _holidays(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return tuple(dict.fromkeys(map(_holiday, items)))
+
+
+def _holiday(value: Any) -> str:
+    if isinstance(value, datetime.date):
+        return f"{value:%Y-%m-%d}"
+    if isinstance(value, str) and re.fullmatch(r"[A-Za-z]{2,3}(-\w+)?", value.strip()):
+        return value.strip().upper()
+    try:
+        return datetime.date.fromisoformat(value.strip()).isoformat()
+    except (AttributeError, ValueError):
+        raise o.Expected('country codes such as "US" or "GB-ENG", or dates such as "2025-03-31"') from None
+
+
 def names_or_none(value: Any) -> tuple[str, ...]:
     return () if value is None else o.column_names(value)
 
@@ -66,13 +103,25 @@ class BaselineOptions(o.Options):
     )
     lookback: int = o.option(o.whole_number(1, MAX_BATCHES), "How many earlier batches of the table to learn from.", 28)
     batch: str | None = o.option(
-        o.optional(_batch), "The batch to judge, such as 2025-03-04. By default, the newest.", None
+        o.optional(_batch),
+        "The batch to judge: a date such as 2025-03-04, or last_complete to go by the clock. By default, the newest.",
+        None,
+    )
+    delay: str | None = o.option(
+        o.optional(_delay), "With last_complete, how long after a period's end its rows are all there.", None
     )
     timezone: str | None = o.option(
         o.optional(_timezone),
         "Where a day begins, for times with a zone. By default, in the column's own zone or UTC.",
         None,
     )
+    stored_timezone: str | None = o.option(
+        o.optional(_timezone), "The zone of times that are stored without one, such as UTC.", None
+    )
+    holidays: tuple[str, ...] = o.option(
+        _holidays, "Days on which a batch may be small or empty: country codes such as US, and dates.", ()
+    )
+    recheck: int = o.option(o.whole_number(0, MAX_BATCHES), "How many earlier batches must be whole too.", 0)
     upstream: str | None = o.option(o.optional(_path), "The table that this one was made from.", None)
     key: tuple[str, ...] = o.option(names_or_none, "The columns that identify a row in both tables.", ())
     volume: bool = o.option(
@@ -84,6 +133,11 @@ class BaselineOptions(o.Options):
         known_rules, "Kinds of row whose loss is intended, such as \"origin = 'JFK'\".", ()
     )
     exclude: tuple[str, ...] = o.option(names_or_none, "Columns to leave out of this check.", ())
+    max_loss: float = o.option(
+        o.fraction(zero=True),
+        "The largest share of its expected rows that a label or the table may lose.",
+        0.5,
+    )
     min_lost_fraction: float | None = o.option(
         o.optional(o.fraction(zero=True)),
         "Smallest share of rows whose loss fails the check. By default 0.02, and any share for a label that is gone.",
@@ -92,6 +146,9 @@ class BaselineOptions(o.Options):
     alpha: float = o.option(o.fraction(), "Significance level for the whole search.", 0.01)
     max_rows: int = o.option(
         o.whole_number(100, 1_000_000), "A larger table is searched on a uniform sample of this size.", 10_000
+    )
+    examples: bool = o.option(
+        o.true_or_false, "Whether the result quotes keys, texts and other values that no rule needs.", False
     )
     on_inconclusive: str = o.on_inconclusive_option()
     seed: int = o.seed_option()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from selbias_checks.errors import InputError
-from selbias_checks.new_selection.kept import KeyCounts, Retention
+from selbias_checks.new_selection.kept import Group, KeyCounts, Retention
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.search.plotted import Profile
 from selbias_checks.options import Options
@@ -119,6 +119,8 @@ class BaselineResult(Result):
     """With `table_name`, where the table is in a database or in Spark."""
     keys: KeyCounts | None = None
     """With `key`."""
+    groups: tuple[Group, ...] = ()
+    """With `key`, what each value of the label columns kept, the hardest hit first."""
     p_value: float | None = None
     """For the whole search; None when there was none."""
     confidence: float = 0.0

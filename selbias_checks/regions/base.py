@@ -66,7 +66,7 @@ class Region:
         Args:
             frame: A table in memory. Its column names may differ from the rule's in letter case.
         """
-        from selbias_checks.tables.frames import FrameTable
+        from selbias_checks.tables.frames.table import FrameTable
 
         table = FrameTable(frame)
         return table.mask(resolved(self.filter(), table))
@@ -106,7 +106,7 @@ def _flat(value: Any) -> Any:
 
 
 def _resolved_value(value: Any, table: "Table") -> Any:
-    from selbias_checks.tables.column_types import Storage
+    from selbias_checks.tables.types.columns import Storage
 
     if isinstance(value, f.Count):
         return f.Count(_resolved_value(value.text, table), value.unit)

@@ -90,7 +90,7 @@ class Boundary(Region):
         """
         import numpy as np
 
-        from selbias_checks.tables.frames import FrameTable
+        from selbias_checks.tables.frames.table import FrameTable
 
         table = FrameTable(frame)
         resolve = table.resolve if self.dated else table.resolve_number

@@ -4,7 +4,7 @@ import datetime
 from typing import NamedTuple
 
 from selbias_checks.tables import filters as f
-from selbias_checks.tables.time_units import EPOCH
+from selbias_checks.tables.types.time_units import EPOCH
 
 _DAY = datetime.timedelta(days=1)
 _MILLISECOND = datetime.timedelta(milliseconds=1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from selbias_checks.tables.time_units import DAY, HOUR
+from selbias_checks.tables.types.time_units import DAY, HOUR
 
 _FLOAT_DIGITS = 16
 _LEAST_EXPONENT = -307

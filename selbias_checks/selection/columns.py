@@ -8,7 +8,7 @@ from selbias_checks.selection.options import SelectionOptions, check_column_coun
 from selbias_checks.selection.shape import Floats
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.filters import ALWAYS, IsFinite
-from selbias_checks.tables.roles import Role, name_words
+from selbias_checks.tables.types.roles import Role, name_words
 
 _GLANCE_ROWS = 2000
 """Enough to see every minute of an hour, and the last day of most years."""

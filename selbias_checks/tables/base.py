@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from selbias_checks.errors import InputError
 from selbias_checks.options import suggestion
 from selbias_checks.tables.batches import BatchCounts, Batching, Extent
-from selbias_checks.tables.column_types import ByColumn, ColumnKind, ColumnTypes, unusable_number
-from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.filters import AllOf, Filter, IsFinite, IsNull, Not, any_of
 from selbias_checks.tables.groups import EXACT_FLOATS, MAX_GROUPS, Key, label_text, plain_number
-from selbias_checks.tables.numerals import FLAGS, PLAIN
-from selbias_checks.tables.roles import Role
+from selbias_checks.tables.types.columns import ByColumn, ColumnKind, ColumnTypes, unusable_number
+from selbias_checks.tables.types.dates import read_dates
+from selbias_checks.tables.types.numerals import FLAGS, PLAIN
+from selbias_checks.tables.types.roles import Role
 
 _STEPS_NEEDED = 1000
 """A range that spans this many floats places a limit to three digits."""

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.column_types import Storage, as_text
-from selbias_checks.tables.frame_marks import FrameMarks, key_codes
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.marks import FrameMarks, key_codes
+from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.groups import EXACT_FLOATS
 from selbias_checks.tables.marks import KeyPart, Marks
+from selbias_checks.tables.types.columns import Storage, as_text
 
 _HAS_ONE_SPELLING = (Storage.TEXT, Storage.CATEGORY, Storage.OBJECT, Storage.INTEGER, Storage.NULL)
 """A float or a date is written differently by each engine, so it is never matched with text."""

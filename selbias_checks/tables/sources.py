@@ -10,7 +10,7 @@ from selbias_checks.errors import InputError
 from selbias_checks.storage import Location, shown
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.files.options import FileOptions, Needs
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 
 
 def as_table(source: Any, labels: Sequence[str] = (), only_labels: bool = False) -> Table:

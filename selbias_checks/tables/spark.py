@@ -18,14 +18,14 @@ from pyspark.sql import functions as f
 from selbias_checks.errors import InputError, SelbiasError, SourceError
 from selbias_checks.tables.base import Segment, SegmentRequest, T
 from selbias_checks.tables.batches import Batching
-from selbias_checks.tables.column_types import TEXT, Storage
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
-from selbias_checks.tables.remote import plain_key, split_sample
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
 from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.conditions import condition
 from selbias_checks.tables.sql.quoting import SPARK, to_sql
+from selbias_checks.tables.sql.remote import plain_key, split_sample
+from selbias_checks.tables.types.columns import TEXT, Storage
 
 SegmentSizes = Mapping[int, tuple[Key, int, int]]
 """For each segment: its key, rows seen and rows usable."""

@@ -15,7 +15,7 @@ from selbias_checks.new_selection.history.gaps import find_gaps
 from selbias_checks.new_selection.history.timeline import inferred, of_periods
 from selbias_checks.report.new_selection_words import describe, upstream_query
 from selbias_checks.tables.database import open_table
-from selbias_checks.tables.time_units import DAY
+from selbias_checks.tables.types.time_units import DAY
 
 DAILY = {"batch_by": "at", "every": "day"}
 

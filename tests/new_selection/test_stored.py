@@ -129,7 +129,7 @@ def test_a_key_is_stored_once_it_has_proved_frequent():
 
 def test_a_file_that_unpacks_to_too_much_is_refused(monkeypatch, baseline, tmp_path):
     baseline.save(path := tmp_path / "b")
-    monkeypatch.setattr("selbias_checks.new_selection.history.file.MAX_BYTES", path.stat().st_size + 1)
+    monkeypatch.setattr("selbias_checks.new_selection.baseline.file.MAX_BYTES", path.stat().st_size + 1)
     with pytest.raises(sb.InputError, match="unpacks to over"):
         sb.Baseline.load(path)
     with pytest.raises(sb.InputError, match="would be over"):

@@ -15,7 +15,7 @@ from table_contract import MESSY, TOKEN, TableContract, assert_reads_odd_types, 
 
 import selbias_checks as sb
 from selbias_checks.tables.filters import AllOf, Compare, IsFinite, IsNull, OneOf, Sum
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.sources import as_table
 
 FROM_ARROW = {
@@ -92,7 +92,7 @@ def test_the_extent_names_a_columns_own_zone():
 
 
 def test_a_large_batch_is_sampled_without_ranking_it(monkeypatch):
-    monkeypatch.setattr("selbias_checks.tables.frames.MOST_ROWS_RANKED", 5)
+    monkeypatch.setattr("selbias_checks.tables.frames.table.MOST_ROWS_RANKED", 5)
     rows = pd.DataFrame({"x": range(100)})
     first, second = (FrameTable(t).sample_by_batch(None, ["x"], [9], [100], 0)[0].x for t in (rows, rows[::-1]))
     assert first.tolist() == (99 - second).tolist()

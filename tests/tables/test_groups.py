@@ -5,7 +5,7 @@ from decimal import Decimal
 import pandas as pd
 
 from selbias_checks.tables.filters import OneOf
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.groups import segment_name
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 
 RNG = np.random.default_rng(0)
 ROWS = 2000

@@ -1,5 +1,6 @@
 """The history gate, replayed over a table's past batches."""
 
+import datetime
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,14 +24,20 @@ def backtest(
     every: str | None = None,
     lookback: int = BaselineOptions.lookback,
     batch: Any = None,
+    delay: str | datetime.timedelta | None = None,
     timezone: str | None = None,
+    stored_timezone: str | None = None,
+    holidays: str | datetime.date | Sequence[str | datetime.date] = (),
+    recheck: int = BaselineOptions.recheck,
     last: int = REPLAYED,
     volume: bool = BaselineOptions.volume,
     known_regions: Sequence[str | Region] = (),
     exclude: Sequence[str] = (),
+    max_loss: float = BaselineOptions.max_loss,
     min_lost_fraction: float | None = None,
     alpha: float = BaselineOptions.alpha,
     max_rows: int = BaselineOptions.max_rows,
+    examples: bool = BaselineOptions.examples,
     on_inconclusive: str = BaselineOptions.on_inconclusive,
     seed: int = BaselineOptions.seed,
     progress: Callable[[int, int, BaselineResult], None] | None = None,
@@ -43,14 +50,20 @@ def backtest(
         every: "hour", "day", "week" or "month". Without it, each value of the column is a batch.
         lookback: How many earlier batches each is judged by.
         batch: The newest batch to replay. By default, the table's newest.
+        delay: With `batch="last_complete"`, how long after a period's end its rows are all there, such as "6 hours".
         timezone: Where a day begins, for times with a zone.
+        stored_timezone: The zone of times that are stored without one, such as "UTC".
+        holidays: Days on which a batch may be small or empty: country codes such as "US" or "GB-ENG", and dates.
+        recheck: How many earlier batches must be whole too.
         last: How many batches to replay, at most 400.
         volume: Whether a batch with far too few rows fails.
         known_regions: Kinds of row whose loss is intended.
         exclude: Columns to leave out.
+        max_loss: The most that a label or the whole batch may lose, as a share of what was expected.
         min_lost_fraction: The smallest share of the rows whose loss fails a batch.
         alpha: The significance level for each batch.
         max_rows: The size of each judged batch's sample.
+        examples: Whether the result quotes keys, texts and other values that no rule needs.
         on_inconclusive: "fail" or "pass": whether an inconclusive batch counts as stopped.
         seed: The same seed gives the same result.
         progress: Called after each batch with the number done, the number in all, and its result.

@@ -28,7 +28,7 @@ from selbias_checks.new_selection.search.profiles import profiles
 from selbias_checks.new_selection.sizes import Found, found_by_search
 from selbias_checks.regions.base import Region
 from selbias_checks.tables.filters import Moment, interval
-from selbias_checks.tables.time_units import DAY
+from selbias_checks.tables.types.time_units import DAY
 
 _POOLS = 4
 """The search asks that each of up to so many pools of earlier batches held a region. One outage empties no pool."""

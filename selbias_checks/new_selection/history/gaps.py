@@ -16,7 +16,7 @@ from selbias_checks.new_selection.history.timeline import Timeline
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.conditions import as_time
 from selbias_checks.new_selection.search.plotted import Profile
-from selbias_checks.tables.time_units import DAY, HOUR, WEEK
+from selbias_checks.tables.types.time_units import DAY, HOUR, WEEK
 
 NEARLY_EMPTY = 0.125
 """A stretch, or a region of the search, counts only if at most this much of its share is left. Drift takes less."""

@@ -11,7 +11,7 @@ from selbias_checks.new_selection.history.forecast import Whole
 from selbias_checks.new_selection.history.movement import ranges
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.features import Mask
-from selbias_checks.tables.time_units import DAY, HOUR, WEEK
+from selbias_checks.tables.types.time_units import DAY, HOUR, WEEK
 
 _MONTH = 365.25 / 12 * DAY
 

@@ -16,7 +16,7 @@ from selbias_checks.new_selection.search.contrast import Contrast, Counts, log_c
 from selbias_checks.new_selection.search.features import Feature, Mask
 from selbias_checks.regions.base import Region
 from selbias_checks.tables import filters as f
-from selbias_checks.tables.time_units import EPOCH
+from selbias_checks.tables.types.time_units import EPOCH
 
 MAX_LISTED = 12
 """Labels in one rule. A longer list is reported as several regions."""

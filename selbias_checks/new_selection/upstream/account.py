@@ -20,7 +20,7 @@ from selbias_checks.new_selection.upstream.explain import TESTS, Marked, Rule, R
 from selbias_checks.new_selection.upstream.sample import MarkedSample
 from selbias_checks.tables.filters import Filter, any_of
 from selbias_checks.tables.marks import Marks, Matches, Patterns
-from selbias_checks.tables.roles import MAX_LABELS
+from selbias_checks.tables.types.roles import MAX_LABELS
 from selbias_checks.wording import listed
 
 _MAX_SUSPECTS = 20

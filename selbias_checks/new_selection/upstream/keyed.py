@@ -22,7 +22,7 @@ from selbias_checks.regions.reading import parse_region
 from selbias_checks.results import Progress, RowCounts, Verdict
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.frame_marks import FrameMarks
+from selbias_checks.tables.frames.marks import FrameMarks
 from selbias_checks.tables.key_marks import mark
 from selbias_checks.tables.marks import Marks, Matches
 from selbias_checks.wording import counted, rough_percent

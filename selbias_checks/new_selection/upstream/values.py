@@ -18,9 +18,9 @@ from selbias_checks.regions.writing import write_value
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.derived import derive
-from selbias_checks.tables.frames import FrameTable
-from selbias_checks.tables.roles import Role
-from selbias_checks.tables.time_units import HOUR
+from selbias_checks.tables.frames.table import FrameTable
+from selbias_checks.tables.types.roles import Role
+from selbias_checks.tables.types.time_units import HOUR
 
 MAX_FIELDS = 50
 """Of one nested column, the commonest first. A dictionary that is keyed by data has no end of them."""

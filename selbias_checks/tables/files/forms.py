@@ -6,7 +6,7 @@ from enum import IntFlag, auto
 
 from selbias_checks.tables.files import date_spellings
 from selbias_checks.tables.files.scratch import Scratch, literal, literals
-from selbias_checks.tables.numerals import MISSING, MISSING_NUMBER, PROBE_ROWS
+from selbias_checks.tables.types.numerals import MISSING, MISSING_NUMBER, PROBE_ROWS
 
 MAY_BE_LABELS = ("na", "n/a")
 """Of the words for a missing value, those that also name things: Namibia, or an answer in a survey."""

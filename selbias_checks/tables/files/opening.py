@@ -25,7 +25,7 @@ from selbias_checks.tables.files.paths import find_files
 from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, scratch
 from selbias_checks.tables.files.text import csv_rows, diagnosis, json_rows
 from selbias_checks.tables.files.values import read_values
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 
 MOST_BYTES_HELD = 64_000_000
 """Up to this size the needed columns are brought into memory, which is quicker and takes no more than DuckDB would."""

@@ -16,7 +16,7 @@ import pyarrow.parquet
 from selbias_checks.tables.files.arrow import gathered
 from selbias_checks.tables.files.csv_layout import Layout
 from selbias_checks.tables.files.forms import ABSENT, WITH_MARK, Form
-from selbias_checks.tables.numerals import MISSING_AMONG_NUMBERS
+from selbias_checks.tables.types.numerals import MISSING_AMONG_NUMBERS
 
 _MISSING = sorted({"NaN", "None", "\\N", *MISSING_AMONG_NUMBERS, *map(str.upper, MISSING_AMONG_NUMBERS)})
 """Arrow minds their letter case."""

@@ -29,7 +29,7 @@ from selbias_checks.tables.files.forms import (
 )
 from selbias_checks.tables.files.options import Use
 from selbias_checks.tables.files.scratch import Reading, Rows, literal, literals
-from selbias_checks.tables.numerals import (
+from selbias_checks.tables.types.numerals import (
     DIGITS,
     LOOKALIKES,
     MISSING,

@@ -15,7 +15,14 @@ import sqlalchemy as sa
 from selbias_checks.errors import SourceError
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.batches import BatchCounts, Batching, Counts, Extent, batch_columns, batch_count, in_order
-from selbias_checks.tables.column_types import (
+from selbias_checks.tables.filters import AllOf, Filter, IsNull
+from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
+from selbias_checks.tables.sql.batches import batch_rows, in_batches, value_counts
+from selbias_checks.tables.sql.columns import SqlColumns
+from selbias_checks.tables.sql.conditions import condition
+from selbias_checks.tables.sql.dialects import Expression, Flavour, constant
+from selbias_checks.tables.sql.remote import plain_key, plain_value, sample_column
+from selbias_checks.tables.types.columns import (
     FEWEST_PROBED,
     PROBE_ROWS,
     PROBED,
@@ -28,14 +35,7 @@ from selbias_checks.tables.column_types import (
     kept_as_text,
     storage_of,
 )
-from selbias_checks.tables.filters import AllOf, Filter, IsNull
-from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
-from selbias_checks.tables.remote import plain_key, plain_value, sample_column
-from selbias_checks.tables.roles import Role
-from selbias_checks.tables.sql.batches import batch_rows, in_batches, value_counts
-from selbias_checks.tables.sql.columns import SqlColumns
-from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.dialects import Expression, Flavour, constant
+from selbias_checks.tables.types.roles import Role
 
 _GROUPING_SETS = 30
 """In one statement. SQL Server takes 32 expressions, and each set makes every row of the answer wider."""

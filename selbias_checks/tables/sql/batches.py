@@ -10,12 +10,12 @@ import sqlalchemy as sa
 
 from selbias_checks.tables.base import comparable
 from selbias_checks.tables.batches import Batching, Periods
-from selbias_checks.tables.column_types import Storage
 from selbias_checks.tables.filters import AllOf, Moment, OneOf, interval
-from selbias_checks.tables.remote import to_micros
 from selbias_checks.tables.sql.columns import SqlColumns
 from selbias_checks.tables.sql.conditions import condition
 from selbias_checks.tables.sql.dialects import Expression, constant, divide, fill
+from selbias_checks.tables.sql.remote import to_micros
+from selbias_checks.tables.types.columns import Storage
 
 _BRANCHES = 6
 """Of each CASE in the search for a row's period. 500 periods then nest four deep, and SQL Server allows ten."""

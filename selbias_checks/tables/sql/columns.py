@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from selbias_checks.errors import InputError
 from selbias_checks.tables.base import wrong_kind
-from selbias_checks.tables.column_types import SINGLE_ERROR, ColumnKind, ColumnType, Storage
 from selbias_checks.tables.groups import nested_values
-from selbias_checks.tables.numerals import CODE_DIGITS, MISSING_AMONG_NUMBERS
 from selbias_checks.tables.sql.dialects import Expression, Flavour, constant, divide, fill, flavour_of
-from selbias_checks.tables.time_units import HOUR, MICROS_A_DAY
+from selbias_checks.tables.types.columns import SINGLE_ERROR, ColumnKind, ColumnType, Storage
+from selbias_checks.tables.types.numerals import CODE_DIGITS, MISSING_AMONG_NUMBERS
+from selbias_checks.tables.types.time_units import HOUR, MICROS_A_DAY
 
 LARGEST = constant(sys.float_info.max)
 

@@ -11,17 +11,17 @@ from sqlalchemy.sql import operators
 
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import comparable, wrong_kind
-from selbias_checks.tables.column_types import Storage
-from selbias_checks.tables.dates import as_dates
 from selbias_checks.tables.derived import field_labels, with_singles
 from selbias_checks.tables.groups import EXACT_FLOATS
-from selbias_checks.tables.remote import to_micros
 from selbias_checks.tables.sql.columns import LARGEST, SqlColumns
 from selbias_checks.tables.sql.derived import Stored, chained, count_reached_sql, derived_sql, has_words_sql, supported
 from selbias_checks.tables.sql.dialects import Expression, constant, divide, flavour_of
 from selbias_checks.tables.sql.quoting import quoted_name, text_dialect, to_sql
+from selbias_checks.tables.sql.remote import to_micros
 from selbias_checks.tables.sql.syntax import call, syntax_of
-from selbias_checks.tables.time_units import MICROS_A_DAY, MICROS_AN_HOUR
+from selbias_checks.tables.types.columns import Storage
+from selbias_checks.tables.types.dates import as_dates
+from selbias_checks.tables.types.time_units import MICROS_A_DAY, MICROS_AN_HOUR
 
 # SQL Server has no TRUE or FALSE, and SQLAlchemy does not always make up for that.
 _ALWAYS, _NEVER = constant(1) == constant(1), constant(0) == constant(1)

@@ -10,8 +10,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from selbias_checks.tables.column_types import Storage
-from selbias_checks.tables.numerals import PLAIN
+from selbias_checks.tables.types.columns import Storage
+from selbias_checks.tables.types.numerals import PLAIN
 
 Expression = sa.ColumnElement[Any]
 

@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from selbias_checks.errors import SourceError
 from selbias_checks.tables.base import Segment, SegmentRequest
 from selbias_checks.tables.batches import Batching
-from selbias_checks.tables.column_types import Storage
 from selbias_checks.tables.filters import AllOf, Filter
 from selbias_checks.tables.groups import Key, group_rows
-from selbias_checks.tables.remote import plain_key, split_sample
 from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.batches import batch_rows, in_batches
 from selbias_checks.tables.sql.columns import LARGEST
 from selbias_checks.tables.sql.conditions import condition
 from selbias_checks.tables.sql.dialects import Expression, constant, fill, flavour_of
+from selbias_checks.tables.sql.remote import plain_key, split_sample
 from selbias_checks.tables.sql.sampling import Draw, by_position, by_rank
+from selbias_checks.tables.types.columns import Storage
 
 MOST_ROWS_SORTED = 1_000_000
 """DuckDB sorts this many rows in about a second. Past it, the sample need no longer be the one a frame would give."""

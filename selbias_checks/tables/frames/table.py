@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from selbias_checks.tables.base import Segment, SegmentRequest, Table, comparable, typed
 from selbias_checks.tables.batches import BatchCounts, Batching, Extent, Periods, batch_columns, batch_count, in_order
-from selbias_checks.tables.column_types import ColumnTypes
 from selbias_checks.tables.filters import AllOf, Filter, IsNull, OneOf
-from selbias_checks.tables.frame_columns import FrameColumns
+from selbias_checks.tables.frames.columns import FrameColumns
+from selbias_checks.tables.frames.masks import Rows, mask_of
 from selbias_checks.tables.groups import MAX_GROUPS, Key, factorize, group_rows, label_codes, plain_values
-from selbias_checks.tables.masks import Rows, mask_of
 from selbias_checks.tables.sampling import Positions, SortKey, sample_in_order, sample_positions
+from selbias_checks.tables.types.columns import ColumnTypes
 
 MOST_ROWS_RANKED = 200_000
 """To rank a larger batch by its values would take longer than all the rest of a check."""

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import comparable
-from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.derived import as_numbers, as_texts, derive, field_labels, has_words, with_singles
-from selbias_checks.tables.frame_columns import FrameColumns
+from selbias_checks.tables.frames.columns import FrameColumns
 from selbias_checks.tables.groups import nested_values
+from selbias_checks.tables.types.dates import read_dates
 
 Rows = slice | NDArray[np.integer]
 """All rows, or some positions."""

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from selbias_checks.tables.base import typed
-from selbias_checks.tables.column_types import ColumnKind
-from selbias_checks.tables.dates import read_dates
 from selbias_checks.tables.groups import Key, plain_number
-from selbias_checks.tables.time_units import EPOCH
+from selbias_checks.tables.types.columns import ColumnKind
+from selbias_checks.tables.types.dates import read_dates
+from selbias_checks.tables.types.time_units import EPOCH
 
 
 def to_micros(time: datetime.date) -> int:

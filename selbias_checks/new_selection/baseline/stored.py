@@ -11,6 +11,7 @@ import numpy as np
 from selbias_checks import options as o
 from selbias_checks import storage
 from selbias_checks.errors import InputError
+from selbias_checks.new_selection.baseline import file
 from selbias_checks.new_selection.batch import (
     Batch,
     BatchColumns,
@@ -24,7 +25,6 @@ from selbias_checks.new_selection.batch import (
     sample_size,
 )
 from selbias_checks.new_selection.concealing import HASHED, concealed, without_one_offs
-from selbias_checks.new_selection.history import file
 from selbias_checks.new_selection.history.volume import changed_counts
 from selbias_checks.new_selection.options import MAX_BATCHES, BaselineOptions, names_or_none
 from selbias_checks.new_selection.search.columns import Scale
@@ -32,9 +32,9 @@ from selbias_checks.new_selection.verdict import history_notes
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.batches import Batching
 from selbias_checks.tables.calendar import cut
-from selbias_checks.tables.column_types import ColumnType, Storage
-from selbias_checks.tables.roles import Role
 from selbias_checks.tables.sources import as_table
+from selbias_checks.tables.types.columns import ColumnType, Storage
+from selbias_checks.tables.types.roles import Role
 
 Source = tuple[Table, Batching | None, Sequence[str]]
 """A table, how it splits into batches, and their names."""

@@ -14,9 +14,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables import numerals
 from selbias_checks.tables.base import as_floats, wrong_kind
-from selbias_checks.tables.column_types import (
+from selbias_checks.tables.groups import EXACT_FLOATS, plain_number
+from selbias_checks.tables.types import numerals
+from selbias_checks.tables.types.columns import (
     FEWEST_PROBED,
     NUMBERS,
     PROBE_ROWS,
@@ -33,9 +34,8 @@ from selbias_checks.tables.column_types import (
     kept_as_text,
     storage_of,
 )
-from selbias_checks.tables.dates import as_dates, read_dates
-from selbias_checks.tables.groups import EXACT_FLOATS, plain_number
-from selbias_checks.tables.time_units import HOUR, MICROS_A_DAY
+from selbias_checks.tables.types.dates import as_dates, read_dates
+from selbias_checks.tables.types.time_units import HOUR, MICROS_A_DAY
 
 _BY_DTYPE_KIND = {
     **dict.fromkeys("iu", Storage.INTEGER),

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from selbias_checks.tables.filters import Filter
-from selbias_checks.tables.frames import FrameTable
+from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.marks import Keys, Marks, Matches, Patterns, key_rows
 from selbias_checks.tables.sampling import TICKETS, ticket
 

@@ -20,10 +20,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables import numerals
-from selbias_checks.tables.dates import YEAR_FIRST
 from selbias_checks.tables.groups import label_text
-from selbias_checks.tables.roles import Role, role_of_labels, role_of_numbers, role_of_text
+from selbias_checks.tables.types import numerals
+from selbias_checks.tables.types.dates import YEAR_FIRST
+from selbias_checks.tables.types.roles import Role, role_of_labels, role_of_numbers, role_of_text
 
 ColumnKind = Literal["number", "boolean", "text", "date", "other"]
 """How a column is read. `number` includes a column of nulls that has no type, and `text` is always `str`."""

@@ -1,0 +1,1 @@
+"""The stored baseline: what it holds, and its file."""

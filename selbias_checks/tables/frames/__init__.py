@@ -1,0 +1,1 @@
+"""Tables held in memory: pandas, Polars and Arrow."""
