@@ -1,4 +1,4 @@
-// Included in the data block of every program. selbias_checks/failure_rate/engines/mcmc.py fills it.
+// Included in the data block of every program. selbias_checks/failure_rate/fit/engines/mcmc.py fills it.
 int<lower=1> N;                         // cases
 int<lower=1, upper=N> L;                // of which the first L have an outcome
 int<lower=1> K;                         // columns of the design; the last is all ones

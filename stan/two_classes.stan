@@ -1,5 +1,5 @@
 // A hidden factor that may be skewed or rare: two unseen classes of cases, each a bivariate probit with selection.
-// selbias_checks/failure_rate/models/two_classes.py says what the four parameters of the shape mean.
+// selbias_checks/failure_rate/fit/models/two_classes.py says what the four parameters of the shape mean.
 data {
   #include data.stan
   real<lower=0, upper=1> stray_share;   // cases whose outcome ignores the hidden factor

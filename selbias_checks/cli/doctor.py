@@ -5,7 +5,7 @@ from importlib import metadata
 
 from selbias_checks import __version__
 from selbias_checks.cli.output import write
-from selbias_checks.failure_rate.engines.runtimes import stan_runtimes
+from selbias_checks.failure_rate.fit.engines.runtimes import stan_runtimes
 
 _EXTRAS = {
     "gx": "great_expectations",

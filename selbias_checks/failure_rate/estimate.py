@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from selbias_checks.failure_rate.assignment import Assignment
-from selbias_checks.failure_rate.counts import count_log, count_table
-from selbias_checks.failure_rate.decision_log import DecisionLog, read_log, read_rows, resolve_columns
-from selbias_checks.failure_rate.diagnostics import with_diagnostics
 from selbias_checks.failure_rate.fields import FitReport, Record
-from selbias_checks.failure_rate.fitting import Fit, fit_model
-from selbias_checks.failure_rate.imputation import Imputer
-from selbias_checks.failure_rate.model_imputation import ModelImputer
-from selbias_checks.failure_rate.optimism import optimism
+from selbias_checks.failure_rate.fit.fitting import Fit, fit_model
+from selbias_checks.failure_rate.fit.unseen import unseen_cases
+from selbias_checks.failure_rate.impute.imputation import Imputer
+from selbias_checks.failure_rate.impute.model_imputation import ModelImputer
+from selbias_checks.failure_rate.impute.optimism import optimism
+from selbias_checks.failure_rate.impute.weighted_imputation import WeightedImputer
+from selbias_checks.failure_rate.log.assignment import Assignment
+from selbias_checks.failure_rate.log.counts import count_log, count_table
+from selbias_checks.failure_rate.log.decision_log import DecisionLog, read_log, read_rows, resolve_columns
+from selbias_checks.failure_rate.log.policies import Policies, policies_for
 from selbias_checks.failure_rate.options import FailureRateOptions, Label
-from selbias_checks.failure_rate.policies import Policies, policies_for
+from selbias_checks.failure_rate.rates.diagnostics import with_diagnostics
+from selbias_checks.failure_rate.rates.summary import with_hidden_selection, with_rates
 from selbias_checks.failure_rate.result import FailureRateResult
-from selbias_checks.failure_rate.summary import with_hidden_selection, with_rates
-from selbias_checks.failure_rate.unseen import unseen_cases
-from selbias_checks.failure_rate.verdict import decide
-from selbias_checks.failure_rate.weighted_imputation import WeightedImputer
+from selbias_checks.failure_rate.verdict.decide import decide
 from selbias_checks.results import Progress, RowCounts
 from selbias_checks.tables.filters import AllOf
 from selbias_checks.tables.sources import as_table

@@ -6,13 +6,33 @@ A rate is failures under the policy / all cases, unless it says otherwise. With 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from selbias_checks.failure_rate.doubts import Doubt
 from selbias_checks.results import Result, Verdict
 
 Range = tuple[float, float]
 
 Basis = Literal["data", "known_probabilities", "random_assignment", "model"]
 """What a verdict rests on, from the fewest assumptions to the most."""
+
+Doubt = Literal[
+    "score_backwards",
+    "open_cases",
+    "separation",
+    "no_failures",
+    "probabilities_contradicted",
+    "pending_outcomes",
+    "early_failures",
+    "backward_selection",
+    "rankings_differ",
+    "model_conflict",
+    "spans_limit",
+    "weak_identification",
+    "unseen_cases",
+    "hidden_selection",
+    "policy_beyond_features",
+    "require",
+    "no_rate",
+    "segments_not_stored",
+]
 
 
 @dataclass(frozen=True, kw_only=True)

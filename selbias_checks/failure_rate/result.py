@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.fields import FailureRateFields
 from selbias_checks.failure_rate.options import FailureRateOptions
-from selbias_checks.failure_rate.verdict import decide, has_limit
+from selbias_checks.failure_rate.verdict.decide import decide, has_limit
 from selbias_checks.options import Options
 
 MAX_STORED_GROUPS = 100

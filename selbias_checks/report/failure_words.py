@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from selbias_checks.failure_rate.doubts import NO_PASS, WARNINGS
 from selbias_checks.failure_rate.options import as_tuple, stressed_selection
 from selbias_checks.failure_rate.result import FailureRateResult
-from selbias_checks.failure_rate.verdict import compare, has_limit, remedy
+from selbias_checks.failure_rate.verdict.decide import compare, has_limit, remedy
+from selbias_checks.failure_rate.verdict.doubts import NO_PASS, WARNINGS
 from selbias_checks.report import failure_tables
 from selbias_checks.report.outline import (
     Fact,

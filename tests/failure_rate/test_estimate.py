@@ -11,11 +11,11 @@ import pytest
 from decision_logs import ROLES, estimate, estimate_scored, lending_log, true_rate
 
 import selbias_checks as sb
-from selbias_checks.failure_rate import bounds
-from selbias_checks.failure_rate.cases import Cases
-from selbias_checks.failure_rate.engines import laplace
+from selbias_checks.failure_rate.fit.engines import laplace
+from selbias_checks.failure_rate.log.cases import Cases
+from selbias_checks.failure_rate.log.policies import policies_for
 from selbias_checks.failure_rate.options import FailureRateOptions
-from selbias_checks.failure_rate.policies import policies_for
+from selbias_checks.failure_rate.rates import bounds
 
 LOG = lending_log(8000)
 

@@ -10,9 +10,9 @@ from decision_logs import covers, estimate, estimate_scored, lending_log, rule_l
 from sklearn.neighbors import KNeighborsRegressor
 
 import selbias_checks as sb
-from selbias_checks.failure_rate import doubts
-from selbias_checks.failure_rate.models.base import Draws
-from selbias_checks.failure_rate.models.logit import Logit
+from selbias_checks.failure_rate.fit.models.base import Draws
+from selbias_checks.failure_rate.fit.models.logit import Logit
+from selbias_checks.failure_rate.verdict import doubts
 from selbias_checks.report.words import describe
 
 LOG = lending_log(8000)

@@ -7,11 +7,12 @@ from decision_logs import covers, estimate, lending_log, shaped_log, true_rate
 from scipy import sparse
 
 import selbias_checks as sb
-from selbias_checks.failure_rate import curves, decision_log, features, fitting
-from selbias_checks.failure_rate.cases import Cases
-from selbias_checks.failure_rate.engines import laplace
-from selbias_checks.failure_rate.models.base import MISFIT_SD, Draws
-from selbias_checks.failure_rate.models.two_classes import TwoClasses
+from selbias_checks.failure_rate.fit import curves, fitting
+from selbias_checks.failure_rate.fit.engines import laplace
+from selbias_checks.failure_rate.fit.models.base import MISFIT_SD, Draws
+from selbias_checks.failure_rate.fit.models.two_classes import TwoClasses
+from selbias_checks.failure_rate.log import decision_log, features
+from selbias_checks.failure_rate.log.cases import Cases
 
 SHAPE, RHO = np.array([-1.5, 0.8, 0.4, 0.3]), 0.45
 

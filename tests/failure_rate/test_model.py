@@ -6,12 +6,12 @@ from decision_logs import estimate, lending_log
 from scipy import integrate, optimize, stats
 from scipy.special import expit, ndtr
 
-from selbias_checks.failure_rate.cases import Cases
-from selbias_checks.failure_rate.engines import laplace
-from selbias_checks.failure_rate.engines.newton import Posterior
-from selbias_checks.failure_rate.models import base, bivariate_normal
-from selbias_checks.failure_rate.models.logit import Logit
-from selbias_checks.failure_rate.models.probit import Probit
+from selbias_checks.failure_rate.fit.engines import laplace
+from selbias_checks.failure_rate.fit.engines.newton import Posterior
+from selbias_checks.failure_rate.fit.models import base, bivariate_normal
+from selbias_checks.failure_rate.fit.models.logit import Logit
+from selbias_checks.failure_rate.fit.models.probit import Probit
+from selbias_checks.failure_rate.log.cases import Cases
 
 
 def small_cases(rows=300, makers=4, seed=0):

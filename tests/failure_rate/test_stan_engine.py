@@ -8,7 +8,7 @@ import pytest
 from decision_logs import estimate, lending_log
 
 import selbias_checks as sb
-from selbias_checks.failure_rate.engines import laplace, mcmc, runtimes
+from selbias_checks.failure_rate.fit.engines import laplace, mcmc, runtimes
 from selbias_checks.failure_rate.options import AUTO_STAN_ROWS
 
 LOG = lending_log(400, officers=4)

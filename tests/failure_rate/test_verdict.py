@@ -8,7 +8,7 @@ from decision_logs import estimate, lending_log
 from sklearn.linear_model import LogisticRegression
 
 import selbias_checks as sb
-from selbias_checks.failure_rate.engines import newton
+from selbias_checks.failure_rate.fit.engines import newton
 
 LOG = lending_log(8000)
 

@@ -16,8 +16,8 @@ import stanli
 from components import missing
 from decision_logs import estimate, lending_log, shaped_log
 
-from selbias_checks.failure_rate.engines import runtimes
-from selbias_checks.failure_rate.models import base
+from selbias_checks.failure_rate.fit.engines import runtimes
+from selbias_checks.failure_rate.fit.models import base
 
 LOG = lending_log(300, officers=3, leniency=1.3)
 
