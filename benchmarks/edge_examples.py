@@ -10,15 +10,15 @@ import pandas as pd
 from benchmarks.corpus import measured
 from benchmarks.cuts import random_score
 from benchmarks.simulated import SHAPES, draw
-from selbias_checks.selection.columns import choose_columns
+from selbias_checks.selection.data.columns import choose_columns
+from selbias_checks.selection.data.prepare import prepare
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge import find_edges
 from selbias_checks.selection.detectors.edge.column_ends import column_edges
 from selbias_checks.selection.detectors.edge.copula import SYNTHETIC_ROWS, draw_synthetic
 from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.planes import Planes
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.selection.prepare import prepare
-from selbias_checks.selection.sample import Sample
 from selbias_checks.tables.frames.table import FrameTable
 
 MOST_COLUMNS, NARROW = 12, 4

@@ -14,7 +14,7 @@ import pandas as pd
 import selbias_checks as sb
 from benchmarks.markdown import table
 from benchmarks.simulated import draw
-from selbias_checks.selection.detectors import DETECTORS
+from selbias_checks.selection.options import DETECTORS
 
 
 def seconds(job: Callable[[], object]) -> float:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from selbias_checks.regions.reading import parse_region
     from selbias_checks.selection.detect import detect_selection_bias
     from selbias_checks.selection.result import SelectionResult
-    from selbias_checks.selection.suggest import suggest_known_boundaries
+    from selbias_checks.selection.suggest.rules import suggest_known_boundaries
 
 __all__ = [
     "BacktestResult",
@@ -56,7 +56,7 @@ _HOMES = {
     "estimate_failure_rate": "failure_rate.estimate",
     "learn_baseline": "new_selection.baseline.stored",
     "parse_region": "regions.reading",
-    "suggest_known_boundaries": "selection.suggest",
+    "suggest_known_boundaries": "selection.suggest.rules",
 }
 
 

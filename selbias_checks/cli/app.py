@@ -147,7 +147,7 @@ def suggest(
     if batch_by is not None and needs.others is not None:
         needs = replace(needs, others=[*needs.others, batch_by])
     with output.progress() as progress, ExitStack() as stack:
-        from selbias_checks.selection.suggest import explained_suggestions
+        from selbias_checks.selection.suggest.rules import explained_suggestions
 
         tables = []
         for batch in batches:

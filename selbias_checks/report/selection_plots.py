@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from selbias_checks.regions.linear import to_time
 from selbias_checks.report.figure import BLUE, GREY, INK, SKY, VERMILION, ReportFigure, caption
-from selbias_checks.selection.result import Picture, SelectionResult
+from selbias_checks.selection.findings.finding import Picture
+from selbias_checks.selection.result import SelectionResult
 
 _MISSING: dict[str, Any] = {"fc": (VERMILION, 0.08), "ec": (VERMILION, 0.35), "hatch": "//", "linewidth": 0}
 

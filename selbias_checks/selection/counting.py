@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from selbias_checks.regions.grammar import parse
 from selbias_checks.results import RowCounts
-from selbias_checks.selection.candidate import MOST_EXCEPTIONS
+from selbias_checks.selection.findings.rounding import ROUNDING
+from selbias_checks.selection.numerics.sharpness import MOST_EXCEPTIONS
 from selbias_checks.selection.result import SelectionResult
-from selbias_checks.selection.rounding import ROUNDING
 from selbias_checks.selection.survey import Survey
 from selbias_checks.tables.filters import (
     AllOf,

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from selbias_checks.regions.writing import literal
 from selbias_checks.results import RowCounts
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import HARMLESS, Finding
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import HARMLESS, Finding
 from selbias_checks.selection.result import GroupResult
 from selbias_checks.wording import listed
 

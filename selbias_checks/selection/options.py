@@ -6,8 +6,9 @@ from typing import Any
 from selbias_checks import options as o
 from selbias_checks.errors import InputError
 from selbias_checks.regions import known
-from selbias_checks.selection.detectors import DETECTORS
 
+DETECTORS = ("edge", "gap", "exp", "inv")
+"""In the order that `auto` runs them: each is told what those before it found. Each name is also a `method`."""
 MAX_COLUMNS = 1000
 """The sample of so many takes 80 MB, and several copies of it are made."""
 

@@ -7,7 +7,7 @@ from selbias_checks.options import Options
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.reading import StoredRegion
 from selbias_checks.results import Result, RowCounts, Verdict
-from selbias_checks.selection.finding import Finding, Population
+from selbias_checks.selection.findings.finding import Finding, Picture, Population
 from selbias_checks.selection.options import SelectionOptions
 
 if TYPE_CHECKING:
@@ -24,32 +24,6 @@ class GroupResult:
     """Adjusted for the number of segments."""
     rows: RowCounts
     boundaries: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Picture:
-    """Binned counts of the fitted rows around `SelectionResult.boundary`, from which the plots are drawn."""
-
-    x_column: str
-    x_edges: tuple[float, ...]
-    y_column: str | None
-    """None when only one column was examined."""
-    y_edges: tuple[float, ...]
-    counts: tuple[tuple[int, ...], ...]
-    """`counts[i][j]` rows lie in x bin i and y bin j (j is 0 without a y column). Far outliers are left out."""
-    line: tuple[float, float, float]
-    """(a, b, c): the kept side is `a*x + b*y + c >= 0`."""
-    y_is_sum: bool = False
-    """With a boundary on three or more columns, y is the sum of its other terms, and `y_column` writes that sum."""
-    band: tuple[float, float] | None = None
-    """For a gap, the values of x on either side of it."""
-    x_is_date: bool = False
-    """Whether x is in days since 1970."""
-    margin_edges: tuple[float, ...]
-    """Bins of the distance to the boundary, in standard deviations of the kept rows; negative is beyond it."""
-    observed: tuple[int, ...]
-    expected: tuple[float, ...]
-    """Rows that the detector expects in each bin had nothing been removed."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -89,6 +63,6 @@ class SelectionResult(Result):
         Args:
             frame: A table in memory that has the boundary's columns.
         """
-        from selbias_checks.selection.weights import selection_weights
+        from selbias_checks.selection.findings.weights import selection_weights
 
         return selection_weights(self.findings, frame)

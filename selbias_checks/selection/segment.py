@@ -8,21 +8,20 @@ import numpy as np
 
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.results import Progress, RowCounts
-from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.data.prepare import TOO_COARSE, Prepared, prepare
+from selbias_checks.selection.data.sample import FEWEST_ROWS, ROWS_PER_COLUMN
 from selbias_checks.selection.detectors import detectors_for
 from selbias_checks.selection.detectors.base import Detector, DetectorInput
-from selbias_checks.selection.ends import End, column_ends
-from selbias_checks.selection.finding import Finding, Population, strength
-from selbias_checks.selection.known import Accepted, accepted_as, tightens
+from selbias_checks.selection.detectors.edge.trial_cuts import End, column_ends
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.finding import Finding, Picture, Population, strength
+from selbias_checks.selection.findings.known import Accepted, accepted_as, tightens
+from selbias_checks.selection.findings.picture import draw
+from selbias_checks.selection.findings.repeats import Footprint, without_traces
+from selbias_checks.selection.findings.rounding import simplify, to_boundary
+from selbias_checks.selection.findings.status import to_finding
+from selbias_checks.selection.numerics.shape import Floats, distinct_rows
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.selection.picture import draw
-from selbias_checks.selection.prepare import TOO_COARSE, Prepared, prepare
-from selbias_checks.selection.repeats import Footprint, without_traces
-from selbias_checks.selection.result import Picture
-from selbias_checks.selection.rounding import simplify, to_boundary
-from selbias_checks.selection.sample import FEWEST_ROWS, ROWS_PER_COLUMN
-from selbias_checks.selection.shape import Floats, distinct_rows
-from selbias_checks.selection.status import to_finding
 from selbias_checks.tables.base import Segment
 from selbias_checks.tables.groups import EXACT_FLOATS, Key, segment_name
 from selbias_checks.wording import counted

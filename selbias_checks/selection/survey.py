@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from selbias_checks.results import Progress
-from selbias_checks.selection.columns import choose_columns, glance_at
-from selbias_checks.selection.known import accepted_lines, resolve_rule
+from selbias_checks.selection.data.columns import choose_columns, glance_at
+from selbias_checks.selection.findings.known import accepted_lines, resolve_rule
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.segment import SegmentReport, examine
 from selbias_checks.tables.base import SegmentRequest, Table

@@ -5,13 +5,13 @@ from typing import Any
 
 from selbias_checks.results import RowCounts, Verdict
 from selbias_checks.selection.detectors import detectors_for
-from selbias_checks.selection.finding import Finding, strength
+from selbias_checks.selection.findings.finding import Finding, strength
+from selbias_checks.selection.findings.repeats import distinct
+from selbias_checks.selection.findings.status import dismissed
 from selbias_checks.selection.notes import coverage_notes, finding_notes, in_group, placeholder_notes
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.selection.repeats import distinct
 from selbias_checks.selection.result import GroupResult, SelectionResult
 from selbias_checks.selection.segment import SegmentReport
-from selbias_checks.selection.status import dismissed
 from selbias_checks.selection.survey import Survey
 from selbias_checks.wording import counted, listed
 

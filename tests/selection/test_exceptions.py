@@ -6,7 +6,7 @@ import pytest
 from selection_tables import cosine, gaussian, loans, rules
 
 import selbias_checks as sb
-from selbias_checks.selection.placeholders import find_placeholders
+from selbias_checks.selection.data.placeholders import find_placeholders
 
 
 def test_overrides_do_not_hide_a_cut(rng):

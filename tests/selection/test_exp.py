@@ -7,7 +7,7 @@ from selection_tables import CORRELATION, agreement, cosine, gaussian
 
 import selbias_checks as sb
 from selbias_checks.selection.detectors.exp import calibration, skew_normal
-from selbias_checks.selection.optimise import maximise
+from selbias_checks.selection.numerics.optimise import maximise
 
 
 def test_derivatives_agree_with_automatic_differentiation(rng):

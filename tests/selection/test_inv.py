@@ -4,8 +4,8 @@ import pytest
 from selection_tables import cosine, student
 
 import selbias_checks as sb
-from selbias_checks.selection.asymmetry import asymmetry_p_value
 from selbias_checks.selection.detectors.inv.symmetry import Embedding
+from selbias_checks.selection.numerics.asymmetry import asymmetry_p_value
 
 
 def test_a_cut_of_a_heavy_tailed_population_is_found(rng):

@@ -9,8 +9,8 @@ import pytest
 from selection_tables import loans, rules
 
 import selbias_checks as sb
-from selbias_checks.selection.prepare import prepare
-from selbias_checks.selection.sample import ROWS_PER_COLUMN
+from selbias_checks.selection.data.prepare import prepare
+from selbias_checks.selection.data.sample import ROWS_PER_COLUMN
 
 
 def test_a_wide_table_is_screened_and_its_rules_are_short(rng):

@@ -1,11 +1,9 @@
-"""The list of detectors. Each is a module here that defines `DETECTOR`, and is loaded only when a method runs it."""
+"""The detectors. Each is a module here that defines `DETECTOR`, and is loaded only when a method runs it."""
 
 import importlib
 
 from selbias_checks.selection.detectors.base import Detector
-
-DETECTORS = ("edge", "gap", "exp", "inv")
-"""In the order that `auto` runs them: each is told what those before it found. Each name is also a `method`."""
+from selbias_checks.selection.options import DETECTORS
 
 
 def detectors_for(method: str) -> list[Detector]:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import numpy as np
 
-    from selbias_checks.selection.candidate import Candidate
-    from selbias_checks.selection.known import Accepted
-    from selbias_checks.selection.sample import Sample
+    from selbias_checks.selection.data.sample import Sample
+    from selbias_checks.selection.findings.candidate import Candidate
+    from selbias_checks.selection.findings.known import Accepted
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from selbias_checks.regions.rounding import simplest_between
-from selbias_checks.selection.candidate import Border, Candidate
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.base import Detector, DetectorInput
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats
-from selbias_checks.selection.sharpness import STRAY_COST, abruptness, window_rows, without_heaps
+from selbias_checks.selection.findings.candidate import Border, Candidate
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.numerics.shape import Floats
+from selbias_checks.selection.numerics.sharpness import STRAY_COST, abruptness, window_rows, without_heaps
 
 _SIDE_LEVELS = 6
 """The distinct values on each side that show the column's step. A gap must be wider than their widest."""

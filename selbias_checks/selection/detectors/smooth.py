@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.base import DetectorInput
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import HARMLESS
-from selbias_checks.selection.ranking import normal_scores
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import HARMLESS
+from selbias_checks.selection.numerics.ranking import normal_scores
+from selbias_checks.selection.numerics.shape import Floats
 
 _SAME_DIRECTION = 0.98
 """Margins that correlate more would make the regression on them unstable."""

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.optimise import Maximum, maximise
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, whitener
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.numerics.optimise import Maximum, maximise
+from selbias_checks.selection.numerics.shape import Floats, whitener
 
 _STEPS = 150
 """A budget. A fit that uses it up is reported as not converged."""

@@ -15,7 +15,7 @@ from importlib.resources import files
 import numpy as np
 from scipy.special import expit, logit
 
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats
 
 _WIDTHS = (4, 12)
 """More columns give more natural planes, so the bars for an edge on several rise between these widths."""

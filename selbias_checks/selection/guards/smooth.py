@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from selbias_checks.selection.asymmetry import asymmetry_p_value
-from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.doubt import Doubt
 from selbias_checks.selection.guards.alternatives import advantage_over_alternatives
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, whitener
+from selbias_checks.selection.numerics.asymmetry import asymmetry_p_value
+from selbias_checks.selection.numerics.shape import Floats, whitener
 
 LOPSIDED = 1e-4
 """The level of the test of fit. It is low because a true cut must not be dismissed by chance."""

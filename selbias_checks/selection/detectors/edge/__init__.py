@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from selbias_checks.selection.candidate import MOST_EXCEPTIONS, Candidate
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.detectors.edge.caps import cap_edges, traces_a_pile
 from selbias_checks.selection.detectors.edge.column_ends import column_edges
 from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.oblique import oblique_edges, separate
-from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.numerics.sharpness import MOST_EXCEPTIONS
 
 _SAME = 0.9999
 """A correlation that only a sum and its parts reach, rounding and the error of the fit allowed for."""

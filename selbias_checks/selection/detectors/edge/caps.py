@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge.column_ends import LEAST_PILE, pile_up
 from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.limits import STRAY_SHARE
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.sharpness import window_rows
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.numerics.sharpness import window_rows
 
 _GLANCE_ROWS, _FEWEST_WHOLES = 1000, 50
 """A pile holds at least a row in a hundred, which shows in the first number of rows and not in under the second."""

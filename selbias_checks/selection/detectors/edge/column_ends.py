@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge.edges import NEAR, Edge, end_density, log_ratio
 from selbias_checks.selection.detectors.edge.limits import natural_limits
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import FindingKind
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats
-from selbias_checks.selection.sharpness import abruptness, count_strays, sharpness, window_rows, without_heaps
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import FindingKind
+from selbias_checks.selection.numerics.shape import Floats
+from selbias_checks.selection.numerics.sharpness import abruptness, count_strays, sharpness, window_rows, without_heaps
 
 _LEVELS_IN_WINDOW = 3
 """On a grid, fewer levels cannot tell a step from a ramp."""

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import chndtrix, gammaincinv
 
-from selbias_checks.selection.ranking import normal_scores
-from selbias_checks.selection.sample import Rows, Sample
-from selbias_checks.selection.shape import Floats, whitener
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.numerics.ranking import normal_scores
+from selbias_checks.selection.numerics.shape import Floats, Rows, whitener
 
 SYNTHETIC_ROWS = 6000
 """A cut that takes a twentieth of the rows then has some tens of them behind it."""

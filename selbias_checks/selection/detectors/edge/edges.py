@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
-from selbias_checks.selection.candidate import Border, Candidate
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import FindingKind
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.findings.candidate import Border, Candidate
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import FindingKind
 from selbias_checks.selection.guards.decision import decision_for
-from selbias_checks.selection.sample import Rows, Sample
-from selbias_checks.selection.shape import Floats
-from selbias_checks.selection.sharpness import window_rows
+from selbias_checks.selection.numerics.shape import Floats, Rows
+from selbias_checks.selection.numerics.sharpness import window_rows
 
 _CLUMPED = 1.5
 """Only for the wording: rows this much denser than synthetic rows, in logarithms, are called clumped."""

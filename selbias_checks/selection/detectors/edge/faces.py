@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
+from selbias_checks.selection.data.sample import FEWEST_ROWS, Sample
 from selbias_checks.selection.detectors.edge.vacancy import promise
-from selbias_checks.selection.sample import FEWEST_ROWS, Sample
-from selbias_checks.selection.shape import Floats, distinct_rows
+from selbias_checks.selection.numerics.shape import Floats, distinct_rows
 
 _MOST_TRIPLES = 120
 """All those of ten columns. Each costs about a millisecond."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.numerics.shape import Floats
 
 STRAY_SHARE = 0.01
 """A limit still holds when this share of the values is past it, as with a few negative incomes."""

@@ -9,16 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge import search
 from selbias_checks.selection.detectors.edge.copula import SYNTHETIC_ROWS, draw_synthetic
 from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.faces import promising_columns
 from selbias_checks.selection.detectors.edge.pairs import pair_starts
 from selbias_checks.selection.detectors.edge.planes import ROUGH_ROWS, Planes, search_rows
-from selbias_checks.selection.pruning import eliminate
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, skewed_directions, whitener
-from selbias_checks.selection.sharpness import window_rows
+from selbias_checks.selection.numerics.pruning import eliminate
+from selbias_checks.selection.numerics.shape import Floats, skewed_directions, whitener
+from selbias_checks.selection.numerics.sharpness import window_rows
 
 _SETTLED, _FINALISTS = 6, 3
 """Of the search on all columns together: the rough planes that are settled, and the edges that are then cut down."""

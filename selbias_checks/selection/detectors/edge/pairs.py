@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from selbias_checks.selection.candidate import MOST_EXCEPTIONS
+from selbias_checks.selection.data.sample import FEWEST_ROWS, Sample
 from selbias_checks.selection.detectors.edge.copula import rank_correlations
-from selbias_checks.selection.sample import FEWEST_ROWS, Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats
+from selbias_checks.selection.numerics.sharpness import MOST_EXCEPTIONS
 
 _ANGLES = (np.arange(16) + 0.5) * (2 * math.pi / 16)
 """A plane settles on its edge from half the space between two of these."""

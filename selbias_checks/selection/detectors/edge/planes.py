@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import kl_div
 
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge import search
 from selbias_checks.selection.detectors.edge.copula import clumping, rank_correlations
 from selbias_checks.selection.detectors.edge.edges import LOG_RANGE, Edge, log_ratio
 from selbias_checks.selection.detectors.edge.faces import best_faces
 from selbias_checks.selection.detectors.edge.limits import natural_limits
 from selbias_checks.selection.detectors.edge.vacancy import promise, vacancy_measurements
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, distinct_rows, robust_shape
-from selbias_checks.selection.sharpness import abruptness, count_strays, sharpness, window_rows
+from selbias_checks.selection.numerics.shape import Floats, distinct_rows, robust_shape
+from selbias_checks.selection.numerics.sharpness import abruptness, count_strays, sharpness, window_rows
 
 _SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN, _SEARCH_SHARE = 2500, 250, 4
 """Planes are sought on the most of: so many rows, so many for each column, and one row in so many."""

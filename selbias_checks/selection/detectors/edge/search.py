@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from selbias_checks.selection.shape import Floats, whitener
-from selbias_checks.selection.sharpness import window_rows
+from selbias_checks.selection.numerics.shape import Floats, whitener
+from selbias_checks.selection.numerics.sharpness import window_rows
 
 _SCREEN_ROWS, _DIRECTIONS, _STARTS_PER_SCREEN = 1000, 400, 10
 """The screen's budget. Pairs and triples have a search of their own, so it serves rules on more columns."""

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, distinct_rows, whitener
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.numerics.shape import Floats, distinct_rows, whitener
 
 _DEPTHS = (8, 24, 72)
 """The numbers of distinct rows, from the plane inwards, at which the density is read."""

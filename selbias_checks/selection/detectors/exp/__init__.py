@@ -1,15 +1,15 @@
 """EXP: the likelihood of a parametric population under linear selection."""
 
-from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.detectors.smooth import fit_smooth
+from selbias_checks.selection.findings.candidate import Candidate
 
 
 def _find(search: DetectorInput) -> list[Candidate]:
     # Imported here so that a report can read the detector's words without loading PyTorch.
     from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate
     from selbias_checks.selection.detectors.exp.guarded import guarded_exp
-    from selbias_checks.selection.optimise import plain_torch
+    from selbias_checks.selection.numerics.optimise import plain_torch
 
     with plain_torch():
         if search.family == "gaussian":

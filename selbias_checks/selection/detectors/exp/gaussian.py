@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from scipy.special import ndtr, ndtri
 
-from selbias_checks.selection.candidate import Candidate, soft_border, tight_border
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.exp import calibration, skew_normal
 from selbias_checks.selection.detectors.exp.population import describe_population
-from selbias_checks.selection.pruning import prune
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, skewed_directions, whitener
+from selbias_checks.selection.findings.candidate import Candidate, soft_border, tight_border
+from selbias_checks.selection.numerics.pruning import prune
+from selbias_checks.selection.numerics.shape import Floats, skewed_directions, whitener
 
 _SEARCH_ROWS = 2000
 """The starts are compared on these, and only the best is fitted on all."""

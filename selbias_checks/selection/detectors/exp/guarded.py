@@ -2,14 +2,14 @@
 
 import dataclasses
 
-from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate
 from selbias_checks.selection.detectors.smooth import found_margins
-from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.doubt import Doubt
 from selbias_checks.selection.guards import alternatives
 from selbias_checks.selection.guards.smooth import LOPSIDED, against_alternatives, plain_doubt, symmetry_along
-from selbias_checks.selection.sample import Sample
 
 _HOPELESS = 0.5
 """A rough fit with a larger p-value is not finished."""

@@ -13,12 +13,12 @@ from scipy import stats
 from torch import Tensor
 
 from selbias_checks.errors import InputError
-from selbias_checks.selection.candidate import Candidate, tight_border
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian
 from selbias_checks.selection.detectors.exp.population import describe_population
-from selbias_checks.selection.optimise import Maximum, maximise
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.findings.candidate import Candidate, tight_border
+from selbias_checks.selection.numerics.optimise import Maximum, maximise
+from selbias_checks.selection.numerics.shape import Floats
 
 _BLURS = (0.15, 0.04, 0.01)
 """The noise at each stage, in standard deviations of the kept rows' margin."""

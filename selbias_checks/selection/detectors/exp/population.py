@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from selbias_checks.selection.finding import Population
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.findings.finding import Population
+from selbias_checks.selection.numerics.shape import Floats
 
 
 def describe_population(

@@ -1,15 +1,15 @@
 """INV: a population that has a symmetry, and rows whose images under it are missing."""
 
-from selbias_checks.selection.candidate import Candidate
 from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.detectors.smooth import fit_smooth
+from selbias_checks.selection.findings.candidate import Candidate
 
 
 def _find(search: DetectorInput) -> list[Candidate]:
     # Imported here so that a report can read the detector's words without loading PyTorch.
     from selbias_checks.selection.detectors.inv.boundary import inv_candidate, symmetry_p_value
     from selbias_checks.selection.detectors.inv.guarded import guarded_inv
-    from selbias_checks.selection.optimise import plain_torch
+    from selbias_checks.selection.numerics.optimise import plain_torch
 
     with plain_torch():
         if search.guarded:

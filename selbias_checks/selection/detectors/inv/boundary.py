@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from selbias_checks.selection.asymmetry import asymmetry_p_value
-from selbias_checks.selection.candidate import Candidate, soft_border
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.inv.symmetry import Embedding
-from selbias_checks.selection.pruning import prune
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, whitener
+from selbias_checks.selection.findings.candidate import Candidate, soft_border
+from selbias_checks.selection.numerics.asymmetry import asymmetry_p_value
+from selbias_checks.selection.numerics.pruning import prune
+from selbias_checks.selection.numerics.shape import Floats, whitener
 
 _PRIOR_VARIANCE = 30.0
 """Of the classifier's weights. It keeps them finite when a line separates the images perfectly."""

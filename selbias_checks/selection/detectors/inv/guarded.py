@@ -4,16 +4,16 @@ import dataclasses
 
 import numpy as np
 
-from selbias_checks.selection.asymmetry import asymmetry_p_value
-from selbias_checks.selection.candidate import Candidate
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.detectors.inv.boundary import inv_candidate, symmetry_p_value
 from selbias_checks.selection.detectors.smooth import found_margins
-from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.doubt import Doubt
 from selbias_checks.selection.guards import alternatives
 from selbias_checks.selection.guards.smooth import LOPSIDED, against_alternatives, plain_doubt, symmetry_along
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import whitener
+from selbias_checks.selection.numerics.asymmetry import asymmetry_p_value
+from selbias_checks.selection.numerics.shape import whitener
 
 
 def guarded_inv(search: DetectorInput, sample: Sample) -> Candidate | None:

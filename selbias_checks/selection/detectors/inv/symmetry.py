@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selbias_checks.selection.optimise import maximise
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.optimise import maximise
+from selbias_checks.selection.numerics.shape import Floats
 
 _LANDMARKS = 1000
 """The embedding is a mean over this many rows, which keeps time and memory linear."""

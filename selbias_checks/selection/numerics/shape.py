@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 Floats = NDArray[np.floating[Any]]
+Rows = NDArray[np.intp]
 
 _SHAPE_ROWS = 4000
 """These fix a scatter matrix to about 2%."""
@@ -38,7 +39,7 @@ def robust_shape(z: Floats, rounds: int = _ROUNDS) -> tuple[Floats, Floats]:
     return center, scatter
 
 
-def distinct_rows(z: Floats) -> NDArray[np.intp]:
+def distinct_rows(z: Floats) -> Rows:
     """One of each set of equal rows. Sorting by a sum with irrational weights is far faster than by every column."""
     key = sum(column * np.sqrt(j + np.pi) for j, column in enumerate(z.T))
     order = np.argsort(key)

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats
 
 _MEMORY = 20
 """Past moves. Twice the usual ten, since an evaluation costs far more than the recursion."""

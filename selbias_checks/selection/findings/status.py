@@ -6,12 +6,12 @@ import numpy as np
 
 from selbias_checks.regions.base import Region
 from selbias_checks.regions.boundary import Boundary, write_rule
-from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import HARMLESS, Finding, Status
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import HARMLESS, Finding, Status
+from selbias_checks.selection.numerics.shape import spread_of
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import spread_of
 from selbias_checks.tables.filters import all_of, negated
 from selbias_checks.wording import rough_percent
 

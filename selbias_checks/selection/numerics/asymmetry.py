@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats
 
 _FEATURES = 96
 """Random frequencies. The test is valid with any number, and its time grows with them."""

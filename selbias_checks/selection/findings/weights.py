@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from selbias_checks.errors import InputError
-from selbias_checks.selection.finding import Finding
+from selbias_checks.selection.findings.finding import Finding
 from selbias_checks.weights import SelectionWeights, inverse_weights
 
 

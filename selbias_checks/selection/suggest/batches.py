@@ -4,9 +4,9 @@ import dataclasses
 
 from selbias_checks.errors import InputError
 from selbias_checks.options import Choice, Expected
-from selbias_checks.selection.columns import choose_columns
+from selbias_checks.selection.data.columns import choose_columns
 from selbias_checks.selection.detectors import detectors_for
-from selbias_checks.selection.known import resolve_rule
+from selbias_checks.selection.findings.known import resolve_rule
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.calendar import cut

@@ -12,8 +12,8 @@ from selbias_checks.regions.boundary import Boundary, write_rule
 from selbias_checks.regions.grammar import parse
 from selbias_checks.regions.rounding import simplest_between, with_digits
 from selbias_checks.regions.writing import write
-from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.shape import Floats, spread_of
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.numerics.shape import Floats, spread_of
 from selbias_checks.tables.filters import Compare, Quotient, Sum
 
 _PIVOTS = 4

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from selbias_checks.errors import InputError
+from selbias_checks.selection.numerics.shape import Floats
 from selbias_checks.selection.options import SelectionOptions, check_column_count
-from selbias_checks.selection.shape import Floats
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.filters import ALWAYS, IsFinite
 from selbias_checks.tables.types.roles import Role, name_words

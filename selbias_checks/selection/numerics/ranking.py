@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats
 
 
 class Ranking:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.selection.derived import derived_columns
-from selbias_checks.selection.placeholders import find_placeholders
-from selbias_checks.selection.sample import FEWEST_ROWS, ROWS_PER_COLUMN, Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.data.derived import derived_columns
+from selbias_checks.selection.data.placeholders import find_placeholders
+from selbias_checks.selection.data.sample import FEWEST_ROWS, ROWS_PER_COLUMN, Sample
+from selbias_checks.selection.numerics.shape import Floats
 
 MOST_TOGETHER = 50
 """The time grows with the number of pairs, and these have over a thousand."""

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import bdtrc, ndtr
 
-from selbias_checks.selection.candidate import MOST_EXCEPTIONS
-from selbias_checks.selection.sample import Rows
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats, Rows
 
+MOST_EXCEPTIONS = 0.03
+"""The share of rows that may break a rule that still holds. The manual promises 2%, which a sample can overshoot."""
 _HALF_BINS = 48
 _BIN_EDGES = np.linspace(-1, 1, 2 * _HALF_BINS + 1)
 """A window's bins, in half windows. They are narrower than the least blur of a step."""

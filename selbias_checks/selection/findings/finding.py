@@ -5,7 +5,7 @@ from typing import Literal
 
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.reading import StoredRegion
-from selbias_checks.selection.doubt import Doubt
+from selbias_checks.selection.findings.doubt import Doubt
 
 FindingKind = Literal["cut", "noisy_cut", "asymmetry", "gap", "natural_limit", "clipping", "part_and_whole"]
 """What a boundary looks like."""
@@ -27,6 +27,32 @@ class Population:
     """Rows and columns are in the order of `mean`. An entry is None where it is too large for a float."""
     parameters: dict[str, dict[str, float]] = field(default_factory=dict)
     """For each column: `shape` and `scale` (gamma) or `rate` (Poisson)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Picture:
+    """Binned counts of the fitted rows around `SelectionResult.boundary`, from which the plots are drawn."""
+
+    x_column: str
+    x_edges: tuple[float, ...]
+    y_column: str | None
+    """None when only one column was examined."""
+    y_edges: tuple[float, ...]
+    counts: tuple[tuple[int, ...], ...]
+    """`counts[i][j]` rows lie in x bin i and y bin j (j is 0 without a y column). Far outliers are left out."""
+    line: tuple[float, float, float]
+    """(a, b, c): the kept side is `a*x + b*y + c >= 0`."""
+    y_is_sum: bool = False
+    """With a boundary on three or more columns, y is the sum of its other terms, and `y_column` writes that sum."""
+    band: tuple[float, float] | None = None
+    """For a gap, the values of x on either side of it."""
+    x_is_date: bool = False
+    """Whether x is in days since 1970."""
+    margin_edges: tuple[float, ...]
+    """Bins of the distance to the boundary, in standard deviations of the kept rows; negative is beyond it."""
+    observed: tuple[int, ...]
+    expected: tuple[float, ...]
+    """Rows that the detector expects in each bin had nothing been removed."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ import numpy as np
 
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.writing import quote
-from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.result import Picture
-from selbias_checks.selection.sample import Sample
-from selbias_checks.selection.shape import Floats, spread_of
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.finding import Picture
+from selbias_checks.selection.numerics.shape import Floats, spread_of
 
 _BINS_PER_ROOT, _BINS = 1.5, (24, 60)
 """Bins grow with the root of the rows, from enough to show a line to as many as keep a stored result small."""

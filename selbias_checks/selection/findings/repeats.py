@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from selbias_checks.regions.boundary import Boundary
-from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.finding import Finding
-from selbias_checks.selection.known import end_of
-from selbias_checks.selection.shape import Floats, spread_of
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.findings.finding import Finding
+from selbias_checks.selection.findings.known import end_of
+from selbias_checks.selection.numerics.shape import Floats, spread_of
 
 _SAME_ROWS = 0.9
 """The share of its nearest rows that a trace has along the other boundary. The rest allows for ties."""

@@ -6,12 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from selbias_checks.selection.ranking import Ranking
-from selbias_checks.selection.shape import Floats, robust_shape
-
-Rows = NDArray[np.intp]
+from selbias_checks.selection.numerics.ranking import Ranking
+from selbias_checks.selection.numerics.shape import Floats, Rows, robust_shape
 
 FEWEST_ROWS = 40
 """Nothing is fitted on fewer."""

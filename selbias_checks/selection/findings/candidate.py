@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.selection.doubt import Doubt
-from selbias_checks.selection.finding import FindingKind, Population
-from selbias_checks.selection.sample import Rows, Sample
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import FindingKind, Population
+from selbias_checks.selection.numerics.shape import Floats, Rows
 
-MOST_EXCEPTIONS = 0.03
-"""The share of rows that may break a rule that still holds. The manual promises 2%, which a sample can overshoot."""
 _LEEWAY, _LEAST_LEEWAY = 3, 0.01
 """Two fits of one line differ by up to three standard errors, and in a large table by what its slight curve gives."""
 _TIGHT, _SOFT = 5, 0.9

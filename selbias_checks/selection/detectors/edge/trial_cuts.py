@@ -1,19 +1,17 @@
 """Where each column of a batch ends, from which limits are suggested for later batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from selbias_checks.regions.boundary import write_rule
 from selbias_checks.regions.rounding import simplest_between
+from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge.column_ends import column_edges
-from selbias_checks.selection.sample import Sample
 
 _TRIAL_CUT = 0.2
 """The share of rows that is taken off each end, to see whether the check would notice."""
-_SURE = 0.85
-"""From one batch alone, a trial cut needs this confidence, so that the next batch's would reach the bar of 0.5 too."""
 
 
 @dataclass(frozen=True)
@@ -61,21 +59,3 @@ def _trial_cut(column: Sample, side: int, width: int, level: float) -> float:
         return 1.0
     candidate = list(column_edges(cut))[side].to_candidate(width)
     return candidate.confidence if candidate.p_value <= level and candidate.may_be_a_cut else 1.0
-
-
-def needs_a_limit(ends: Sequence[End], batches: int) -> bool:
-    """Whether in most batches one end of a column might fail, or a cut there might pass for a natural edge."""
-    sure = _SURE if batches == 1 else 0.5
-    return 2 * sum(end.marked or end.trial < sure for end in ends) > batches
-
-
-def moving_rule(ends: Sequence[End], steady: float) -> str | None:
-    """For one end in consecutive batches: the range that it moves in, with room for one more step each way.
-
-    None if most batches agree to within `steady`, as a share of the rows. One odd batch then widens nothing.
-    """
-    limits, depth = np.array([end.limit for end in ends]), float(np.median([end.depth for end in ends]))
-    if max(np.mean(np.abs(limits - limit) <= steady * depth) for limit in limits) > 0.5:
-        return None
-    step = float(np.abs(np.diff(limits)).max())
-    return f"{ends[-1].rule(limits.min() - step, step / 4)} or {ends[-1].rule(limits.max() + step, -step / 4)}"

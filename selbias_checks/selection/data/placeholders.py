@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats
 
 _CODE = re.compile(r"0|-[1-9]|-?9+[5-9](\.9+)?|-?(77+|88+)|-10+")
 """How surveys and legacy systems spell a missing value: 0, -1, 98, 999.9, 77, -100."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selbias_checks.selection.sample import Sample
+from selbias_checks.selection.data.sample import Sample
 
 _SAME_ORDER = 0.9999
 """A correlation of normal scores that only a function of a column reaches, such as its square or logarithm."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from selbias_checks.selection.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats
 
 
 def eliminate(weights: Floats, covariance: Floats) -> Iterator[tuple[float, Floats]]:

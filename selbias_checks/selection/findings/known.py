@@ -9,8 +9,8 @@ from selbias_checks.regions.base import resolved
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.grammar import parse
 from selbias_checks.regions.linear import Inequality, inequality, lines_of
-from selbias_checks.selection.candidate import Candidate
-from selbias_checks.selection.shape import Floats, spread_of
+from selbias_checks.selection.findings.candidate import Candidate
+from selbias_checks.selection.numerics.shape import Floats, spread_of
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import Table, wrong_kind
 

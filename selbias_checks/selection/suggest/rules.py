@@ -1,27 +1,31 @@
-"""Proposing the boundaries that a team accepts once, so that only new cuts fail."""
+"""The rules to suggest: the boundaries that most batches show, and limits for the ends of columns."""
 
 import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from selbias_checks.errors import InputError
 from selbias_checks.regions.grammar import parse
 from selbias_checks.results import Progress
-from selbias_checks.selection.batches import newest_batches
 from selbias_checks.selection.detect import Columns
 from selbias_checks.selection.detectors import detectors_for
-from selbias_checks.selection.ends import End, moving_rule, needs_a_limit
-from selbias_checks.selection.finding import Finding, strength
-from selbias_checks.selection.known import accepted_lines, end_of
+from selbias_checks.selection.detectors.edge.trial_cuts import End
+from selbias_checks.selection.findings.finding import Finding, strength
+from selbias_checks.selection.findings.known import accepted_lines, end_of
+from selbias_checks.selection.findings.repeats import distinct
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.selection.repeats import distinct
+from selbias_checks.selection.suggest.batches import newest_batches
 from selbias_checks.selection.survey import Survey, survey_table
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.sources import as_table
 
 _SEARCHES = 2
 """At least, over all batches. Each starts from other directions, and adds only what the rules so far do not cover."""
+_SURE = 0.85
+"""From one batch alone, a trial cut needs this confidence, so that the next batch's would reach the bar of 0.5 too."""
 
 
 def suggest_known_boundaries(
@@ -68,9 +72,9 @@ def explained_suggestions(
     limits = {}
     for end, seen in ends.items():
         own = [finding for finding in found if end_of(finding.boundary) == end and not finding.other_side]
-        if not needs_a_limit(seen, len(tables)) or (end in covered and not own):
+        if not _needs_a_limit(seen, len(tables)) or (end in covered and not own):
             continue
-        if rule := moving_rule(seen, options.min_lost_fraction):
+        if rule := _moving_rule(seen, options.min_lost_fraction):
             limits[rule] = f"This end of {seen[0].column} moves from batch to batch, and is accepted between the two."
             found = [finding for finding in found if finding not in own]
         elif not own:
@@ -78,6 +82,24 @@ def explained_suggestions(
             rule = usual.rule(usual.limit, usual.depth * options.min_lost_fraction / 4)
             limits[rule] = f"{usual.column} ends here. Without this limit, a new cut might pass as a natural edge."
     return suggested | {finding.rule: finding.explanation for finding in found} | limits
+
+
+def _needs_a_limit(ends: Sequence[End], batches: int) -> bool:
+    """Whether in most batches one end of a column might fail, or a cut there might pass for a natural edge."""
+    sure = _SURE if batches == 1 else 0.5
+    return 2 * sum(end.marked or end.trial < sure for end in ends) > batches
+
+
+def _moving_rule(ends: Sequence[End], steady: float) -> str | None:
+    """For one end in consecutive batches: the range that it moves in, with room for one more step each way.
+
+    None if most batches agree to within `steady`, as a share of the rows. One odd batch then widens nothing.
+    """
+    limits, depth = np.array([end.limit for end in ends]), float(np.median([end.depth for end in ends]))
+    if max(np.mean(np.abs(limits - limit) <= steady * depth) for limit in limits) > 0.5:
+        return None
+    step = float(np.abs(np.diff(limits)).max())
+    return f"{ends[-1].rule(limits.min() - step, step / 4)} or {ends[-1].rule(limits.max() + step, -step / 4)}"
 
 
 def _look(

@@ -1,0 +1,1 @@
+"""From a detector's candidate to a finding: its printed rule, its status and its picture."""

@@ -1,0 +1,1 @@
+"""Numerical tools on plain arrays. They know nothing of tables or findings."""

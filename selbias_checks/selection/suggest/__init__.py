@@ -1,0 +1,1 @@
+"""Proposing the boundaries that a team accepts once, so that only new cuts fail."""
