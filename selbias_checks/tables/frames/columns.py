@@ -34,7 +34,7 @@ from selbias_checks.tables.types.columns import (
     kept_as_text,
     storage_of,
 )
-from selbias_checks.tables.types.dates import as_dates, read_dates
+from selbias_checks.tables.types.dates import as_dates, read_dates, read_stamps
 from selbias_checks.tables.types.time_units import HOUR, MICROS_A_DAY
 
 _BY_DTYPE_KIND = {
@@ -57,7 +57,7 @@ class FrameColumns:
         self._read_text = read_text
         self._lazy = isinstance(self._frame, nw.LazyFrame)
         self._series: dict[str, pd.Series] = {}
-        self._arrays: dict[tuple[str, ColumnKind], NDArray[Any]] = {}
+        self._arrays: dict[tuple[str, str], NDArray[Any]] = {}
         self.groupings: dict[tuple[str, ...], Any] = {}
         """For the table's own use. It is emptied whenever rows may have changed places."""
         if isinstance(frame, pd.DataFrame):
@@ -122,7 +122,10 @@ class FrameColumns:
         return next((series.index for series in self._series.values()), pd.RangeIndex(0))
 
     def series(self, name: str) -> pd.Series:
-        return self._series[name]
+        series = self._series[name]
+        if self.types[name].stamp and self.kinds[name] == "date":
+            return pd.Series(self.dates(name), series.index, name=name)
+        return series
 
     def zone(self, name: str) -> str | None:
         """The IANA name of a column's time zone, if it has one."""
@@ -132,22 +135,23 @@ class FrameColumns:
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """With NaN for nulls, and dates as days since 1970. It may be a view of the caller's data."""
-        if (name, "number") not in self._arrays:
+        key = name, f"{self.kinds[name]} as number"
+        if key not in self._arrays:
             if self.kinds[name] == "date":
-                micros = self.dates(name) - np.datetime64(0, "us")
-                self._arrays[name, "number"] = micros / np.timedelta64(MICROS_A_DAY, "us")
+                self._arrays[key] = (self.dates(name) - np.datetime64(0, "us")) / np.timedelta64(MICROS_A_DAY, "us")
             elif self.kinds[name] == "number":
-                self._arrays[name, "number"] = as_floats(self._series[name])
+                self._arrays[key] = as_floats(self._series[name])
             else:
                 raise wrong_kind(name, self.kinds[name], "number")
-        return self._arrays[name, "number"]
+        return self._arrays[key]
 
     def dates(self, name: str) -> NDArray[np.datetime64]:
         """With NaT for nulls, and for text that is no date."""
         if (name, "date") not in self._arrays:
             if self.kinds[name] not in ("date", "text") and self._series[name].notna().any():
                 raise wrong_kind(name, self.kinds[name], "date")
-            self._arrays[name, "date"] = read_dates(self._series[name])
+            series, stamp = self._series[name], self.types[name].stamp
+            self._arrays[name, "date"] = read_stamps(as_floats(series), stamp) if stamp else read_dates(series)
         return self._arrays[name, "date"]
 
     def values(self, name: str) -> Any:
@@ -322,7 +326,7 @@ def _parse(series: pd.Series, column: ColumnType) -> tuple[pd.Series, NDArray[np
     # The last is for the code of null, which is -1.
     text = numerals.without_missing(as_text(pd.Series(distinct))).reindex(range(len(distinct) + 1))
     values: NDArray[Any]
-    if column.kind == "date":
+    if column.kind == "date" and not column.stamp:
         values = read_dates(text)
     elif column.clock:
         parts = (numerals.read_numbers(text.str.slice(*ends), ()).to_numpy() for ends in ((0, 2), (3, 5), (6, None)))

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import Enum, auto
 from numbers import Integral, Real
@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables.groups import label_text
 from selbias_checks.tables.types import numerals
-from selbias_checks.tables.types.dates import YEAR_FIRST
+from selbias_checks.tables.types.dates import YEAR_FIRST, Stamp, stamp_of
 from selbias_checks.tables.types.roles import Role, role_of_labels, role_of_numbers, role_of_text
 
 ColumnKind = Literal["number", "boolean", "text", "date", "other"]
@@ -116,6 +116,8 @@ class ColumnType:
     """Whether the probe holds fractions, and more than two values."""
     decimals: int | None = None
     """The places to round to, where four bytes have turned 0.1 into 0.10000000149."""
+    stamp: Stamp | None = None
+    """How the numbers would be read as times. They are, once `ColumnTypes.read_as_times` has made the kind a date."""
     stray: str | None = None
     """A value that keeps a column of mostly numbers from being read as numbers."""
 
@@ -158,9 +160,10 @@ def decide(name: str, storage: Storage, probe: pd.Series, read_text: bool = True
         probe = _as_numbers(name, probe)
         numbers = probe.to_numpy(np.float64)
         role, decimals = role_of_numbers(name, probe), _decimals(numbers, storage)
-        return ColumnType(storage, "number", role, continuous=_is_continuous(numbers), decimals=decimals)
+        continuous, stamp = _is_continuous(numbers), stamp_of(numbers)
+        return ColumnType(storage, "number", role, continuous=continuous, decimals=decimals, stamp=stamp)
     if storage is Storage.CATEGORY and pd.api.types.is_numeric_dtype(probe.dtype):
-        return ColumnType(storage, "number", role_of_labels(probe))
+        return ColumnType(storage, "number", role_of_labels(probe), stamp=stamp_of(probe.to_numpy(np.float64)))
     if storage not in PROBED:
         return ColumnType.of(storage)
     text = as_text(probe)
@@ -187,8 +190,9 @@ def _parsed(name: str, text: pd.Series) -> ColumnType | None:
         return ColumnType(Storage.TEXT, "number", Role.MEASUREMENT, clock=True)
     if (spelling := numerals.spelling_of(text)) is None:
         return None
-    role = role_of_numbers(name, numerals.read_numbers(text, spelling).dropna())
-    return ColumnType(Storage.TEXT, "number", role, spelling=spelling, only_digits=bool(text.str.isdecimal().all()))
+    column = decide(name, Storage.FLOAT, numerals.read_numbers(text, spelling).dropna())
+    only_digits = bool(text.str.isdecimal().all())
+    return replace(column, storage=Storage.TEXT, decimals=None, spelling=spelling, only_digits=only_digits)
 
 
 def _as_numbers(name: str, probe: pd.Series) -> pd.Series:
@@ -268,6 +272,12 @@ class ColumnTypes(Mapping[str, ColumnType]):
         """Decide the types of these columns at one go."""
         if unknown := [name for name in dict.fromkeys(names) if name not in self.known]:
             self._find(unknown)
+
+    def read_as_times(self, name: str) -> None:
+        """From now on, read a column as times if its numbers are days such as 20250303, or count from 1970."""
+        column = self[name]
+        if column.stamp not in (None, Stamp.SERIAL):
+            self.known[name] = replace(column, kind="date", role=Role.TIME, zoned=column.stamp is not Stamp.YYYYMMDD)
 
     def __getitem__(self, name: str) -> ColumnType:
         if name not in self.known:
