@@ -15,6 +15,7 @@ from table_contract import MESSY, START, CollationContract, TableContract, arrow
 from selbias_checks.errors import SourceError
 from selbias_checks.tables.batches import Periods
 from selbias_checks.tables.database import open_table
+from selbias_checks.tables.filters import IsNull
 from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.sql.table import SqlTable
 
@@ -113,7 +114,7 @@ class SqlContract(TableContract, CollationContract):
         table = load(arrow(events()))
         table.types.settle(table.kinds)
         sent = statements(engine)
-        table.count_by_batch(Periods("at", [START, START.replace(day=3)]), ["team", "serial"], ["level"], 4)
+        table.count_by_batch(Periods("at", [START, START.replace(day=3)]), ["team", "serial"], 4, [IsNull("level")])
         assert len(sent) == 3
         assert "serial" not in sent[-1]
         assert engine.name == "sqlite" or all(re.search(r"at\W >= \(DATE '2024-02-28'", text) for text in sent)

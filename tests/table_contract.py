@@ -1,6 +1,7 @@
 """What every `Table` must do. A back end's tests subclass `TableContract` and supply the fixture `load`."""
 
 import itertools
+from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -75,6 +76,16 @@ def events(rows=600, seed=0):
     )
 
 
+SPELLINGS = {
+    "time": lambda times: times,
+    "zoned": lambda times: times.dt.tz_localize("UTC"),
+    "date": lambda times: times.dt.date,
+    "text": lambda times: times.dt.strftime("%Y-%m-%dT%H:%M:%S"),
+    "slashes": lambda times: times.dt.strftime("%Y/%m/%d"),
+}
+"""Ways to store a column of times."""
+
+
 def arrow(frame):
     return pa.Table.from_pandas(frame, preserve_index=False)
 
@@ -106,11 +117,11 @@ def assert_reads_odd_types(table):
     """`table` has some columns of `ODD_TYPES`, with their value in two rows and null in a third."""
     names = list(table.kinds)
     plain = [name for name in names if ODD_TYPES[name][0] is not None]
-    counts = table.count_by_batch(None, plain, names, 10)
+    counts = table.count_by_batch(None, plain, 10, list(map(IsNull, names)))
     samples = table.sample_rows(names, 10, 0), table.sample_by_batch(None, names, [10], [3], 0)[0]
-    for name in names:
+    for name, nulls in zip(names, counts.matches[0], strict=True):
         value, kind, role = ODD_TYPES[name]
-        assert (table.kinds[name], table.roles[name], counts.nulls[name].tolist()) == (kind, role, [1]), name
+        assert (table.kinds[name], table.roles[name], nulls) == (kind, role, 1), name
         assert [sample[name].isna().sum() for sample in samples] == [1, 1], name
         if name in plain:
             assert counts.values[name][0] == [value]
@@ -426,12 +437,20 @@ class TableContract:
         frame, edges = events(), [START + timedelta(hours=hour) for hour in hours]
         stored = frame.assign(at=frame["at"].dt.strftime("%Y-%m-%dT%H:%M:%S")) if written else frame
         names = ["team", "store_id", "level", "flag"]
-        found = load(arrow(stored)).count_by_batch(Periods("at", edges), [*names, "serial"], ["team", "level"], 4)
+        pairs = [("team", "level"), ("level", "team"), ("flag", "store_id")]
+        filters = [IsNull("team"), IsNull("level"), Compare(Sum({"serial": 1}), "<", 99), Compare(Hour("at"), "<", 6)]
+        wanted = [*names, "serial", *pairs, ("team", "store_id")]
+        found = load(arrow(stored)).count_by_batch(Periods("at", edges), wanted, 8, filters)
         batches = [frame[(frame["at"] >= start) & (frame["at"] < end)] for start, end in itertools.pairwise(edges)]
         assert found.rows.tolist() == list(map(len, batches))
-        assert found.too_many == ("serial",)
-        for name in ("team", "level"):
-            assert found.nulls[name].tolist() == [batch[name].isna().sum() for batch in batches]
+        assert found.too_many == ("serial", ("team", "store_id"))
+        masks = [[b.team.isna(), b.level.isna(), b.serial < 99, b["at"].dt.hour < 6] for b in batches]
+        assert found.matches.tolist() == [[mask.sum() for mask in batch] for batch in masks]
+        for pair in pairs:
+            values, counts = found.values[pair]
+            rows = [Counter(batch[list(pair)].dropna().itertuples(index=False, name=None)) for batch in batches]
+            assert values == sorted(set().union(*rows))
+            assert counts.tolist() == [[batch[value] for value in values] for batch in rows]
         for name in names:
             values, counts = found.values[name]
             assert values == sorted(frame[name].dropna().unique())
@@ -442,13 +461,28 @@ class TableContract:
         frame = events()
         table, hour = load(arrow(frame)), frame["at"].dropna().iloc[0].to_pydatetime()
         for name, values in {"team": ["it's", "nobody", "A"], "store_id": [2**60, 7], "at": [hour, START]}.items():
-            found = table.count_by_batch(Values(name, values), [name], [], 10)
+            found = table.count_by_batch(Values(name, values), [name], 10)
             assert found.rows.tolist() == [(frame[name] == value).sum() for value in values]
             assert found.values[name][1].sum(axis=1).tolist() == found.rows.tolist()
             assert set(found.values[name][0]) <= set(values)
-        assert table.count_by_batch(None, [], ["at"], 10).nulls["at"].tolist() == [frame["at"].isna().sum()]
-        nothing = table.count_by_batch(Periods("at", [datetime(1999, 1, 1), datetime(1999, 1, 2)]), ["team"], [], 10)
+        assert table.count_by_batch(None, [], 10, [IsNull("at")]).matches.tolist() == [[frame["at"].isna().sum()]]
+        nothing = table.count_by_batch(Periods("at", [datetime(1999, 1, 1), datetime(1999, 1, 2)]), ["team"], 10)
         assert (nothing.rows.tolist(), nothing.values["team"][0]) == ([0], [])
+
+    @pytest.mark.parametrize("spelling", SPELLINGS)
+    def test_a_window_holds_its_days_and_the_rows_without_a_time(self, load, spelling):
+        times = pd.Series([*pd.date_range("2023-12-01", "2024-01-31", freq="7h"), None])
+        old = times < "2023-12-10"
+        table = load(arrow(pd.DataFrame({"at": SPELLINGS[spelling](times), "x": np.where(old, "word", "1.5")})))
+        window = table.within("at", datetime(2023, 12, 27, 12), datetime(2024, 1, 4))
+        extent, inside = window.extent("at"), times[times.between("2023-12-27", "2024-01-05", inclusive="left")]
+        assert extent.nulls == 1
+        if spelling == "zoned":
+            assert abs(extent.rows - 1 - len(inside)) <= 1
+        else:
+            assert (extent.first.date(), extent.rows - 1) == (date(2023, 12, 27), len(inside))
+        assert (window.kinds["x"], table.kinds["x"]) == ("number", "text")
+        assert len(window.sample_rows(["x"], 1000, 0)) == window.count([AllOf()])[0] == extent.rows
 
     def test_a_batch_is_sampled_alike_whatever_else_is_asked(self, load):
         frame = events(3000)
@@ -456,7 +490,7 @@ class TableContract:
         edges = [START + timedelta(days) for days in (0, 3, 6, 9, 30, 31)]
 
         def draw(edges, sizes, seed=0):
-            rows = table.count_by_batch(Periods("at", edges), [], [], 0).rows
+            rows = table.count_by_batch(Periods("at", edges), [], 0).rows
             return table.sample_by_batch(Periods("at", edges), names, sizes, rows, seed)
 
         none, some, _, whole, empty = draw(edges, [0, 300, 10, 3000, 5])

@@ -157,7 +157,7 @@ def read_batches(
     seed: int,
 ) -> list[Batch]:
     """Count and sample where the table lies, in one pass each."""
-    counts = table.count_by_batch(batching, reading.counted, [], MAX_VALUES)
+    counts = table.count_by_batch(batching, reading.counted, MAX_VALUES)
     rows = counts.rows.tolist()
     frames = table.sample_by_batch(batching, reading.columns, sizes, rows, seed)
     indexes = {

@@ -1,5 +1,6 @@
 """The questions that the checks may ask of a table. Each has a small answer, however large the table is."""
 
+import datetime
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
 from selbias_checks.options import suggestion
-from selbias_checks.tables.batches import BatchCounts, Batching, Extent
+from selbias_checks.tables.batches import BatchCounts, Batching, Counted, Extent
 from selbias_checks.tables.filters import AllOf, Filter, IsFinite, IsNull, Not, any_of
 from selbias_checks.tables.groups import EXACT_FLOATS, MAX_GROUPS, Key, label_text, plain_number
 from selbias_checks.tables.types.columns import ByColumn, ColumnKind, ColumnTypes, unusable_number
@@ -140,14 +141,23 @@ class Table(ABC):
         """Rows of the whole table for each combination of values. More than `limit` of them is an error."""
 
     @abstractmethod
+    def within(self, column: str, start: datetime.datetime, end: datetime.datetime) -> "Table":
+        """The rows whose time lies from the day of `start` to the day of `end`, both whole, and those that have none.
+
+        This reads no row. Every statement of the new table compares the bare column with those days, and its types are
+        decided from its own rows. It may hold other rows too. An engine takes a day in its session's time zone, so
+        leave a day or more to spare at each end. If `column` holds no times, which rows it has is not defined.
+        """
+
+    @abstractmethod
     def extent(self, column: str) -> Extent:
         """The span of a column of dates."""
 
     @abstractmethod
     def count_by_batch(
-        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
+        self, batching: Batching | None, values: Sequence[Counted], max_values: int, filters: Sequence[Filter] = ()
     ) -> BatchCounts:
-        """Each batch's rows, those with each value of the columns `values`, and those null in the columns `nulls`."""
+        """Each batch's rows, those with each value of the columns or pairs `values`, and those in each filter."""
 
     @abstractmethod
     def sample_by_batch(

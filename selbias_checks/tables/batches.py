@@ -12,6 +12,9 @@ from selbias_checks.tables.groups import EXACT_FLOATS
 
 Counts = NDArray[np.int64]
 
+Counted = str | tuple[str, str]
+"""A column whose values are counted, or two whose pairs of values are."""
+
 
 @dataclass(frozen=True)
 class Periods:
@@ -55,7 +58,7 @@ class Extent:
     first: datetime.datetime | None
     last: datetime.datetime | None
     rows: int
-    """Of the whole table, nulls included."""
+    """Nulls included."""
     nulls: int
     zoned: bool
     zone: str | None = None
@@ -66,16 +69,30 @@ class Extent:
 class BatchCounts:
     rows: Counts
     """By batch."""
-    nulls: Mapping[str, Counts]
-    """By column, then batch."""
-    values: Mapping[str, tuple[list[Any], Counts]]
-    """By column: its distinct values in sorted order, less null, and their rows as batches by values."""
-    too_many: tuple[str, ...]
-    """The columns that are not in `values`, because their batches together hold more than were allowed."""
+    matches: Counts
+    """The rows that meet each filter, as batches by filters."""
+    values: Mapping[Any, tuple[list[Any], Counts]]
+    """By column: its distinct values in sorted order, less null, and their rows as batches by values.
+
+    By a pair of columns: the same for the pairs of values that occur, less those with a null.
+    """
+    too_many: tuple[Any, ...]
+    """What is not in `values`, because the batches together hold more values than were allowed.
+
+    A pair of columns has as many as the product of its columns' values.
+    """
+
+
+def columns_of(counted: Counted) -> tuple[str, ...]:
+    return (counted,) if isinstance(counted, str) else counted
 
 
 def in_order(values: Sequence[Any], counts: Counts) -> tuple[list[Any], Counts]:
     """An entry of `BatchCounts.values`. Whole numbers are `int`, though a null may have made their column floats."""
-    plain = [int(v) if isinstance(v, float) and v.is_integer() and abs(v) <= EXACT_FLOATS else v for v in values]
+    plain = [tuple(map(_whole, value)) if isinstance(value, tuple) else _whole(value) for value in values]
     order = sorted(range(len(plain)), key=plain.__getitem__)
     return [plain[i] for i in order], counts[:, order]
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= EXACT_FLOATS else value

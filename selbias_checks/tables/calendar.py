@@ -67,7 +67,7 @@ def cut(
     column = table.resolve(column)
     if every is None:
         return _by_value(table, column, count, last)
-    if table.kinds[column] != "date" and table.count_by_batch(None, [], [], 0).rows.any():
+    if table.kinds[column] != "date" and table.count_by_batch(None, [], 0).rows.any():
         raise InputError(
             f"`every` needs dates or times, and {column!r} holds none that can be read for certain. Convert the "
             "column, or leave `every` out to make a batch of each value."

@@ -23,6 +23,7 @@ from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
 from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.conditions import condition
+from selbias_checks.tables.sql.dialects import Expression
 from selbias_checks.tables.sql.quoting import SPARK, to_sql
 from selbias_checks.tables.sql.remote import plain_key, split_sample
 from selbias_checks.tables.types.columns import TEXT, Storage
@@ -146,7 +147,12 @@ class SparkTable(QueryTable):
     def _read_schema(self) -> Schema:
         names = [field.name for field in self._fields]
         declared = [next(s for kind, s in _STORAGES.items() if isinstance(x.dataType, kind)) for x in self._fields]
-        return Schema(SPARK, names, list(map(sa.column, self.frame.columns)), declared)
+        codes = [field.dataType.simpleString() for field in self._fields]
+        return Schema(SPARK, names, list(map(sa.column, self.frame.columns)), declared, codes)
+
+    def _confine(self, window: Expression) -> None:
+        with reading():
+            self.frame = self.frame.where(_sql(window))
 
     def _hashed(self, names: Sequence[str]) -> list[str]:
         """The fields of `row` that tell it from others. Spark cannot hash a map."""

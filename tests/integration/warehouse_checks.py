@@ -108,7 +108,7 @@ class Warehouse:
         table.tally(["flag"], FILTERS[2])
         table.extent("zoned")
         for batching in BATCHINGS:
-            table.count_by_batch(batching, list(EXAMPLES), ["share", "team"], 10)
+            table.count_by_batch(batching, [*EXAMPLES, ("team", "share")], 10, [IsNull("share")])
             sizes = [5] * (1 if batching is None else len(batching))
             table.sample_by_batch(batching, ["n", "team"], sizes, sizes, 0)
         return self.sent

@@ -13,7 +13,7 @@ from selbias_checks.tables.sources import as_table
 def batches(values, *arguments, **options):
     table = as_table(pd.DataFrame({"at": values}))
     found = cut(table, "at", *arguments, **options)
-    return dict(zip(found.names, table.count_by_batch(found.batching, [], [], 0).rows.tolist(), strict=True))
+    return dict(zip(found.names, table.count_by_batch(found.batching, [], 0).rows.tolist(), strict=True))
 
 
 HOURS = pd.date_range("2024-02-28", "2024-03-11 23:00", freq="h", tz="America/New_York")

@@ -67,5 +67,5 @@ def test_a_batch_at_either_end_of_the_calendar_is_counted(day, tmp_path):
         connection.execute("CREATE TABLE t AS SELECT ?::TIMESTAMP AS seen", [day])
     engine = sa.create_engine(f"duckdb:///{tmp_path}/days.db")
     batching = Periods("seen", (day, day + datetime.timedelta(days=1)))
-    assert SqlTable(sa.table("t"), engine.connect).count_by_batch(batching, [], [], 10).rows.tolist() == [1]
+    assert SqlTable(sa.table("t"), engine.connect).count_by_batch(batching, [], 10).rows.tolist() == [1]
     engine.dispose()

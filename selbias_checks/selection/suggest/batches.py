@@ -29,7 +29,7 @@ def newest_batches(
     if not columns:
         raise InputError("No boundaries can be suggested from this table: it has no usable numeric column.")
     batching = cut(table, batch_by, _MOST_BATCHES, every).batching
-    rows = table.count_by_batch(batching, [], [], 0).rows.tolist()
+    rows = table.count_by_batch(batching, [], 0).rows.tolist()
     fewest = max(detector.fewest_rows for detector in detectors_for(options.method))
     if max(rows) < fewest:
         raise InputError(

@@ -1,7 +1,9 @@
 """Tables held in memory: pandas, Polars and Arrow."""
 
 import copy
+import datetime
 import functools
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +15,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from selbias_checks.tables.base import Segment, SegmentRequest, Table, comparable, typed
-from selbias_checks.tables.batches import BatchCounts, Batching, Extent, Periods, batch_columns, batch_count, in_order
+from selbias_checks.tables.batches import (
+    BatchCounts,
+    Batching,
+    Counted,
+    Counts,
+    Extent,
+    Periods,
+    batch_columns,
+    batch_count,
+    columns_of,
+    in_order,
+)
 from selbias_checks.tables.filters import AllOf, Filter, IsNull, OneOf
 from selbias_checks.tables.frames.columns import FrameColumns
 from selbias_checks.tables.frames.masks import Rows, mask_of
@@ -80,26 +93,34 @@ class FrameTable(Table):
         return samples
 
     def count_by_batch(
-        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
+        self, batching: Batching | None, values: Sequence[Counted], max_values: int, filters: Sequence[Filter] = ()
     ) -> BatchCounts:
-        self._columns.load([*values, *nulls, *batch_columns(batching)])
+        names = list(dict.fromkeys(name for counted in values for name in columns_of(counted)))
+        self._columns.load([*names, *AllOf(tuple(filters)).columns, *batch_columns(batching)])
         batch, size = self._batch_of_rows(batching), batch_count(batching)
         rows: Rows = _ALL if (batch >= 0).all() else np.flatnonzero(batch >= 0)
-        batch, found = batch[rows], {}
-        for name in values:
-            codes, distinct = factorize(name, self._columns.values(name)[rows])
-            if len(distinct) <= max_values:
-                width = len(distinct) + 1
-                cells = codes + 1 if size == 1 else batch * width + codes + 1
-                counts = np.bincount(cells, minlength=size * width).reshape(size, width)
-                found[name] = in_order(plain_values(distinct), counts[:, 1:])
-        missing = {name: mask_of(IsNull(name), self._columns, rows) for name in nulls}
-        return BatchCounts(
-            rows=np.bincount(batch, minlength=size),
-            nulls={name: np.bincount(batch[mask], minlength=size) for name, mask in missing.items()},
-            values=found,
-            too_many=tuple(name for name in values if name not in found),
-        )
+        batch = batch[rows]
+        coded = {name: _coded(name, self._columns.values(name)[rows]) for name in names}
+        found = {
+            counted: _value_counts(batch, size, [coded[name] for name in columns_of(counted)])
+            for counted in values
+            if math.prod(len(coded[name][1]) for name in columns_of(counted)) <= max_values
+        }
+        members = _members(batch, size) if filters else []
+        matches = np.zeros((size, len(filters)), np.int64)
+        for i, where in enumerate(filters):
+            mask = mask_of(where, self._columns, rows)
+            matches[:, i] = [np.count_nonzero(mask.take(among)) for among in members]
+        too_many = tuple(counted for counted in values if counted not in found)
+        return BatchCounts(np.bincount(batch, minlength=size), matches, found, too_many)
+
+    def within(self, column: str, start: datetime.datetime, end: datetime.datetime) -> "FrameTable":
+        if self.kinds[column] != "date":
+            return self
+        self.collected()._columns.load([column])
+        days = self._columns.dates(column).astype("datetime64[D]")
+        outside = (days < np.datetime64(start, "D")) | (days > np.datetime64(end, "D"))
+        return self.take(np.flatnonzero(~outside)) if outside.any() else self
 
     def extent(self, column: str) -> Extent:
         self._columns.load([column])
@@ -228,6 +249,26 @@ class _LabelRanks:
     def __getitem__(self, rows: Positions) -> NDArray[Any]:
         codes, labels = label_codes(self.name, self.values[rows])
         return np.argsort(pd.array([repr(label) for label in labels], dtype="string[pyarrow]").argsort())[codes]
+
+
+def _coded(name: str, values: Any) -> tuple[NDArray[np.integer], pd.Index]:
+    """Each row's place among the distinct values, counted from 1 with 0 for null, and those values."""
+    codes, distinct = factorize(name, values)
+    return (codes + 1).astype(np.min_scalar_type(len(distinct))), distinct
+
+
+def _value_counts(
+    batch: NDArray[np.intp], size: int, columns: Sequence[tuple[NDArray[np.integer], pd.Index]]
+) -> tuple[list[Any], Counts]:
+    """An entry of `BatchCounts.values`, from one or two columns as `_coded` gives them."""
+    cells, shape = batch, (size, *(len(distinct) + 1 for _, distinct in columns))
+    for codes, distinct in columns:
+        cells = cells * (len(distinct) + 1) + codes
+    counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+    counts = counts[:, 1:, 1:] if columns[1:] else counts[:, 1:]
+    places = np.nonzero(counts.any(axis=0))
+    values = [plain_values(distinct[place]) for (_, distinct), place in zip(columns, places, strict=True)]
+    return in_order(list(zip(*values, strict=True)) if values[1:] else values[0], np.moveaxis(counts, 0, -1)[places].T)
 
 
 def _fixed_values(where: Filter) -> Iterator[tuple[str, Any]]:

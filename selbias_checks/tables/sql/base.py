@@ -1,8 +1,11 @@
 """What tables in a database and in Spark share: typing and counting, as SELECT statements with small answers."""
 
+import copy
 import dataclasses
+import datetime
 import functools
 import itertools
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,14 +17,25 @@ import sqlalchemy as sa
 
 from selbias_checks.errors import SourceError
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.batches import BatchCounts, Batching, Counts, Extent, batch_columns, batch_count, in_order
-from selbias_checks.tables.filters import AllOf, Filter, IsNull
-from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
+from selbias_checks.tables.batches import (
+    BatchCounts,
+    Batching,
+    Counted,
+    Counts,
+    Extent,
+    batch_columns,
+    batch_count,
+    columns_of,
+    in_order,
+)
+from selbias_checks.tables.filters import AllOf, Filter
+from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count, group_rows
 from selbias_checks.tables.sql.batches import batch_rows, in_batches, value_counts
 from selbias_checks.tables.sql.columns import SqlColumns
 from selbias_checks.tables.sql.conditions import condition
 from selbias_checks.tables.sql.dialects import Expression, Flavour, constant
 from selbias_checks.tables.sql.remote import plain_key, plain_value, sample_column
+from selbias_checks.tables.sql.windows import in_window
 from selbias_checks.tables.types.columns import (
     FEWEST_PROBED,
     PROBE_ROWS,
@@ -37,8 +51,8 @@ from selbias_checks.tables.types.columns import (
 )
 from selbias_checks.tables.types.roles import Role
 
-_GROUPING_SETS = 30
-"""In one statement. SQL Server takes 32 expressions, and each set makes every row of the answer wider."""
+_GROUPED_COLUMNS = 30
+"""In one statement. SQL Server takes 32 expressions, and each column makes every row of the answer wider."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +64,15 @@ class Schema:
     stored: Sequence[Expression]
     declared: Sequence[Storage | None]
     """None where only values will tell."""
+    codes: Sequence[str]
+    """The driver's code for each type."""
 
 
 class QueryTable(Table):
     """A table that is sampled and counted where it lies."""
 
     rows: sa.FromClause
+    _windows: tuple[Expression, ...] = ()
 
     @abstractmethod
     def _read_schema(self) -> Schema: ...
@@ -69,7 +86,7 @@ class QueryTable(Table):
         """A longer answer, some rows at a time. Columns are known by position, and integers stay exact."""
 
     def select(self, *columns: Any) -> sa.Select[Any]:
-        return sa.select(*columns).select_from(self.rows)
+        return sa.select(*columns).select_from(self.rows).where(*self._windows)
 
     @functools.cached_property
     def types(self) -> ColumnTypes:
@@ -107,17 +124,31 @@ class QueryTable(Table):
         return Extent(first, last, int(rows), int(rows - present), self.types[column].zoned)
 
     def count_by_batch(
-        self, batching: Batching | None, values: Sequence[str], nulls: Sequence[str], max_values: int
+        self, batching: Batching | None, values: Sequence[Counted], max_values: int, filters: Sequence[Filter] = ()
     ) -> BatchCounts:
-        self.types.settle([*values, *nulls, *batch_columns(batching)])
-        totals = self._batch_totals(batching, nulls)
-        distinct = self._distinct_counts(batching, values) if values else []
-        few = [name for name, count in zip(values, distinct, strict=True) if count <= max_values]
-        found: dict[str, tuple[list[Any], Counts]] = {}
-        for start in range(0, len(few), _GROUPING_SETS):
-            found |= self._value_counts(batching, few[start : start + _GROUPING_SETS])
-        too_many = tuple(name for name in values if name not in found)
-        return BatchCounts(totals[0], dict(zip(nulls, totals[1:], strict=True)), found, too_many)
+        names = list(dict.fromkeys(name for counted in values for name in columns_of(counted)))
+        self.types.settle([*names, *AllOf(tuple(filters)).columns, *batch_columns(batching)])
+        totals = self._batch_totals(batching, [AllOf(), *filters])
+        distinct = dict(zip(names, self._distinct_counts(batching, names), strict=True)) if names else {}
+        few = [counted for counted in values if math.prod(map(distinct.__getitem__, columns_of(counted))) <= max_values]
+        found: dict[Counted, tuple[list[Any], Counts]] = {}
+        for together in _in_statements(few):
+            found |= self._value_counts(batching, together)
+        too_many = tuple(counted for counted in values if counted not in found)
+        return BatchCounts(totals[:, 0], totals[:, 1:], {counted: found[counted] for counted in few}, too_many)
+
+    def within(self, column: str, start: datetime.datetime, end: datetime.datetime) -> "QueryTable":
+        schema, place = self._schema, self.types.place(column)
+        window = in_window(schema.stored[place], schema.codes[place], self.columns.flavour, start.date(), end.date())
+        if window is None:
+            return self
+        table = copy.copy(self)
+        del table.types, table.columns
+        table._confine(window)
+        return table
+
+    def _confine(self, window: Expression) -> None:
+        self._windows = (*self._windows, window)
 
     @functools.cached_property
     def _schema(self) -> Schema:
@@ -158,37 +189,44 @@ class QueryTable(Table):
     def _by_batch(self, batching: Batching | None, fields: Sequence[Expression]) -> sa.Subquery:
         return batch_rows(self.columns, self.select(*fields).where(in_batches(self.columns, batching)), batching)
 
-    def _batch_totals(self, batching: Batching | None, nulls: Sequence[str]) -> Counts:
-        """A line with each batch's rows, and one with its nulls for each column."""
-        cases = (sa.case((condition(self.columns, IsNull(name)), constant(1))) for name in nulls)
-        *marks, batch = self._by_batch(batching, [case.label(f"p{i}") for i, case in enumerate(cases)]).c
-        totals = np.zeros((1 + len(nulls), batch_count(batching)), np.int64)
-        for number, *counts in self.fetch(
-            sa.select(batch, sa.func.count(), *map(sa.func.count, marks)).group_by(batch)
-        ):
-            totals[:, int(number)] = counts
+    def _batch_totals(self, batching: Batching | None, filters: Sequence[Filter]) -> Counts:
+        """The rows that meet each filter, as batches by filters."""
+        totals, step = np.zeros((batch_count(batching), len(filters)), np.int64), self.columns.flavour.counts_per_query
+        for start in range(0, len(filters), step):
+            cases = (sa.case((condition(self.columns, part), constant(1))) for part in filters[start : start + step])
+            *marks, batch = self._by_batch(batching, [case.label(f"p{i}") for i, case in enumerate(cases)]).c
+            for number, *counts in self.fetch(sa.select(batch, *map(sa.func.count, marks)).group_by(batch)):
+                totals[int(number), start : start + step] = counts
         return totals
 
     def _distinct_counts(self, batching: Batching | None, names: Sequence[str]) -> Sequence[int]:
         rows = self.select(*self._keys(names)).where(in_batches(self.columns, batching)).subquery()
         return self.fetch(sa.select(*(sa.func.count(key.distinct()) for key in rows.c)))[0]
 
-    def _value_counts(self, batching: Batching | None, names: Sequence[str]) -> dict[str, tuple[list[Any], Counts]]:
-        rows = self._by_batch(batching, self._keys(names))
-        places: list[dict[Any, int]] = [{} for _ in names]
-        cells: list[list[Counts]] = [[] for _ in names]
-        for chunk in self.chunks(value_counts(rows, list(rows.c)[:-1], self.columns.flavour.grouping_sets)):
-            batch_and_count = chunk.iloc[:, :2].to_numpy(np.int64)
-            for i, kind in enumerate(self._kinds(names)):
-                codes, distinct = pd.factorize(chunk.iloc[:, 2 + i])
-                place = [places[i].setdefault(plain_value(value, kind), len(places[i])) for value in distinct.tolist()]
-                cells[i].append(np.column_stack([batch_and_count[codes >= 0], np.array(place, int)[codes[codes >= 0]]]))
+    def _value_counts(
+        self, batching: Batching | None, wanted: Sequence[Counted]
+    ) -> dict[Counted, tuple[list[Any], Counts]]:
+        names = list(dict.fromkeys(name for counted in wanted for name in columns_of(counted)))
+        sets = {counted: list(map(names.index, columns_of(counted))) for counted in wanted}
+        rows, kinds = self._by_batch(batching, self._keys(names)), self._kinds(names)
+        places: dict[Counted, dict[Key, int]] = {counted: {} for counted in sets}
+        cells: dict[Counted, list[Counts]] = {counted: [] for counted in sets}
+        for chunk in self.chunks(value_counts(rows, sets.values(), self.columns.flavour.grouping_sets)):
+            batch, count, width = chunk.iloc[:, :3].to_numpy(np.int64).T
+            present = chunk.iloc[:, 3:].notna().to_numpy()
+            for counted, among in sets.items():
+                own = np.flatnonzero((width == len(set(among))) & present[:, among].all(axis=1))
+                keys = [chunk.iloc[own, 3 + i] for i in among]
+                group, distinct = group_rows(columns_of(counted), keys, len(chunk))
+                plain, known = (plain_key(key, [kinds[i] for i in among]) for key in distinct), places[counted]
+                place = np.array([known.setdefault(key, len(known)) for key in plain], np.int64)
+                cells[counted].append(np.array([batch[own], place[group], count[own]]))
         found = {}
-        for name, values, parts in zip(names, places, cells, strict=True):
-            counts = np.zeros((batch_count(batching), len(values)), np.int64)
-            for batch, count, place in map(np.transpose, parts):
+        for counted, known in places.items():
+            counts = np.zeros((batch_count(batching), len(known)), np.int64)
+            for batch, place, count in cells[counted]:
                 np.add.at(counts, (batch, place), count)
-            found[name] = in_order(list(values), counts)
+            found[counted] = in_order([key[0] if isinstance(counted, str) else key for key in known], counts)
         return found
 
     def _find_types(self, names: Sequence[str]) -> None:
@@ -242,6 +280,19 @@ class QueryTable(Table):
                 return dict.fromkeys(parsed, "")
             return {name: stray for pair in parsed.items() for name, stray in self._strays(dict([pair])).items()}
         return {name: stray for name, stray in zip(parsed, found, strict=True) if stray is not None}
+
+
+def _in_statements(wanted: Sequence[Counted]) -> list[list[Counted]]:
+    """Columns and pairs, in groups that one statement can count."""
+    groups: list[list[Counted]] = []
+    for counted in wanted:
+        for group in groups:
+            if len({name for other in (*group, counted) for name in columns_of(other)}) <= _GROUPED_COLUMNS:
+                group.append(counted)
+                break
+        else:
+            groups.append([counted])
+    return groups
 
 
 def _within_reach(name: str, storage: Storage, probe: pd.Series, flavour: Flavour, typed: bool) -> ColumnType:

@@ -1,8 +1,10 @@
 """Batches in SQL: each row's batch, and the statements that count rows by batch."""
 
 import datetime
+import functools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,16 +68,22 @@ def in_batches(columns: SqlColumns, batching: Batching | None) -> Expression:
     return sa.and_(columns.stored(name) >= start, columns.stored(name) < end, exact)
 
 
-def value_counts(rows: sa.Subquery, keys: Sequence[Expression], has_grouping_sets: bool) -> sa.SelectBase:
-    """Rows of (batch, count, *keys), in each of which all keys but one are null."""
-    batch, count = rows.c.batch, sa.func.count().label("n")
+def value_counts(rows: sa.Subquery, sets: Iterable[Sequence[int]], has_grouping_sets: bool) -> sa.SelectBase:
+    """Rows of (batch, count, size of the set, *keys) for each set of keys, with nulls for the keys outside it.
+
+    `rows` is from `batch_rows`, and a set lists places in it.
+    """
+    *keys, batch = rows.c
+    count, distinct = sa.func.count().label("n"), sorted({tuple(sorted({*places})) for places in sets})
     if has_grouping_sets:
-        sets = sa.func.grouping_sets(*(sa.tuple_(batch, key) for key in keys))
-        return sa.select(batch, count, *keys).group_by(sets)
+        size = functools.reduce(operator.sub, map(sa.func.grouping, keys), constant(len(keys)))
+        groups = (sa.tuple_(batch, *(keys[i] for i in places)) for places in distinct)
+        return sa.select(batch, count, size.label("width"), *keys).group_by(sa.func.grouping_sets(*groups))
     parts = []
-    for key in keys:
-        fields = (other if other is key else sa.null().label(other.name) for other in keys)
-        parts.append(sa.select(batch, count, *fields).group_by(batch, key))
+    for places in distinct:
+        fields = (key if i in places else sa.null().label(key.name) for i, key in enumerate(keys))
+        part = sa.select(batch, count, constant(len(places)).label("width"), *fields)
+        parts.append(part.group_by(batch, *(keys[i] for i in places)))
     return sa.union_all(*parts)
 
 

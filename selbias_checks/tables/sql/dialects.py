@@ -50,6 +50,10 @@ class Flavour:
     """The whole number nearest to a double."""
     type_codes: Mapping[Storage, str] = field(default_factory=dict)
     """Patterns of the driver's codes for types whose values are costly, misleading or impossible to bring to Python."""
+    time_codes: str | None = None
+    """A pattern of the driver's codes for dates and times, in any letter case."""
+    text_codes: str | None = None
+    number_codes: str | None = None
     mixes_types: bool = False
     """Whether a column of numbers may hold text in some rows."""
     grouping_sets: bool = False
@@ -81,6 +85,9 @@ _MYSQL = Flavour(
     duration="TIME_TO_SEC({}) + 0e0",
     day="DATE {}",
     type_codes={Storage.SINGLE: "4"},
+    time_codes="7|10|12|14",
+    text_codes="15|249|25[0-4]",
+    number_codes="3|5|8|9|246",
     sort_keys=32,
     long_text="LONGTEXT",
     precise_time="DATETIME(6)",
@@ -95,6 +102,9 @@ _POSTGRES = Flavour(
     duration="EXTRACT(EPOCH FROM {})",
     time_of_day="EXTRACT(EPOCH FROM CAST({} AS TIME))",
     day="DATE {}",
+    time_codes="1082|1114|1184",
+    text_codes="25|1042|1043",
+    number_codes="20|23|701|1700",
     # Dates can be 'infinity', alone or in arrays, and JSON can be a bare number.
     type_codes={
         Storage.DATETIME: "1082|1114",
@@ -119,6 +129,8 @@ _FLAVOURS = {
             "CASE WHEN {} GLOB '*[-+][0-9][0-9]' THEN {} || ':00' WHEN {} GLOB '*[-+][0-9][0-9][0-9][0-9]' "
             "THEN SUBSTR({}, 1, LENGTH({}) - 2) || ':' || SUBSTR({}, -2) ELSE {} END"
         ),
+        text_codes=".*",
+        number_codes=".*",
         mixes_types=True,
     ),
     "duckdb": Flavour(
@@ -131,6 +143,9 @@ _FLAVOURS = {
         duration="EPOCH({})",
         time_of_day="EPOCH(CAST({} AS TIME))",
         day="DATE {}",
+        time_codes="DATE(TIME)?|TIMESTAMP[A-Z_ ]*",
+        text_codes="STRING|VARCHAR",
+        number_codes="NUMBER|U?(INTEGER|BIGINT)|DOUBLE|DECIMAL[(0-9,)]*",
         type_codes={
             Storage.NESTED: r".*\]|(STRUCT|MAP|UNION)\(.*|list|dict",
             Storage.ZONED: "TIMESTAMP WITH TIME ZONE",  # Its values would need pytz.
@@ -158,6 +173,9 @@ _FLAVOURS = {
         zoned_text_time="TRY_CAST({} AS TIMESTAMP_TZ)",
         time_of_day="DATEDIFF(MICROSECOND, CAST('00:00:00' AS TIME), {}) / 1e6",
         day="CAST({} AS DATE)",
+        time_codes="[34678]",
+        text_codes="2",
+        number_codes="[01]",
         grouping_sets=True,
     ),
     "bigquery": Flavour(
@@ -170,6 +188,9 @@ _FLAVOURS = {
         text_time="SAFE_CAST({} AS TIMESTAMP)",
         time_of_day="TIME_DIFF({}, TIME '00:00:00', MICROSECOND) / 1e6",
         day="{}",  # A DATE does not compare with a TIMESTAMP, and a literal of text becomes either.
+        time_codes="DATE(TIME)?|TIMESTAMP",
+        text_codes="STRING",
+        number_codes="INT(EGER|64)|FLOAT(64)?|(BIG)?NUMERIC",
         grouping_sets=True,
     ),
     "databricks": Flavour(
@@ -187,6 +208,9 @@ _FLAVOURS = {
         zoned_text_time="TRY_CAST({} AS TIMESTAMP)",
         duration="CAST(CAST({} AS INTERVAL SECOND) AS DECIMAL(20, 6))",
         day="CAST({} AS DATE)",
+        time_codes="date|timestamp.*",
+        text_codes="string.*|(var)?char.*",
+        number_codes="(big)?int|double|decimal.*",
         grouping_sets=True,
     ),
     "trino": Flavour(
@@ -200,6 +224,9 @@ _FLAVOURS = {
         duration="TO_MILLISECONDS({}) / 1e3",
         time_of_day="DATE_DIFF('millisecond', TIME '00:00:00', CAST({} AS TIME)) / 1e3",
         day="DATE {}",
+        time_codes="date|timestamp.*",
+        text_codes="(var)?char.*",
+        number_codes="integer|bigint|double|decimal.*",
         grouping_sets=True,
     ),
     "mssql": Flavour(
@@ -210,6 +237,9 @@ _FLAVOURS = {
         text_time="TRY_CAST({} AS DATETIMEOFFSET)",
         time_of_day="DATEDIFF_BIG(MICROSECOND, CAST('00:00:00' AS TIME), {}) / 1e6",
         day="CAST({} AS DATE)",
+        time_codes="<class 'datetime.date(time)?'>",
+        text_codes="<class 'str'>",
+        number_codes="<class '(int|float|decimal.Decimal)'>",
         nearest="ROUND({}, 0)",
         grouping_sets=True,
         counts_per_query=50,  # A statement takes 2,100 parameters.

@@ -119,7 +119,8 @@ class SqlTable(QueryTable):
             codes = [str(code) for _, code, *_ in result.cursor.description]
         # Dialects that fold names to upper case report them in lower case, and mark those that must be quoted.
         quoted = names if dialect.requires_name_normalize else [sa.quoted_name(name, True) for name in names]
-        return Schema(dialect, names, list(map(sa.column, quoted)), [_declared(code, dialect) for code in codes])
+        declared = [_declared(code, dialect) for code in codes]
+        return Schema(dialect, names, list(map(sa.column, quoted)), declared, codes)
 
     @property
     def _is_duckdb(self) -> bool:
