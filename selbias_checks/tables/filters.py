@@ -160,6 +160,14 @@ class HasWords(_OfValue):
 
 
 @dataclass(frozen=True)
+class StartsWith(_OfValue):
+    """A text that begins, letter for letter, with one of these; if `negated`, a text that begins with none."""
+
+    prefixes: tuple[str, ...]
+    negated: bool = False
+
+
+@dataclass(frozen=True)
 class IsNull(_OfValue):
     """Null or NaN."""
 
@@ -197,7 +205,7 @@ class AnyOf(_OfParts):
     """With no parts, no row."""
 
 
-Leaf = Compare | OneOf | NoneOf | HasWords | IsNull | IsFinite
+Leaf = Compare | OneOf | NoneOf | HasWords | StartsWith | IsNull | IsFinite
 Filter = Leaf | Not | AllOf | AnyOf
 
 ALWAYS, NEVER = AllOf(), AnyOf()
@@ -249,7 +257,7 @@ def negated(where: Filter) -> Filter:
             return NoneOf(value, labels)
         case NoneOf(value, labels):
             return OneOf(value, labels)
-        case HasWords():
+        case HasWords() | StartsWith():
             return dataclasses.replace(where, negated=not where.negated)
     return Not(where)
 

@@ -54,6 +54,10 @@ class _Masks:
                 return ~(self._one_of(value, labels) | self.of(f.IsNull(value)))
             case f.HasWords(value, words, negated):
                 return _true(pc.equal(has_words(self._texts(value), words), not negated))
+            case f.StartsWith(value, prefixes, negated):
+                texts = self._texts(value)
+                found = functools.reduce(pc.or_, (pc.starts_with(texts, prefix) for prefix in prefixes))
+                return _true(pc.equal(found, not negated))
             case f.Compare():
                 with np.errstate(all="ignore"):
                     return self._compared(where)
