@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 class Region:
     """A kind of row. As in SQL, a row is outside it where a compared value is null, also under `not`."""
 
-    def __init__(self, where: f.Filter) -> None:
-        self._where = where
+    def __init__(self, where: f.Filter, written: f.Filter | None = None) -> None:
+        """`written` is the same condition for people to read, with its times in another zone."""
+        self._where, self._written = where, written or where
 
     def filter(self) -> f.Filter:
         """The rule as a tree, which every table back end counts."""
@@ -27,7 +28,7 @@ class Region:
 
     def __str__(self) -> str:
         """The rule, which `parse_region` reads back."""
-        return write(self.filter())
+        return write(self._written)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self}>"

@@ -13,6 +13,7 @@
 Brackets hold a condition or a sum, so each step passes on either, and the step that needs one kind checks for it.
 """
 
+import datetime
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -38,6 +39,11 @@ Piece = Term | f.Filter
 
 def parse(rule: str, what: str = "region") -> f.Filter:
     """The tree of a rule, in which `not` has been applied to the comparisons. `what` names the rule in an error."""
+    return f.rewritten(parse_as_written(rule, what), _in_utc)
+
+
+def parse_as_written(rule: str, what: str = "region") -> f.Filter:
+    """As `parse`, but a time keeps the offset that it states. No table takes such a tree."""
     if not isinstance(rule, str):
         raise InputError(f"A {what} must be text such as 'age >= 18'; got {type(rule).__name__}.")
     try:
@@ -52,6 +58,12 @@ def unreadable(rule: str, what: str, cause: str) -> InputError:
         f'Cannot read the {what} {shown!r}: {cause}. Write a rule such as "income - 2*debt >= 100" or "carrier in '
         "('AA', 'DL') and distance > 1200\", with backticks around a column name that is not a plain word."
     )
+
+
+def _in_utc(leaf: f.Leaf) -> f.Filter:
+    if isinstance(leaf, f.Compare) and isinstance(leaf.limit, datetime.datetime):
+        return f.Compare(leaf.quantity, leaf.relation, terms.without_offset(leaf.limit))
+    return leaf
 
 
 class _Parser:

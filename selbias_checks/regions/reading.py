@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from selbias_checks.regions.base import Region
-from selbias_checks.regions.grammar import parse
+from selbias_checks.regions.grammar import parse, parse_as_written
 
 
 def parse_region(rule: str) -> Region:
@@ -12,10 +12,13 @@ def parse_region(rule: str) -> Region:
     Args:
         rule: Text such as `str(region)`.
 
+    Returns:
+        The region, which can mark the rows of a frame or be written as SQL.
+
     >>> parse_region("NOT carrier IN ('AA','DL') AND (1200 < distance OR distance IS NULL)")
     <Region carrier not in ('AA', 'DL') and (distance > 1200 or distance is null)>
     """
-    return Region(parse(rule))
+    return Region(parse(rule), parse_as_written(rule))
 
 
 class _AsText:

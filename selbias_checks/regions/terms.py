@@ -95,6 +95,11 @@ def value_of(term: Term, user: str) -> f.Value:
     return value
 
 
+def without_offset(time: datetime.datetime) -> datetime.datetime:
+    """In UTC, if it had an offset."""
+    return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+
+
 def _alone(term: Term) -> f.Value | None:
     return f.Sum(term.coefficients).alone if isinstance(term, Linear) and not term.constant else None
 
@@ -128,9 +133,8 @@ def _checked(coefficients: dict[f.Value, float], constant: Any) -> Linear:
 
 
 def _time(text: str) -> datetime.datetime:
-    """Without a zone, in UTC if the text had one."""
     try:
-        time = datetime.datetime.fromisoformat(text)
-        return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+        without_offset(time := datetime.datetime.fromisoformat(text))
+        return time
     except (ValueError, OverflowError):
         raise Unreadable(f"{text!r} is not a date such as '2024-03-01' or '2024-03-01 12:00'") from None

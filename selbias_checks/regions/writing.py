@@ -82,7 +82,7 @@ def literal(value: Any) -> str:
     ("'O''Hare'", '3', 'true', "'2024-03-01'")
     """
     if isinstance(value, datetime.date):
-        value = str(value).removesuffix(" 00:00:00")
+        value = re.sub(r":00(?=[-+]\d\d:\d\d$)", "", str(value).removesuffix(" 00:00:00"))
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
     if isinstance(value, Integral):

@@ -64,7 +64,7 @@ def test_a_rule_prints_back_and_holds_its_rows(rule, rows):
         ("-age > -18", "age < 18"),
         ("(age + debt) / 2 > 10", "0.5*age + 0.5*debt > 10"),
         ("\"city\" != 'x' AND age IS NOT NULL", "city <> 'x' and age is not null"),
-        ("at < '2024-03-10T00:00-05:00'", "at < '2024-03-10 05:00:00'"),
+        ("at < '2024-03-10T00:00-05:00'", "at < '2024-03-10 00:00-05:00'"),
         ("not (age < 18 or city in ('x', 'y'))", "age >= 18 and city not in ('x', 'y')"),
         ("not not age not between 1 and 2", "age < 1 or age > 2"),
         ("hour(at) = 3", "hour(at) between 3 and 3"),
