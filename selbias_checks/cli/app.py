@@ -79,7 +79,7 @@ def compare(options: BaselineOptions, upstream: Upstream, source: Source, delive
 
 
 @app.command()
-@with_flags(omit=("baseline", "upstream", "key"))
+@with_flags(omit=("baseline", "upstream", "key", "split_by", "group_by"))
 def backtest(
     options: BaselineOptions,
     source: Source,

@@ -30,7 +30,8 @@ _SHOWN = 200
 """A message quotes so many characters of a rule, which may list thousands of keys."""
 
 _UNITS = {name: unit for unit, name in COUNT_NAMES.items()}
-_FUNCTIONS = ("hour", "contains_word", *_UNITS)
+_ON_TEXTS = {"contains_word": f.HasWords, "starts_with": f.StartsWith}
+_FUNCTIONS = ("hour", *_ON_TEXTS, *_UNITS)
 _AFTER_A_COLUMN = (*f.RELATIONS, "*", "/")
 
 T = TypeVar("T")
@@ -181,15 +182,15 @@ class _Parser:
             raise Unreadable(f"there is no function {name!r}, only {', '.join(_FUNCTIONS)}")
         first, *words = self._bracketed(self._list)
         value = terms.value_of(first, name)
-        if isinstance(value, f.Count) or (words and name != "contains_word"):
+        if isinstance(value, f.Count) or (words and name not in _ON_TEXTS):
             raise Unreadable(f"{name} takes one column")
         if name == "hour":
             return f.Hour(value)
         if name in _UNITS:
             return Linear({f.Count(value, _UNITS[name]): 1.0})
         if not words or not all(isinstance(word, str) and word for word in words):
-            raise Unreadable("contains_word takes a column, and then words in single quotes")
-        return f.HasWords(value, tuple(map(str, words)))
+            raise Unreadable(f"{name} takes a column, and then words in single quotes")
+        return cast(f.Filter, _ON_TEXTS[name](value, tuple(map(str, words))))
 
     def _list(self) -> list[Term]:
         items = [self._term()]

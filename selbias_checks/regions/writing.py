@@ -38,6 +38,8 @@ def write(where: f.Filter) -> str:
             return _labels(value, labels, "<>", "not in") if labels else write(f.Not(f.IsNull(value)))
         case f.HasWords(value, words, negated):
             return f"{'not ' * negated}contains_word({write_value(value)}, {', '.join(map(literal, words))})"
+        case f.StartsWith(value, prefixes, negated):
+            return f"{'not ' * negated}starts_with({write_value(value)}, {', '.join(map(literal, prefixes))})"
     assert_never(where)
 
 
