@@ -23,9 +23,9 @@ from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count
 from selbias_checks.tables.sampling import TICKETS, shortlist_size
 from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.dialects import Expression
 from selbias_checks.tables.sql.quoting import SPARK, to_sql
 from selbias_checks.tables.sql.remote import plain_key, split_sample
+from selbias_checks.tables.sql.templates import Expression
 from selbias_checks.tables.types.columns import TEXT, Storage
 
 SegmentSizes = Mapping[int, tuple[Key, int, int]]

@@ -175,7 +175,7 @@ def test_snowflake_gets_a_lower_case_name_as_it_stores_it():
 @pytest.mark.parametrize(
     ("rule", "dialect", "message"),
     [
-        ("a < 1", "postgres", "one of bigquery.*postgresql"),
+        ("a < 1", "postgres", "one of .*bigquery.*postgresql"),
         ("word_count(text) < 5", None, "Name the engine"),
         ("word_count(text) < 5", "mssql", "word_count on mssql"),
         ("contains_word(text, 'a')", "mssql", "contains_word on mssql"),

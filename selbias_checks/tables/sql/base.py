@@ -33,8 +33,9 @@ from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count, gro
 from selbias_checks.tables.sql.batches import batch_rows, in_batches, value_counts
 from selbias_checks.tables.sql.columns import SqlColumns
 from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.dialects import Expression, Flavour, constant
+from selbias_checks.tables.sql.flavour import Flavour
 from selbias_checks.tables.sql.remote import plain_key, plain_value, sample_column
+from selbias_checks.tables.sql.templates import Expression, constant
 from selbias_checks.tables.sql.windows import in_window
 from selbias_checks.tables.types.columns import (
     FEWEST_PROBED,

@@ -15,8 +15,8 @@ from selbias_checks.tables.batches import Batching, Periods
 from selbias_checks.tables.filters import AllOf, Moment, OneOf, interval
 from selbias_checks.tables.sql.columns import SqlColumns
 from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.dialects import Expression, constant, divide, fill
 from selbias_checks.tables.sql.remote import to_micros
+from selbias_checks.tables.sql.templates import Expression, constant, divide, fill
 from selbias_checks.tables.types.columns import Storage
 
 _BRANCHES = 6

@@ -10,7 +10,9 @@ import sqlalchemy as sa
 from selbias_checks.errors import InputError
 from selbias_checks.tables.base import wrong_kind
 from selbias_checks.tables.groups import nested_values
-from selbias_checks.tables.sql.dialects import Expression, Flavour, constant, divide, fill, flavour_of
+from selbias_checks.tables.sql.dialects import flavour_of
+from selbias_checks.tables.sql.flavour import Flavour
+from selbias_checks.tables.sql.templates import Expression, constant, divide, fill
 from selbias_checks.tables.types.columns import SINGLE_ERROR, ColumnKind, ColumnType, Storage
 from selbias_checks.tables.types.numerals import CODE_DIGITS, MISSING_AMONG_NUMBERS
 from selbias_checks.tables.types.time_units import HOUR, MICROS_A_DAY
@@ -131,7 +133,7 @@ class SqlColumns:
         return sa.case((size > _LARGEST_SINGLE, number), (is_blur, rounded), else_=number)
 
     def _double(self, value: Expression) -> Expression:
-        return fill(self.flavour.double, value, sa.Double) if self.flavour.double else sa.cast(value, sa.Double)
+        return fill(self.flavour.number, value, sa.Double) if self.flavour.number else sa.cast(value, sa.Double)
 
     def _trimmed(self, name: str) -> Expression:
         return sa.func.trim(self.text(name))

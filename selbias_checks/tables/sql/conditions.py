@@ -15,10 +15,10 @@ from selbias_checks.tables.derived import field_labels, with_singles
 from selbias_checks.tables.groups import EXACT_FLOATS
 from selbias_checks.tables.sql.columns import LARGEST, SqlColumns
 from selbias_checks.tables.sql.derived import Stored, chained, count_reached_sql, derived_sql, has_words_sql, supported
-from selbias_checks.tables.sql.dialects import Expression, constant, divide, flavour_of
+from selbias_checks.tables.sql.dialects import flavour_of
 from selbias_checks.tables.sql.quoting import quoted_name, text_dialect, to_sql
 from selbias_checks.tables.sql.remote import to_micros
-from selbias_checks.tables.sql.syntax import call, syntax_of
+from selbias_checks.tables.sql.templates import Expression, call, constant, divide
 from selbias_checks.tables.types.columns import Storage
 from selbias_checks.tables.types.dates import as_dates
 from selbias_checks.tables.types.time_units import MICROS_A_DAY, MICROS_AN_HOUR
@@ -58,7 +58,7 @@ class _Untyped:
 
     def __init__(self, columns: Stored) -> None:
         self._stored, self._dialect = columns, columns.dialect
-        self._flavour, self._syntax = flavour_of(columns.dialect), syntax_of(columns.dialect)
+        self._flavour = flavour_of(columns.dialect)
 
     def condition(self, where: f.Filter) -> Expression:
         match where:
@@ -91,7 +91,7 @@ class _Untyped:
         left, (limit,) = self._sides(where.quantity, [where.limit])
         is_counted = all(isinstance(value, f.Count) for value in where.operands)
         if where.relation.startswith(">") and isinstance(where.quantity, f.Sum | f.Quotient) and not is_counted:
-            left = call(self._syntax.not_nan, left)
+            left = self._not_nan(left)
         if name := where.exact_column:
             left, limit = sa.case((left.is_not(None), self._whole(name))), constant(cast(int, where.limit))
         return f.RELATIONS[where.relation](left, limit)
@@ -112,7 +112,7 @@ class _Untyped:
                 left = self._hour(value)
             case f.Quotient(numerator, denominator):
                 divisor = sa.func.NULLIF(self._measure(denominator), constant(0))
-                left = divide(call(self._syntax.dividend, self._measure(numerator)), divisor)
+                left = divide(call(self._flavour.dividend, self._measure(numerator)), divisor)
             case f.Sum(alone=value) if value is not None and not any(limit % 1 for limit in limits):
                 left = self._number(value)  # No float32 lies on the other side of a whole number from its decimal.
             case f.Sum(coefficients):
@@ -150,7 +150,7 @@ class _Untyped:
 
     def _lists(self, value: f.Value, labels: Sequence[Any]) -> Lists:
         stored = derived_sql(self._stored, value)
-        text = call(self._syntax.label or self._flavour.exact_text, stored)
+        text = call(self._flavour.label or self._flavour.exact_text, stored)
         if isinstance(value, f.Field):
             texts, numbers = field_labels(labels)
             return [(text, texts), *([(self._number(value), numbers)] if numbers else [])]
@@ -167,21 +167,25 @@ class _Untyped:
 
     def _is_null(self, value: f.Value) -> Expression:
         stored = derived_sql(self._stored, value)
-        if isinstance(value, str) and self._syntax.is_nan:
-            return sa.or_(stored.is_(None), call(self._syntax.is_nan, stored))
+        if isinstance(value, str) and self._flavour.is_nan:
+            return sa.or_(stored.is_(None), call(self._flavour.is_nan, stored))
         return stored.is_(None)
 
     def _number(self, value: f.Value) -> Expression:
         stored = derived_sql(self._stored, value)
         if isinstance(value, f.Field):
             number = call(supported(self._flavour.text_number, "numbers in a field", self._dialect), stored)
-            return call(self._syntax.not_nan, number)
-        return call(self._syntax.number, stored)
+            return self._not_nan(number)
+        return call(self._flavour.number or "{}", stored)
+
+    def _not_nan(self, number: Expression) -> Expression:
+        """A double of which `>` is false for NaN."""
+        return call(self._flavour.nan_to_null, number) if self._flavour.nan_is_highest else number
 
     def _measure(self, value: f.Value) -> Expression:
         """As `_number`, but with a float32 as its short decimal, which is how tables read it."""
-        if isinstance(value, str) and self._syntax.short_number:
-            return call(self._syntax.short_number, self._stored.stored(value))
+        if isinstance(value, str) and self._flavour.short_number:
+            return call(self._flavour.short_number, self._stored.stored(value))
         return self._number(value)
 
     def _whole(self, name: str) -> Expression:
@@ -194,11 +198,11 @@ class _Untyped:
             texts = [time.isoformat(" ", "microseconds").removesuffix("000") for time in times]
         elif self._dialect.name == "standard":
             texts = [text.removesuffix(" 00:00:00") for text in texts]
-        left = call(self._syntax.utc_time, derived_sql(self._stored, value))
-        return left, [sa.literal_column(self._syntax.time.format(text)) for text in texts]
+        left = call(self._flavour.utc_time, derived_sql(self._stored, value))
+        return left, [sa.literal_column(self._flavour.time.format(text)) for text in texts]
 
     def _hour(self, value: f.Value) -> Expression:
-        return call(self._syntax.hour, self._times(value, [])[0])
+        return call(self._flavour.hour, self._times(value, [])[0])
 
 
 class _Typed(_Untyped):

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from selbias_checks.errors import InputError
 from selbias_checks.tables.derived import CHARACTER_RANGES, WORD_CHARACTERS, letter_cases, word_ends, words_pattern
 from selbias_checks.tables.filters import Compare, Count, Field, Sum, Unit, Value
-from selbias_checks.tables.sql.dialects import Expression, constant, flavour_of
-from selbias_checks.tables.sql.syntax import call, syntax_of
+from selbias_checks.tables.sql.dialects import flavour_of
+from selbias_checks.tables.sql.templates import Expression, call, constant
 
 _ASCII = "\x01-\x7f"
 
@@ -25,7 +25,7 @@ _LONGEST_CHAIN = 100
 _SQLITE_COUNT = (
     "(WITH RECURSIVE ascii_codes(ascii_code) AS (SELECT 1 UNION ALL SELECT ascii_code + 1 FROM ascii_codes "
     "WHERE ascii_code < 127) SELECT SUM(LENGTH({}) - LENGTH(REPLACE({}, CHAR(ascii_code), ''))) FROM ascii_codes "
-    "WHERE CHAR(ascii_code) GLOB {1})"
+    "WHERE CHAR(ascii_code) GLOB {#1})"
 )
 
 
@@ -49,20 +49,20 @@ def derived_sql(columns: Stored, value: Value) -> Expression:
 
 
 def has_words_sql(columns: Stored, value: Value, words: Sequence[str]) -> Expression:
-    syntax, text = syntax_of(columns.dialect), _text(columns, value)
+    flavour, text = flavour_of(columns.dialect), _text(columns, value)
     if columns.dialect.name == "sqlite":
-        return chained(sa.or_, [call("' ' || LOWER({}) || ' ' GLOB {1}", text, _glob(word)) for word in words])
-    matches = supported(syntax.matches, "contains_word", columns.dialect)
-    if syntax.is_re2:
+        return chained(sa.or_, [call("' ' || LOWER({}) || ' ' GLOB {#1}", text, _glob(word)) for word in words])
+    matches = supported(flavour.matches, "contains_word", columns.dialect)
+    if flavour.is_re2:
         return call(matches, text, "(?i)" + words_pattern(words))
     return call(matches, sa.func.LOWER(text), words_pattern(words))
 
 
 def count_reached_sql(columns: Stored, where: Compare) -> Expression | None:
     """A limit on a count as one match, which is over ten times faster than counting; None where that cannot be done."""
-    syntax = syntax_of(columns.dialect)
+    flavour = flavour_of(columns.dialect)
     count = where.quantity.alone if isinstance(where.quantity, Sum) else None
-    if not (syntax.is_re2 and syntax.matches and isinstance(count, Count) and isinstance(where.limit, int | float)):
+    if not (flavour.is_re2 and flavour.matches and isinstance(count, Count) and isinstance(where.limit, int | float)):
         return None
     least = math.ceil(where.limit) if where.relation in (">=", "<") else math.floor(where.limit) + 1
     if count.unit in ("character", "line") or not 1 <= least <= _MOST_REPEATS:
@@ -75,7 +75,7 @@ def count_reached_sql(columns: Stored, where: Compare) -> Expression | None:
         if count.unit == "non_ascii":
             outside, inside = inside, outside
         pattern = inside if least == 1 else f"^({outside}*{inside}){{{least}}}"
-    reached = call(syntax.matches, _text(columns, count.text), pattern)
+    reached = call(flavour.matches, _text(columns, count.text), pattern)
     return reached if where.relation.startswith(">") else call("NOT {}", reached)
 
 
@@ -96,29 +96,29 @@ def supported(template: str | None, what: str, dialect: sa.Dialect) -> str:
 
 
 def _text(columns: Stored, value: Value) -> Expression:
-    template = syntax_of(columns.dialect).text or flavour_of(columns.dialect).exact_text
+    template = flavour_of(columns.dialect).text or flavour_of(columns.dialect).exact_text
     return call(template, derived_sql(columns, value))
 
 
 def _field(columns: Stored, field: Field) -> Expression:
-    syntax = syntax_of(columns.dialect)
-    template = supported(syntax.field, f"the nested field {field.dotted}", columns.dialect)
+    flavour = flavour_of(columns.dialect)
+    template = supported(flavour.json_field, f"the nested field {field.dotted}", columns.dialect)
     # Engines do not agree on how a path escapes these, or whether it can.
     if not all(re.fullmatch(r"""[^\x00-\x1f"'\\*?]+""", key) for key in field.path):
         raise InputError(f"The field {field.dotted!r} has a key that a JSON path cannot name. Rename it in a query.")
-    path = syntax.path(field.path)
-    places = ", ".join(f"{{{place}}}" for place in range(1, len(path) + 1))
-    return call(template.replace("{1}", places), columns.stored(field.column), *path)
+    path = flavour.path(field.path)
+    places = ", ".join(f"{{#{place}}}" for place in range(1, len(path) + 1))
+    return call(template.replace("{#1}", places), columns.stored(field.column), *path)
 
 
 def _count(text: Expression, unit: Unit, dialect: sa.Dialect) -> Expression:
-    syntax, what = syntax_of(dialect), "length" if unit == "character" else f"{unit}_count"
+    flavour, what = flavour_of(dialect), "length" if unit == "character" else f"{unit}_count"
 
     def length(of: Expression) -> Expression:
-        return call(supported(syntax.length, what, dialect), of)
+        return call(supported(flavour.length, what, dialect), of)
 
     def replaced(within: Expression, pattern: str, by: str = "") -> Expression:
-        return call(supported(syntax.replace_all, what, dialect), within, pattern, by)
+        return call(supported(flavour.replace_all, what, dialect), within, pattern, by)
 
     def occurrences(within: Expression, character: str) -> Expression:
         return length(within) - length(sa.func.REPLACE(within, character, ""))

@@ -16,7 +16,7 @@ from selbias_checks.tables.marks import KeyPart, Keys, Marks, Matches, Patterns
 from selbias_checks.tables.sampling import TICKETS, ticket
 from selbias_checks.tables.sql.base import QueryTable
 from selbias_checks.tables.sql.conditions import condition, flag
-from selbias_checks.tables.sql.dialects import Expression, constant, fill
+from selbias_checks.tables.sql.templates import Expression, constant, fill
 from selbias_checks.tables.types.columns import Storage
 
 _ZERO, _ONE = constant(0), constant(1)

@@ -6,8 +6,6 @@ A character that a server's settings could read as an escape is written by its c
 import datetime
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,57 +13,24 @@ from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from selbias_checks.errors import InputError
+from selbias_checks.tables.sql.dialects import FLAVOURS
+from selbias_checks.tables.sql.flavour import Flavour
 
 _DECIMAL_DIGITS = 15
 """DuckDB 1.2 reads a number without an exponent as a decimal, and a longer one then misses its double."""
 
 _ESCAPES = {"\\": r"\\", "'": r"\'", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
-
-@dataclass(frozen=True)
-class _Quoting:
-    name_marks: str = '""'
-    unsafe_name: str = r"\x00"
-    """A pattern for what no quotes can hold in a name."""
-    by_code: str = r"[\x00-\x1f\x7f\\]"
-    """A pattern for the characters of a text that are written by their code."""
-    character: str | None = "CHR({})"
-    """None where a backslash starts an escape under every setting, so that the code can stand inside the quotes."""
-    joint: str = " || "
-    joined: str = "({})"
-    text_prefix: str = ""
-    has_booleans: bool = True
-
-
-_MYSQL = _Quoting("``", character="CHAR({} USING utf8mb4)", joint=", ", joined="CONCAT({})")
-
-_QUOTING: Mapping[str, _Quoting] = {
-    "standard": _Quoting(by_code="(?!)"),
-    "bigquery": _Quoting("``", r"[\x00-\x1f`\\]", by_code=r"[\x00-\x1f\x7f\\']", character=None),
-    # Spark fills in ${...} before it reads a statement, and up to 4.0 it takes 'a''b' for 'ab'.
-    "databricks": _Quoting("``", r"\x00|\$\{", by_code=r"[\x00-\x1f\x7f\\']|\$(?=\{)"),
-    "duckdb": _Quoting(),
-    "mariadb": _MYSQL,
-    "mssql": _Quoting("[]", character="NCHAR({})", joint=" + ", text_prefix="N", has_booleans=False),
-    "mysql": _MYSQL,
-    "postgresql": _Quoting(),
-    "redshift": _Quoting(character=None),
-    "snowflake": _Quoting(character=None),
-    # SQLite takes a name in double quotes for text if there is no such column.
-    "sqlite": _Quoting("``", character="CHAR({})", has_booleans=False),
-    "trino": _Quoting(),
-}
-
-DIALECTS = tuple(sorted({*_QUOTING, "spark"} - {"standard"}))
+DIALECTS = tuple(sorted({*FLAVOURS, "spark"} - {"standard"}))
 
 
 class _Compiler(SQLCompiler):
     def render_literal_value(self, value: Any, type_: Any) -> str:
-        quoting = _QUOTING[self.dialect.name]
+        flavour = FLAVOURS[self.dialect.name]
         if isinstance(value, str):
-            return _text(value, quoting)
+            return _text(value, flavour)
         if isinstance(value, bool):
-            return str(value).upper() if quoting.has_booleans else str(int(value))
+            return str(value).upper() if flavour.has_booleans else str(int(value))
         if isinstance(value, int):
             return str(value)
         if isinstance(value, float):
@@ -85,7 +50,7 @@ class _Dialect(DefaultDialect):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
-        marks = _QUOTING[name].name_marks
+        marks = FLAVOURS[name].name_marks
         self.identifier_preparer = self.preparer(self, marks[0], marks[1], marks[1])
 
 
@@ -105,27 +70,27 @@ def to_sql(expression: sa.ClauseElement, dialect: sa.Dialect) -> str:
 
 def quoted_name(name: str, dialect: sa.Dialect) -> str:
     """The name of a column or a table, in the quotes of a `text_dialect`."""
-    quoting = _QUOTING[dialect.name]
-    if unsafe := re.search(quoting.unsafe_name, name):
+    flavour = FLAVOURS[dialect.name]
+    if unsafe := re.search(flavour.unsafe_name, name):
         raise InputError(f"The name {name!r} holds {unsafe[0]!r}, which cannot be quoted in this dialect of SQL.")
     # Snowflake's dialect reports in lower case a name that is stored in upper case.
     if dialect.name == "snowflake" and re.fullmatch("[a-z_][a-z0-9_$]*", name):
         name = name.upper()
-    opening, closing = quoting.name_marks[0], quoting.name_marks[1]
+    opening, closing = flavour.name_marks[0], flavour.name_marks[1]
     return opening + name.replace(closing, closing * 2) + closing
 
 
-def _text(text: str, quoting: _Quoting) -> str:
-    if quoting.character is None:
-        escaped = re.sub(quoting.by_code, lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), text)
-        return "'" + (escaped if re.match(quoting.by_code, "'") else escaped.replace("'", "''")) + "'"
+def _text(text: str, flavour: Flavour) -> str:
+    if flavour.character is None:
+        escaped = re.sub(flavour.by_code, lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), text)
+        return "'" + (escaped if re.match(flavour.by_code, "'") else escaped.replace("'", "''")) + "'"
     pieces = []
-    for place, piece in enumerate(re.split(f"({quoting.by_code})", text)):
+    for place, piece in enumerate(re.split(f"({flavour.by_code})", text)):
         if place % 2:
-            pieces.append(quoting.character.format(ord(piece)))
+            pieces.append(flavour.character.format(ord(piece)))
         elif piece or not text:
-            pieces.append(quoting.text_prefix + "'" + piece.replace("'", "''") + "'")
-    return quoting.joined.format(quoting.joint.join(pieces)) if pieces[1:] else pieces[0]
+            pieces.append(flavour.text_prefix + "'" + piece.replace("'", "''") + "'")
+    return flavour.joined.format(flavour.joint.join(pieces)) if pieces[1:] else pieces[0]
 
 
 def _double(number: float, engine: str) -> str:

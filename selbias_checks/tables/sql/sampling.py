@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from selbias_checks.tables.sampling import TICKETS, shortlist_size, ticket
-from selbias_checks.tables.sql.dialects import Expression, constant, divide
+from selbias_checks.tables.sql.templates import Expression, constant, divide
 
 _SUMMARY = {"code": "UBIGINT", "start": "BIGINT", "usable": "BIGINT", "bar": "BIGINT"}
 """What `by_position` needs to know of each group, in DuckDB's types."""

@@ -21,9 +21,10 @@ from selbias_checks.tables.sql.base import QueryTable, Schema
 from selbias_checks.tables.sql.batches import batch_rows, in_batches
 from selbias_checks.tables.sql.columns import LARGEST
 from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.dialects import Expression, constant, fill, flavour_of
+from selbias_checks.tables.sql.dialects import flavour_of
 from selbias_checks.tables.sql.remote import plain_key, split_sample
 from selbias_checks.tables.sql.sampling import Draw, by_position, by_rank
+from selbias_checks.tables.sql.templates import Expression, constant, fill
 from selbias_checks.tables.types.columns import Storage
 
 MOST_ROWS_SORTED = 1_000_000

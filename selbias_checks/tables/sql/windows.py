@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from selbias_checks.tables.sql.derived import chained
-from selbias_checks.tables.sql.dialects import Expression, Flavour, constant, fill
+from selbias_checks.tables.sql.flavour import Flavour
 from selbias_checks.tables.sql.remote import to_micros
+from selbias_checks.tables.sql.templates import Expression, constant, fill
 
 _Range = tuple[Expression, Expression]
 
