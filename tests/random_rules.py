@@ -124,7 +124,8 @@ class RandomRules:
     def rule(self, depth=2):
         pick = self.rng.random()
         if not depth or pick < 0.4:
-            return self.rng.choice([self.limit, self.limit, self.time, self.labels, self.null, self.words])()
+            kinds = [self.limit, self.limit, self.time, self.labels, self.null, self.words, self.prefixes]
+            return self.rng.choice(kinds)()
         text, meaning = self.rule(depth - 1)
         if pick < 0.55:
             return f"not ({text})", known(operator.not_, meaning)
@@ -202,6 +203,12 @@ class RandomRules:
 
         meaning = known(lambda cell: any(has(cell, word) for word in words), value)
         return f"contains_word({text}, {', '.join(map(quoted, words))})", meaning
+
+    def prefixes(self):
+        text, value = self.rng.choice([self.column(ODD), self.field("source")])
+        starts = tuple(label[: self.rng.randint(1, 4)] for label in self.rng.sample(LABELS, 3))
+        meaning = known(lambda cell: cell.startswith(starts), value)
+        return f"starts_with({text}, {', '.join(map(quoted, starts))})", meaning
 
     def number(self):
         return self.rng.choice([self.column("x"), self.column("n"), self.field("score"), self.count()])

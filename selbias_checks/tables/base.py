@@ -144,9 +144,9 @@ class Table(ABC):
     def within(self, column: str, start: datetime.datetime, end: datetime.datetime) -> "Table":
         """The rows whose time lies from the day of `start` to the day of `end`, both whole, and those that have none.
 
-        This reads no row. Every statement of the new table compares the bare column with those days, and its types are
-        decided from its own rows. It may hold other rows too. An engine takes a day in its session's time zone, so
-        leave a day or more to spare at each end. If `column` holds no times, which rows it has is not defined.
+        This reads no row. Every statement of the new table compares the bare column with those days, and types that are
+        still open are decided from its own rows. It may hold other rows too. An engine takes a day in its session's
+        time zone, so leave a day or more to spare at each end. If `column` holds no times, its rows are not defined.
         """
 
     @abstractmethod

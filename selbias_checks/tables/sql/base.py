@@ -146,6 +146,7 @@ class QueryTable(Table):
         table = copy.copy(self)
         del table.types, table.columns
         table._confine(window)
+        table.types.known |= self.types.known
         return table
 
     def _confine(self, window: Expression) -> None:

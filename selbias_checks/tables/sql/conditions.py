@@ -81,6 +81,9 @@ class _Untyped:
             case f.HasWords(value, words, negated):
                 found = has_words_sql(self._stored, value, words)
                 return call("NOT ({})", found) if negated else found
+            case f.StartsWith(value, prefixes, negated):
+                found = self._starts_with(value, prefixes)
+                return call("NOT ({})", found) if negated else found
             case f.Compare():
                 return self._compared(where)
         assert_never(where)
@@ -136,6 +139,14 @@ class _Untyped:
         if isinstance(value, f.Field):  # Read as a number, it is null where it holds a word.
             return sa.and_(present, self.condition(f.Not(f.OneOf(value, tuple(labels)))))
         return sa.and_(*(sa.not_(self._among(*one)) for one in lists), present)
+
+    def _starts_with(self, value: f.Value, prefixes: Sequence[str]) -> Expression:
+        text = call(self._flavour.exact_text, derived_sql(self._stored, value))
+        tests = []
+        for length in sorted(set(map(len, prefixes))):
+            start = call(self._flavour.label or self._flavour.exact_text, call(f"SUBSTRING({{}}, 1, {length})", text))
+            tests.append(self._among(start, [prefix for prefix in prefixes if len(prefix) == length]))
+        return sa.or_(*tests)
 
     def _among(self, left: Expression, labels: Sequence[Any]) -> Expression:
         # A statement for SQL Server takes 2,100 parameters, so there the driver writes labels out.
@@ -215,7 +226,7 @@ class _Typed(_Untyped):
     def condition(self, where: f.Filter) -> Expression:
         if isinstance(where, f.Leaf):
             texts = [value.text for value in where.operands if isinstance(value, f.Count)]
-            for name in [where.column] if isinstance(where, f.HasWords) else texts:
+            for name in [where.column] if isinstance(where, f.HasWords | f.StartsWith) else texts:
                 column = self._columns.types[name] if isinstance(name, str) else None
                 if column and column.kind != "text" and column.storage is not Storage.NULL:
                     raise wrong_kind(str(name), column.kind, "text")

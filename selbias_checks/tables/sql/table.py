@@ -44,6 +44,9 @@ class SqlTable(QueryTable):
     ) -> None:
         if isinstance(source, sa.TextClause):
             source = source.columns()
+        self._table = source if isinstance(source, sa.TableClause) else None
+        if self._table is not None:  # BigQuery would take a column that is named like its table for the whole row.
+            source = self._table.alias("selbias_rows")
         self.rows = source if isinstance(source, sa.FromClause) else source.subquery()
         self.connect, self.typed = connect, typed
 
@@ -54,9 +57,7 @@ class SqlTable(QueryTable):
 
     @property
     def table_name(self) -> str | None:
-        if not isinstance(self.rows, sa.TableClause):
-            return None
-        return self._schema.dialect.identifier_preparer.format_table(self.rows)
+        return None if self._table is None else self._schema.dialect.identifier_preparer.format_table(self._table)
 
     def segments(self, request: SegmentRequest) -> Iterator[Segment]:
         columns, width = self.columns, len(request.columns)
