@@ -90,12 +90,24 @@ def test_the_two_classes_slopes_are_those_of_their_likelihood(kind):
 def test_a_costly_model_is_fitted_on_a_sample_and_imputes_every_case(monkeypatch):
     monkeypatch.setattr(laplace, "PILOT_ROWS", 4000)
     monkeypatch.setattr(curves, "PILOT_ROWS", 4000)
+    monkeypatch.setattr(fitting, "MAX_WEIGHED_ROWS", 4500)
     monkeypatch.setattr(fitting, "MAX_COSTLY_ROWS", 5000)
     log = shaped_log(lambda rng, rows: 3.0 * (rng.random(rows) < 0.3), rows=6000)
     found = estimate(log, model="flexible")
     assert any("come from 5,000 cases" in note for note in found.notes)
     assert found.imputed_outcomes.notna().all()
     assert found.estimate == pytest.approx(true_rate(log), abs=0.03)
+
+
+def test_only_the_heaviest_model_is_fitted_on_more_cases_than_weigh_them(monkeypatch):
+    monkeypatch.setattr(laplace, "PILOT_ROWS", 1000)
+    monkeypatch.setattr(curves, "PILOT_ROWS", 1000)
+    monkeypatch.setattr(fitting, "MAX_WEIGHED_ROWS", 1500)
+    refit, sizes = laplace.refit, []
+    monkeypatch.setattr(laplace, "refit", lambda cases, grid: sizes.append(len(cases)) or refit(cases, grid))
+    found = estimate(lending_log(), model="flexible")
+    assert sizes.count(1500) >= len(found.fit.models) > 1
+    assert sizes.count(3000) == 1
 
 
 def test_many_categories_stay_sparse_and_give_what_a_dense_design_does(monkeypatch):

@@ -29,6 +29,9 @@ POLICY_Z = 3
 MIN_WEIGHT = 0.02
 """A model with less is dropped: it could move neither end of a 90% interval by much."""
 
+MAX_WEIGHED_ROWS = 100_000
+"""The models are weighed on no more cases, and only the heaviest goes on to the rest. Where the hidden factor is
+bell-shaped no number of cases places a second class, and the search for one would take most of the time."""
 MAX_COSTLY_ROWS = 500_000
 """A two-class model or a sparse design is fitted on no more cases, unless there are very many decision makers. That
 bounds the time. Where leniency differs little, a draw of 200,000 still moved an estimate by a fifth of its interval."""
@@ -117,9 +120,9 @@ def fit_model(
             cases = cases.with_columns(signal[:, None])
             candidates = _pilot(family, cases)
     allowance = Allowance(_bias(candidates[0], log, assignment, options.skill_spread), options.max_hidden_selection)
-    candidates, notes = _completed(candidates, allowance.bias < np.inf)
+    candidates, weights, notes = _completed(candidates, allowance.bias < np.inf)
 
-    weights, rng = _weights(candidates), np.random.default_rng([options.seed, 1])
+    rng = np.random.default_rng([options.seed, 1])
     members: list[Member] = []
     reports, fitted_rho = [], []
     for candidate, weight in zip(candidates, weights, strict=True):
@@ -186,20 +189,29 @@ def _follows_a_rule(cases: Cases, mode: Mode) -> bool:
     return separates(indices(pilot, mode.coefficients, mode.offsets)[0], pilot.accepted)
 
 
-def _completed(candidates: list[_Candidate], fits_rho: bool) -> tuple[list[_Candidate], list[str]]:
-    """The pilot's models fitted on all cases, or on as many as is worth it; and a note if that is fewer.
+def _completed(candidates: list[_Candidate], fits_rho: bool) -> tuple[list[_Candidate], Array, list[str]]:
+    """The pilot's models fitted on as many cases as is worth it, their weights, and a note if that is not all cases.
 
     Where `rho` comes from its prior alone, its range dwarfs any error that the pilot leaves in the other parameters.
     """
     cases = candidates[0].cases.head()
-    count, notes = len(cases), []
-    if sparse.issparse(cases.design) or any(candidate.grid.model.shape_size for candidate in candidates):
-        enough = max(MAX_COSTLY_ROWS if fits_rho else laplace.PILOT_ROWS, _CASES_PER_MAKER * cases.maker_count)
-        if enough < count:
-            count, notes = enough, [f"The model's parameters come from {enough:,} cases, drawn at random."]
-    if count > laplace.PILOT_ROWS:
-        candidates = [dataclasses.replace(c, grid=laplace.refit(c.cases.head(count), c.grid)) for c in candidates]
-    return _plausible(candidates), notes
+
+    def refitted(candidate: _Candidate, count: int) -> _Candidate:
+        return dataclasses.replace(candidate, grid=laplace.refit(candidate.cases.head(count), candidate.grid))
+
+    def worth(most: int) -> int:
+        return min(max(most if fits_rho else laplace.PILOT_ROWS, _CASES_PER_MAKER * cases.maker_count), len(cases))
+
+    count = laplace.PILOT_ROWS
+    if len(candidates) > 1 and worth(MAX_WEIGHED_ROWS) > count:
+        count = worth(MAX_WEIGHED_ROWS)
+        candidates = _plausible([refitted(candidate, count) for candidate in candidates])
+    weights, (best, *others) = _weights(candidates), candidates
+    enough = worth(MAX_COSTLY_ROWS) if sparse.issparse(cases.design) or best.grid.model.shape_size else len(cases)
+    if enough > count:
+        best = refitted(best, enough)
+    notes = [f"The model's parameters come from {enough:,} cases, drawn at random."] if enough < len(cases) else []
+    return [best, *others], weights, notes
 
 
 def _pilot(family: Family, cases: Cases) -> list[_Candidate]:
