@@ -9,6 +9,7 @@ from selbias_checks.new_selection.kept import Group, KeyCounts, Retention
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.search.plotted import Profile
 from selbias_checks.options import Options
+from selbias_checks.regions.known import with_rate
 from selbias_checks.regions.reading import StoredRegion
 from selbias_checks.results import Result
 
@@ -58,6 +59,8 @@ class Loss:
     example_keys: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     """The beginnings of a few lost texts."""
+    keeps: float | None = None
+    """With `key`, for a region that was only thinned: the share of its rows that the step kept."""
 
     @property
     def name(self) -> str:
@@ -66,6 +69,11 @@ class Loss:
         if self.description and (not rule or len(rule) > _MAX_RULE or self.kind in ("volume", "repeat")):
             return self.description
         return rule
+
+    @property
+    def acceptance(self) -> str | None:
+        """The entry of `known_regions` that accepts this loss and no more; None if no rule describes it."""
+        return with_rate(str(self.region), self.keeps) if self.region else None
 
     @property
     def rows_expected(self) -> int:
