@@ -9,7 +9,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import pairwise
+from importlib import metadata
+from itertools import pairwise, takewhile
+from types import FrameType
 from typing import Any, NoReturn
 
 import narwhals as nw
@@ -23,6 +25,7 @@ from selbias_checks.stored_options import run_stored, stored_options
 
 try:
     from pandera.api.base.checks import CheckResult
+    from pandera.api.base.schema import BaseSchema
     from pandera.api.checks import Check
     from pandera.errors import SchemaDefinitionError, SchemaError, SchemaErrors, SchemaWarning
 except ImportError:
@@ -109,38 +112,33 @@ class _GateCheck(Check):
     def __call__(self, check_obj: Any, column: str | None = None) -> CheckResult:
         table = nw.to_native(check_obj, pass_through=True)
         if column not in (None, "*") or isinstance(table, pd.Series):
-            raise _Misplaced(f"{self.registry_name} examines a whole table. Give it to the schema's checks.")
-        if _is_dask_partition():
-            raise SchemaDefinitionError(
-                f"{self.registry_name} examines a whole table, and Pandera hands it one Dask partition at a time. "
-                "Validate frame.compute(), or a sample of the columns that the check needs."
-            )
-        schema = _calling_schema()
+            raise _Refusal(f"{self.registry_name} examines a whole table. Give it to the schema's checks.")
+        schema = _calling_schema(self, sys._getframe(1))
         if _drops_rows(schema):
             table = _rows_kept(schema, table)
         try:
             result = run_stored(self._gate, table, self.statistics or {}, self._upstream.frame)
         except SelbiasError as error:
-            return self._fail(check_obj, self._message(f"could not run: {error}"), {"error": str(error)})
+            return self._fail(check_obj, schema, self._message(f"could not run: {error}"), {"error": str(error)})
         for results in _collectors.get():
             results.append(result)
         if not result.passed:
             if not self.raise_warning:
-                return self._fail(check_obj, self._message(one_line(result)), result.to_dict())
+                return self._fail(check_obj, schema, self._message(one_line(result)), result.to_dict())
             warnings.warn(self._message(one_line(result)), SchemaWarning, stacklevel=2)
         return _outcome(check_obj, True)
 
     def _message(self, finding: str) -> str:
         return f"{self.error or self.name}: {finding}"
 
-    def _fail(self, check_obj: Any, message: str, details: dict[str, Any]) -> CheckResult:
+    def _fail(self, check_obj: Any, schema: Any, message: str, details: dict[str, Any]) -> CheckResult:
         """Stop validation, in the most readable way that the back end has."""
         # One string, not a table: `drop_invalid_rows` would take a table for rows to drop, and then pass.
         case = json.dumps({name: details[name] for name in ("verdict", "reason") if name in details} | details)
         if isinstance(check_obj, pd.DataFrame):
             raise SchemaError(None, None, message, failure_cases=case)
         on_spark = type(nw.to_native(check_obj, pass_through=True)).__module__.startswith("pyspark.")
-        if on_spark or self.raise_warning or getattr(_calling_schema(), "drop_invalid_rows", False):
+        if on_spark or self.raise_warning or getattr(schema, "drop_invalid_rows", False):
             raise FailedCheckError(None, None, message, failure_cases=case)
         # They show any other raised error as a crash of the check, with a traceback.
         outcome = _outcome(check_obj, False)
@@ -156,10 +154,10 @@ class FailedCheckError(SchemaError, SchemaDefinitionError):
     """A failure, where Pandera would let the table through on any error but a `SchemaDefinitionError`."""
 
 
-class _Misplaced(Exception):
-    """Gets a `SchemaDefinitionError` out of a column's, an index's or a series' checks.
+class _Refusal(Exception):
+    """Gets a `SchemaDefinitionError` out of a check.
 
-    Pandera catches every exception there, and with `drop_invalid_rows` or on Spark then returns the table. Its
+    Pandera catches most exceptions there, and with `drop_invalid_rows` or on Spark then returns the table. Its
     handlers all begin by reading `args`, so the error is raised from that.
     """
 
@@ -168,21 +166,35 @@ class _Misplaced(Exception):
         raise SchemaDefinitionError(str(self)) from None
 
 
-def _is_dask_partition() -> bool:
-    """Whether Dask called Pandera's inner `_validate`. A task that validates a whole frame calls `validate`."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    return any(
-        frame.f_code.co_name == "_validate"
-        and frame.f_globals["__name__"].startswith("pandera.")
-        and caller.f_globals.get("__name__", "").startswith("dask.")
-        for frame, caller in pairwise(frames)
+def _calling_schema(check: Check, caller: FrameType) -> Any:
+    """The schema under validation, or None if the check was called by itself.
+
+    Pandera hands a check neither its schema nor word that the table is one partition of many. Both are read from the
+    call stack, by no private name. If the stack shows no schema, the check refuses to run.
+    """
+    frames = [frame for frame, _ in traceback.walk_stack(caller)]
+    inside = list(takewhile(lambda frame: _module(frame).startswith("pandera."), frames))
+    if not inside:
+        return None
+    for frame, outer in pairwise(frames):
+        # A Dask task that validates a whole frame enters Pandera by a public method.
+        is_inner = _module(frame).startswith("pandera.api.") and frame.f_code.co_name not in ("validate", "__call__")
+        if is_inner and _module(outer).startswith("dask."):
+            raise _Refusal(
+                f"{check.name} examines a whole table, and Pandera hands it one Dask partition at a time. "
+                "Validate frame.compute(), or a sample of the columns that the check needs."
+            )
+    for value in (value for frame in inside for value in frame.f_locals.values()):
+        if isinstance(value, BaseSchema) and any(each is check for each in value.checks):
+            return value
+    raise _Refusal(
+        f"{check.name} cannot find its schema in Pandera {metadata.version('pandera')}, so it cannot tell which rows "
+        "validation would drop. Upgrade selbias-checks, or install an earlier Pandera."
     )
 
 
-def _calling_schema() -> Any:
-    """The schema under validation, if any. Pandera tells a check nothing of it."""
-    callers = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "run_check")
-    return next((frame.f_locals.get("schema") for frame in callers), None)
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def _drops_rows(schema: Any) -> bool:

@@ -107,6 +107,14 @@ def test_dropping_invalid_rows_does_not_hide_a_check_on_a_series_or_an_index():
         pa.DataFrameSchema(index=pa.Index(int, no_bias(), drop_invalid_rows=True)).validate(CUT, lazy=True)
 
 
+@pytest.mark.parametrize("drop", [False, True])
+def test_a_pandera_that_hides_the_schema_is_refused(monkeypatch, drop):
+    monkeypatch.setattr("selbias_checks.pandera.BaseSchema", type("Moved", (), {}))
+    schema = pa.DataFrameSchema(checks=no_linear_selection_bias(), drop_invalid_rows=drop)
+    with pytest.raises(pa.errors.SchemaDefinitionError, match="cannot find its schema in Pandera"):
+        schema.validate(CLEAN, lazy=True)
+
+
 def test_a_dask_partition_is_not_taken_for_the_table():
     schema = pa.DataFrameSchema(checks=no_bias(on_inconclusive="pass"))
     with pytest.raises(SchemaDefinitionError, match="one Dask partition"):
