@@ -14,8 +14,9 @@ def check_each_day() -> None:
     def compare_with_history(params: Any = None, dag_run: Any = None, ti: Any = None) -> None:
         import selbias_checks as sb
 
-        # A run judges the day that ended before it, so a backfill or a late run judges the right one.
-        day = (dag_run.logical_date or dag_run.run_after).date() - timedelta(days=1)
+        day = "last_complete"
+        if dag_run.logical_date:  # A backfill or a late run must not go by the clock.
+            day = str(dag_run.logical_date.date() - timedelta(days=1))
         gate(sb.detect_new_selection_bias(params["path"], batch_by="created_at", every="day", batch=day), ti)
 
     compare_with_history()

@@ -28,6 +28,7 @@ _ROW_KEYS = ("batch_id", "row_condition", "condition_parser")
 
 _ADJUSTABLE = frozenset(
     {"alpha", "known_boundaries", "known_regions", "min_lost_fraction", "threshold", "require", "level"}
+    | {"max_loss", "holidays", "recheck", "delay", "examples"}
     | {"engine", "lookback", "volume", "max_rows", "on_inconclusive", "seed"}
 )
 """Options that adjust a check, as `max_value` does a built-in one. Every other option says which check it is.

@@ -127,6 +127,8 @@ def _written(value: Any) -> str:
         return f"the parameter {get_suite_parameter_key(value)}"
     if isinstance(value, list):
         return ", ".join(map(_written, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{name} = {other}" for name, other in value.items())
     if str(value).startswith("@"):
         return f"@{shown(value[1:])}"
     return shown(str(value))

@@ -1,4 +1,4 @@
-"""The comparison with earlier batches or the upstream table, as an expectation."""
+"""The history check and the upstream check, as one expectation."""
 
 from typing import Any, ClassVar
 
@@ -21,7 +21,7 @@ class ExpectNoNewSelectionBias(_Fields):
     `selbias_checks.detect_new_selection_bias`, and what every expectation takes, such as `row_condition` and
     `severity`. The observed value is the share of rows lost, and `details` holds the result.
 
-    >>> expectation = ExpectNoNewSelectionBias(batch_by="departed", every="day", known_regions=["origin = 'JFK'"])
+    >>> expectation = ExpectNoNewSelectionBias(batch_by="departed", every="day", batch="last_complete")
     """
 
     args_keys: ClassVar[tuple[str, ...]] = ("baseline",)
@@ -35,14 +35,19 @@ class ExpectNoNewSelectionBias(_Fields):
             "Every kind of row in the baseline $baseline must be present": given["baseline"],
             "Every kind of row in the upstream table $upstream must be present": given["upstream"],
             "Every kind of row in the $lookback earlier batches by $batch_by must be present": given["batch_by"],
-            " in batch $batch": given["batch"],
+            " in the last complete batch": given["batch"] == "last_complete",
+            " in batch $batch": given["batch"] not in (None, "last_complete"),
             " in the newest batch": given["batch_by"] and not given["batch"],
             ", with a batch for each $every": given["every"],
             ", matched by $key": given["key"],
+            ", split by $split_by": given.get("split_by"),
+            ", with no group of $group_by left behind": given.get("group_by"),
             ", other than $known_regions": given["known_regions"],
             ", leaving out $exclude": given["exclude"],
         }
-        return "".join(clause for clause, applies in clauses.items() if applies) + " (alpha $alpha)."
+        return (
+            "".join(clause for clause, applies in clauses.items() if applies) + " (max_loss $max_loss, alpha $alpha)."
+        )
 
     @classmethod
     def _rules_found(cls, result: BaselineResult) -> list[str]:

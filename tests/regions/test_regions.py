@@ -142,6 +142,7 @@ filters = st.recursive(
     st.builds(f.IsNull, values)
     | st.builds(f.OneOf, values, labels)
     | st.builds(f.HasWords, texts, st.tuples(st.text(min_size=1)))
+    | st.builds(f.StartsWith, texts, st.tuples(st.text(min_size=1)))
     | st.builds(f.Compare, sums | st.builds(f.Quotient, values, values) | st.builds(f.Hour, texts), relations, numbers)
     | st.builds(f.Compare, st.builds(f.Moment, texts), relations, st.datetimes())
     | st.builds(f.interval, sums, numbers, numbers),
