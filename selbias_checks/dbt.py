@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 
 from selbias_checks.errors import MissingDependencyError
-from selbias_checks.gates import FAILURE_RATE, NEW_SELECTION, SELECTION
+from selbias_checks.gates import BY_CHECK
 from selbias_checks.results import Result
 from selbias_checks.stored_options import run_stored, stored_options
 
@@ -22,7 +22,6 @@ from selbias_checks.tables.database import query_source
 from selbias_checks.tables.files.scratch import literal
 from selbias_checks.tables.sql.table import SqlTable
 
-_GATES = {gate.result_type.check: gate for gate in (SELECTION, NEW_SELECTION, FAILURE_RATE)}
 _ROW = {"verdict": "VARCHAR", "passed": "BOOLEAN", "reason": "VARCHAR", "result_json": "VARCHAR"}
 
 
@@ -51,7 +50,7 @@ class Plugin(BasePlugin):
 
 
 def _run(check: str, relation: str, given: dict[str, Any], engine: sa.Engine) -> Result:
-    gate, upstream = _GATES[check], None
+    gate, upstream = BY_CHECK[check], None
     stored = stored_options(gate, given)
     if stored.get("upstream"):
         upstream = _table(stored["upstream"], engine)

@@ -56,3 +56,5 @@ def _run_failure_rate(table: Any, options: FailureRateOptions, progress: Progres
 SELECTION = Gate(SelectionResult, _run_selection)
 NEW_SELECTION = Gate(BaselineResult, _run_new_selection, needs_one_of=REFERENCES)
 FAILURE_RATE = Gate(FailureRateResult, _run_failure_rate, needs_one_of=("threshold", "max_difference"))
+
+BY_CHECK = {gate.result_type.check: gate for gate in (SELECTION, NEW_SELECTION, FAILURE_RATE)}

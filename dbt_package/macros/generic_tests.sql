@@ -17,17 +17,10 @@
       "Give one of `batch_by`, a column; `upstream`, a ref() or source(); and `baseline`, a file."
     ) }}
   {% endif %}
-  {% if upstream is not none %}
-    {% set rows = "(select * from " ~ upstream ~ " where " ~ upstream_where ~ ") upstream" if upstream_where else upstream %}
-    {% do kwargs.update(upstream=rows | string) %}
-  {% elif upstream_where is not none %}
+  {% if upstream is none and upstream_where is not none %}
     {{ exceptions.raise_compiler_error("`upstream_where` needs `upstream`.") }}
   {% endif %}
-  {% if kwargs.get("batch") is not none %}
-    {#- YAML reads 2025-03-04 as a date, which JSON cannot hold. #}
-    {% do kwargs.update(batch=kwargs.batch | string) %}
-  {% endif %}
-  {{ selbias_checks.failed_check("no_new_selection_bias", model, subject, kwargs) }}
+  {{ selbias_checks.failed_check("no_new_selection_bias", model, subject, kwargs, upstream, upstream_where) }}
 {% endtest %}
 
 
@@ -40,13 +33,31 @@
 {% endtest %}
 
 
-{% macro failed_check(check, model, subject, options) %}
+{% macro failed_check(check, model, subject, arguments, upstream=none, upstream_where=none) %}
+  {% set options = {} %}
+  {% for name, value in arguments.items() %}
+    {% do options.update({name: selbias_checks.without_dates(value)}) %}
+  {% endfor %}
+  {#- The manifest holds arguments as they were typed. This adds them as rendered, for `selbias dbt`. #}
+  {{ config(meta={"selbias": tojson({
+    "options": options,
+    "subject": subject,
+    "upstream_where": upstream_where,
+    "verdict_table": selbias_checks.verdict_table_name(),
+  })}) }}
+  {% if upstream is not none %}
+    {% set rows = "(select * from " ~ upstream ~ " where " ~ upstream_where ~ ") upstream" if upstream_where else upstream %}
+    {% do options.update(upstream=rows | string) %}
+  {% endif %}
   {% if execute and "__dbt__cte__" in model ~ options.get("upstream", "") %}
     {{ exceptions.raise_compiler_error("selbias_checks cannot read an ephemeral model. Make it a view or a table.") }}
   {% endif %}
   {% if flags.EMPTY %}
     {% do log("selbias: " ~ check ~ " was not run, since --empty builds no rows.", info=execute) %}
     {{ selbias_checks.failure_row(none) }}
+  {% elif not dbt_version.startswith("1.") %}
+    {#- dbt 2 runs no Python, so it has no plugin on DuckDB either. #}
+    {{ selbias_checks.default__failed_check(check, model, subject, options) }}
   {% else %}
     {{ adapter.dispatch("failed_check", "selbias_checks")(check, model, subject, options) }}
   {% endif %}
@@ -88,8 +99,24 @@
 {% endmacro %}
 
 
+{# YAML reads 2025-03-04 as a date, which JSON cannot hold. #}
+{% macro without_dates(value) %}
+  {% if value is none or value is string or value is number or value is mapping or value in (true, false) %}
+    {{ return(value) }}
+  {% elif value is not sequence %}
+    {{ return(value | string) }}
+  {% endif %}
+  {% set items = [] %}
+  {% for item in value %}
+    {% do items.append(selbias_checks.without_dates(item)) %}
+  {% endfor %}
+  {{ return(items) }}
+{% endmacro %}
+
+
 {% macro literal(value) -%}
-  {#- Most warehouses read a backslash as an escape. #}
-  {%- set text = value | string if target.type in ("duckdb", "postgres") else value | string | replace("\\", "\\\\") -%}
+  {#- In standard SQL a backslash is itself. The other warehouses read it as an escape. #}
+  {%- set standard = ("athena", "duckdb", "fabric", "oracle", "postgres", "sqlite", "sqlserver", "synapse", "trino") -%}
+  {%- set text = value | string if target.type in standard else value | string | replace("\\", "\\\\") -%}
   {{ dbt.string_literal(dbt.escape_single_quotes(text)) }}
 {%- endmacro %}

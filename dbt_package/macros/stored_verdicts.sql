@@ -1,29 +1,48 @@
-{# Where Python cannot run inside the query, the test reads the verdict that `selbias --verdict-table` stored. #}
+{# Where Python cannot run inside the query, the test reads the verdict that `selbias` stored. #}
 
 {% macro default__failed_check(check, model, subject, options) %}
   {% set stored = selbias_checks.stored_verdict(check, model, subject, options) if execute else {"problem": ""} %}
-  {% set text = selbias_checks.literal %}
   {% if "problem" in stored %}
-    {{ selbias_checks.failure_row(("missing", stored.problem, "")) }}
+    {% set row = ("missing", stored.problem, "") %}
+  {% elif selbias_checks.is_stale(model, options, stored.result) %}
+    {% set row = ("stale", "The number of rows has changed since the check ran.", stored.json) %}
   {% else %}
-    {#- Under `batch_by`, the rows seen are those of one batch. #}
-    {% set same_rows = "row_count = " ~ (stored.result.get("table_rows") or stored.result.rows.seen) | int %}
-    {% if "upstream" in options %}
-      {% set same_rows = "(" ~ same_rows ~ " and upstream_count = " ~ stored.result.baseline.rows[0] | int ~ ")" %}
-    {% endif %}
-    select
-      case when {{ same_rows }} then {{ text(stored.result.verdict) }} else 'stale' end as verdict,
-      case
-        when {{ same_rows }} then {{ text(stored.result.reason) }}
-        else 'The number of rows has changed since the check ran.'
-      end as reason,
-      {{ text(stored.json) }} as result_json
-    from (select count(*) as row_count from {{ model }}) counted
-    {% if "upstream" in options %}
-      cross join (select count(*) as upstream_count from {{ options.upstream }}) counted_upstream
-    {% endif %}
-    {% if stored.passed %} where not {{ same_rows }} {% endif %}
+    {% set row = none if stored.passed else (stored.result.verdict, stored.result.reason, stored.json) %}
   {% endif %}
+  {% if row is not none and execute and flags.WHICH in ("build", "test", "retry") %}
+    {% do log("selbias: " ~ selbias_checks.this_test().name ~ ": " ~ row[0] ~ ". " ~ row[1], info=true) %}
+  {% endif %}
+  {{ selbias_checks.failure_row(row) }}
+{% endmacro %}
+
+
+{% macro is_stale(model, options, result) %}
+  {% for rows, count in selbias_checks.counts_seen(model, options, result) %}
+    {% if run_query("select count(*) from " ~ rows).rows[0][0] | int != count %} {{ return(true) }} {% endif %}
+  {% endfor %}
+  {{ return(false) }}
+{% endmacro %}
+
+
+{# Pairs of some rows, as SQL, and how many they were at the check. A check that read a window gives one batch. #}
+{% macro counts_seen(model, options, result) %}
+  {% set batch = result.get("batch_rows") %}
+  {% if "rows" not in result %}
+    {{ return([]) }}
+  {% elif "upstream" in options %}
+    {{ return([(model, result.rows.seen), (options.upstream, result.baseline.rows[0])]) }}
+  {% elif result.get("table_rows") or not result.options.get("batch_by") %}
+    {{ return([(model, result.get("table_rows") or result.rows.seen)]) }}
+  {% elif not batch or batch.column | lower != options.get("batch_by", "") | trim | lower %}
+    {{ return([]) }}
+  {% endif %}
+  {% set limits = [] %}
+  {% for limit in batch.limits %}
+    {% set prefix = "timestamp " if batch.typed else "" %}
+    {% do limits.append(limit if limit is number else prefix ~ selbias_checks.literal(limit)) %}
+  {% endfor %}
+  {% set column = adapter.quote(batch.column) %}
+  {{ return([(model ~ " where " ~ column ~ " >= " ~ limits[0] ~ " and " ~ column ~ " < " ~ limits[1], batch.count)]) }}
 {% endmacro %}
 
 
@@ -33,14 +52,12 @@
   {% if run_id in ("", none) %}
     {{ return({"problem": "No run is named. Set SELBIAS_RUN_ID to the same value for selbias and for dbt."}) }}
   {% endif %}
-  {% if subject is none and model is string %}
-    {{ return({"problem": "A test with `where` needs `subject`, the name given to selbias with --subject."}) }}
-  {% endif %}
-  {% set subject = subject or model.schema ~ "." ~ model.identifier %}
+  {% set test = selbias_checks.this_test() %}
+  {#- With `where`, the model is a subquery, which has no name. #}
+  {% set subject = subject or (test.name if model is string else model.schema ~ "." ~ model.identifier) %}
 
-  {% set name = var("selbias_verdict_table", "selbias_verdicts") %}
-  {% set parts = name.split(".") %}
-  {% set database, schema, identifier = [target.database, target.schema][:3 - parts | length] + parts %}
+  {% set parts = selbias_checks.verdict_table_name().split(".") %}
+  {% set database, schema, identifier = ([target.database] + parts)[-3:] %}
   {% set verdicts = adapter.get_relation(database, schema, identifier) %}
   {% if verdicts is none %}
     {{ return({"problem": "There is no verdict table " ~ schema ~ "." ~ identifier ~ "."}) }}
@@ -57,7 +74,9 @@
   {% set rows = run_query(latest_first).rows %}
   {% for row in rows %}
     {% set result = fromjson(row[1]) %}
-    {% if selbias_checks.has_options(result.options, options) %}
+    {#- `selbias dbt` says which test a verdict is for. The other commands know nothing of tests. #}
+    {% set meant = result.get("dbt", result) %}
+    {% if meant.get("test", test.unique_id) == test.unique_id and selbias_checks.has_options(meant.options, options) %}
       {{ return({"passed": row[0], "json": row[1], "result": result}) }}
     {% endif %}
   {% endfor %}
@@ -66,10 +85,24 @@
 {% endmacro %}
 
 
+{% macro verdict_table_name() %}
+  {% set name = var("selbias_verdict_table", "selbias_verdicts") %}
+  {{ return(name if "." in name else target.schema ~ "." ~ name) }}
+{% endmacro %}
+
+
+{# The running test's node. In the macros above, an argument hides dbt's `model`. #}
+{% macro this_test() %}
+  {{ return(model) }}
+{% endmacro %}
+
+
 {% macro has_options(used, declared) %}
   {% for name, value in declared.items() %}
     {% if name == "upstream" %}
       {% if used.get("upstream") is none %} {{ return(false) }} {% endif %}
+    {% elif name == "delay" %}
+      {% if (used.get(name) | lower).rstrip("s") != (value | lower).rstrip("s") %} {{ return(false) }} {% endif %}
     {% elif name not in used or selbias_checks.as_words(used[name]) != selbias_checks.as_words(value) %}
       {{ return(false) }}
     {% endif %}
@@ -82,7 +115,7 @@
 {% macro as_words(value) %}
   {% set words = [] %}
   {% for item in ([] if value is none else value if value is sequence and value is not string else [value]) %}
-    {% set word = item | string | lower %}
+    {% set word = (item ~ "=" ~ value[item] if value is mapping else item | string) | lower %}
     {% do words.append(word | float(word) | string) %}
   {% endfor %}
   {{ return(words | sort) }}

@@ -10,6 +10,7 @@ from selbias_checks import __version__
 from selbias_checks.cli import destinations, output
 from selbias_checks.cli.baselines import Learning, write_baseline
 from selbias_checks.cli.comparing import Upstream, compare_source, replay_source, with_one_reference
+from selbias_checks.cli.dbt_project import Project, run_project
 from selbias_checks.cli.delivery import Delivery, Html, Json
 from selbias_checks.cli.flags import CHECK, OUTPUT, Inputs, flag, with_flag_names, with_flags
 from selbias_checks.cli.process import BAD_INPUT, PASSED
@@ -160,6 +161,15 @@ def suggest(
     else:
         output.write(write_rules(explained))
     return PASSED
+
+
+@app.command(
+    epilog="Exit codes: 0 every verdict is stored, whatever it is; 2 a test could not run; 4 unexpected error."
+)
+@with_flags()
+def dbt(project: Project, html: Html = None) -> int:
+    """Run the checks that a dbt project declares, and store their verdicts for dbt test."""
+    return run_project(project, html)
 
 
 @app.command()

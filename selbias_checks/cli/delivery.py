@@ -37,10 +37,12 @@ class Delivery:
         else:
             output.write_summary(result)
         if self.verdict_table:
+            from selbias_checks.cli.batch_rows import batch_rows
             from selbias_checks.tables.sql.verdict_table import append_verdict
 
-            subject = str(self.subject or source.table)
-            append_verdict(str(source.url), self.verdict_table, result, subject=subject, run_id=self.run_id)
+            url, subject = str(source.url), str(self.subject or source.table)
+            beside = {} if source.file else batch_rows(result, url, source.table, source.query)
+            append_verdict(url, self.verdict_table, result, subject=subject, run_id=self.run_id, **beside)
         if self.html is not None:
             destinations.write_report(self.html, self.inputs, result.to_html())
         if result.passed:

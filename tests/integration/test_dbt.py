@@ -20,7 +20,9 @@ from selbias_checks.tables.sql.verdict_table import append_verdict
 SELECTION = "selbias_checks.expect_no_linear_selection_bias"
 FAILURE_RATE = "selbias_checks.expect_decision_failure_rate_below"
 NEW_SELECTION = "selbias_checks.expect_no_new_selection_bias"
-EXAMPLE_TESTS = ("applicants_are_unfiltered", "policy_is_safe", "no_applicants_were_lost", "newest_day_is_whole")
+DAILY_TESTS = ("yesterday_is_whole", "yesterday_is_nearly_full")
+EXAMPLE_TESTS = ("applicants_are_unfiltered", "policy_is_safe", "no_applicants_were_lost", *DAILY_TESTS)
+LAST_DAY = ("--vars", "day: '2025-03-10'")
 RAW = "source('raw', 'raw_applicants')"
 DAILY = {"batch_by": "applied_at", "every": "day"}
 
@@ -64,7 +66,7 @@ class Project:
 
 @pytest.fixture(scope="module")
 def installed(wheel, tmp_path_factory):
-    environment = Environment(tmp_path_factory.mktemp("dbt"), borrow="selbias-checks[duckdb,postgres]")
+    environment = Environment(tmp_path_factory.mktemp("dbt"), borrow="selbias-checks[postgres]")
     environment.install(f"{wheel}[dbt,postgres]", "dbt-postgres", constraints="dbt.txt")
     shutil.copytree(ROOT / "dbt_package", environment.folder / "dbt_package")
     leftovers = shutil.ignore_patterns("target", "logs", "dbt_packages", "package-lock.yml", "*.duckdb")
@@ -103,14 +105,14 @@ def stored_failures(engine, schema, test):
 def test_duckdb_builds_on_a_clean_table(project, duckdb):
     write(duckdb, applicants(), "raw_applicants")
     project.add_tests(("strict_policy", FAILURE_RATE, project.policy | {"threshold": STRICT}, {"severity": "warn"}))
-    assert project.dbt("build", "--threads", "3") == (
+    assert project.dbt("build", "--threads", "3", *LAST_DAY) == (
         0,
         {
             "applicants": "success",
             "applicants_are_unfiltered": "pass",
             "policy_is_safe": "pass",
             "no_applicants_were_lost": "pass",
-            "newest_day_is_whole": "pass",
+            **dict.fromkeys(DAILY_TESTS, "pass"),
             "strict_policy": "warn",
             "training_set": "success",
         },
@@ -196,7 +198,7 @@ def test_duckdb_names_the_rows_that_a_model_lost_and_sees_them_as_dbt_does(proje
     )
     expected = {"no_applicants_were_lost": "fail", "of_ref": "fail", "of_file": "fail", "intended": "pass"}
     expected |= {"same_part": "pass", "of_ephemeral": "error", "no_file": "error", "training_set": "skipped"}
-    _, statuses = project.dbt("build", "--exclude", *EXAMPLE_TESTS[:2], EXAMPLE_TESTS[3])
+    _, statuses = project.dbt("build", "--exclude", *EXAMPLE_TESTS[:2], *DAILY_TESTS)
     assert {name: statuses[name] for name in expected} == expected
     results = {
         name: sb.BaselineResult.from_dict(json.loads(stored_failures(duckdb, "main", name)[0].result_json))
@@ -226,19 +228,75 @@ def test_duckdb_hands_every_option_to_the_checks(project, duckdb):
         assert {key: value for key, value in options.items() if used[key] not in (value, [value])} == {}
 
 
-def test_the_warehouse_script_builds_downstream_on_a_pass(project, warehouse):
-    write(warehouse, applicants(), "raw_applicants")
-    done = project.run("/bin/sh", "check_warehouse.sh")
-    assert (done.returncode, sa.inspect(warehouse).has_table("training_set")) == (0, True), done.stdout
-    assert "WARN 1" not in done.stdout
+def test_one_command_runs_the_example_on_postgres(project, warehouse):
+    """Yesterday is clean but for a third of its rows, which the lower limit warns of."""
+    today = pd.Timestamp.now("UTC").tz_localize(None).floor("D")
+    rows = applicants(12_000).assign(applied_at=pd.date_range(end=today, periods=12_000, freq="1min"))
+    # Should midnight pass during the test, the day that has then ended is like the one before.
+    rows.applied_at += pd.Timedelta(days=1)
+    rows = rows[(rows.applied_at < today - pd.Timedelta(days=1)) | (rows.id % 3 > 0)]
+    write(warehouse, rows, "raw_applicants")
+    project.variables |= {"SELBIAS_RUN_ID": "tonight"}
+    assert project.dbt("run", "--target", "postgres", "--select", "applicants")[0] == 0
+    done = project.run("selbias", "dbt", "--html", "checks.html")
+    assert (done.returncode, "5 tests: 4 passed, 1 did not pass." in done.stdout) == (0, True), done.stdout
+    page = (project.folder / "checks.html").read_text()
+    assert min(EXAMPLE_TESTS, key=page.index) == "yesterday_is_nearly_full"
+    expected = dict.fromkeys(EXAMPLE_TESTS, "pass") | {"yesterday_is_nearly_full": "warn"}
+    assert project.dbt("test", "--target", "postgres") == (0, expected)
+    assert "selbias: yesterday_is_nearly_full: fail. " in project.output
     assert project.dbt("build", "--target", "postgres", "--empty")[0] == 0
 
 
-def test_the_warehouse_script_stops_on_a_fail(project, warehouse):
-    write(warehouse, cut(applicants()), "raw_applicants")
-    done = project.run("/bin/sh", "check_warehouse.sh")
-    assert (done.returncode, sa.inspect(warehouse).has_table("training_set")) == (1, False), done.stdout
-    assert [row.verdict for row in stored_failures(warehouse, "public", "applicants_are_unfiltered")] == ["fail"]
+def test_the_command_reads_every_form_of_test_and_an_error_stops_no_other(project, warehouse):
+    rows = applicants()
+    write(warehouse, rows, "raw_applicants")
+    models = project.folder / "models"
+    (models / "applicants.sql").write_text(
+        f"select *, id as person from {{{{ {RAW} }}}} where applied_at < '2025-03-10' or region = 'south'"
+    )
+    (models / "fleeting.sql").write_text("{{ config(materialized='ephemeral') }} select 1 as x")
+    (project.folder / "intended.txt").write_text("region = 'north'\n")
+    schema = yaml.safe_load((models / "schema.yml").read_text())
+    schema["models"][0]["data_tests"] = []
+    ninth = DAILY | {"batch": datetime.date(2025, 3, 9)}
+    schema["sources"][0]["tables"][0]["data_tests"] = [{NEW_SELECTION: {"name": "on_source", "arguments": ninth}}]
+    schema["models"].append({"name": "fleeting", "data_tests": [{SELECTION: {"name": "ephemeral"}}]})
+    (models / "schema.yml").write_text(yaml.safe_dump(schema))
+    tenth, south = DAILY | {"batch": "{{ var('day') }}"}, {"where": "region = 'south'"}
+    every_option = {"holidays": ["us", datetime.date(2025, 3, 3)], "recheck": 2, "max_loss": 0.6, "examples": True}
+    project.add_tests(
+        ("lost", NEW_SELECTION, tenth, {"meta": {"owner": "lending"}}),
+        ("intended", NEW_SELECTION, tenth | {"known_regions": ["@intended.txt"]}, {}),
+        ("south", NEW_SELECTION, tenth, south),
+        ("ninth", NEW_SELECTION, ninth | every_option | {"stored_timezone": "UTC", "timezone": "Europe/Paris"}, {}),
+        ("dead", NEW_SELECTION, DAILY | {"batch": "last_complete", "delay": "1 hour"}, {}),
+        ("keyed", NEW_SELECTION, {"upstream": RAW, "upstream_where": south["where"], "key": {"person": "id"}}, south),
+        ("wrong_column", SELECTION, {"columns": ["in\\come's"]}, {}),
+    )
+    on_postgres = ("--target", "postgres", *LAST_DAY)
+    project.variables |= {"SELBIAS_RUN_ID": "tonight"}
+    project.dbt("run", *on_postgres)
+    assert "owner" in (project.folder / "target" / "manifest.json").read_text()
+    done = project.environment.run("selbias", "dbt", "--project-dir", project.folder, **project.variables)
+    lines = {words[2]: words[0] for words in map(str.split, done.stdout.splitlines()) if words and words[0].isupper()}
+    passing = ("intended", "south", "ninth", "keyed", "on_source")
+    expected = dict.fromkeys(passing, "PASS") | {"lost": "FAIL", "dead": "FAIL"}
+    assert (done.returncode, lines) == (2, expected | {"wrong_column": "ERROR", "ephemeral": "ERROR"}), done.stdout
+    with warehouse.begin() as connection:
+        assert connection.exec_driver_sql("select batch from selbias_verdicts where subject = 'south'").all() == [
+            ("2025-03-10",)
+        ]
+        # Only the checks of that day, or of the whole table, are out of date.
+        connection.exec_driver_sql("delete from applicants where applied_at::date = '2025-03-09' and id %% 9 = 0")
+    _, statuses = project.dbt("test", *on_postgres, "--store-failures")
+    assert {name for name, status in statuses.items() if status == "pass"} == {"intended", "south", "on_source"}
+    verdicts = {"lost": "fail", "ninth": "stale", "keyed": "stale", "wrong_column": "error"}
+    failures = {name: stored_failures(warehouse, "public", name)[0] for name in verdicts}
+    assert {name: row.verdict for name, row in failures.items()} == verdicts
+    assert list(map(str, sb.BaselineResult.from_dict(json.loads(failures["lost"].result_json)).regions)) == [
+        "region = 'north'"
+    ]
 
 
 def test_a_missing_or_stale_verdict_fails(project, warehouse):
@@ -247,7 +305,8 @@ def test_a_missing_or_stale_verdict_fails(project, warehouse):
     write(warehouse, rows, "raw_applicants")
     test = ("test", "--target", "postgres", "--store-failures")
     for variables, reason in [({}, "No run is named"), ({"SELBIAS_RUN_ID": "today"}, "no verdict table")]:
-        assert project.dbt(*test, **variables) == (1, dict.fromkeys(EXAMPLE_TESTS, "fail") | {"policy_is_safe": "warn"})
+        warnings = dict.fromkeys(["policy_is_safe", "yesterday_is_nearly_full"], "warn")
+        assert project.dbt(*test, **variables) == (1, dict.fromkeys(EXAMPLE_TESTS, "fail") | warnings)
         assert reason in stored_failures(warehouse, "public", "applicants_are_unfiltered")[0].reason
 
     clean = sb.detect_selection_bias(rows, ["income", "debt"])

@@ -33,7 +33,15 @@ models:
             upstream: source('raw', 'raw_applicants')
             key: id
       - selbias_checks.expect_no_new_selection_bias:
-          name: newest_day_is_whole
-          arguments:
+          name: yesterday_is_whole
+          arguments: &daily
             batch_by: applied_at
             every: day
+            batch: "{{ var('day', 'last_complete') }}"
+      - selbias_checks.expect_no_new_selection_bias:
+          name: yesterday_is_nearly_full
+          arguments:
+            <<: *daily
+            max_loss: 0.2
+          config:
+            severity: warn

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,22 +14,30 @@ from selbias_checks.tables.sql.dialects import flavour_of
 from selbias_checks.tables.sql.table import describe
 
 
-def append_verdict(url: str, table: str, result: Result, *, subject: str, run_id: str | None = None) -> None:
-    """Add one row to the verdict table, which is created if need be. `subject` names what was checked."""
+def append_verdict(
+    url: str, table: str, result: Result, *, subject: str, run_id: str | None = None, **beside: Any
+) -> None:
+    """Add one row to the verdict table. `subject` names what was checked, and `beside` joins the stored result."""
+    append_row(url, table, result.to_dict() | beside, passed=result.passed, subject=subject, run_id=run_id)
+
+
+def append_row(url: str, table: str, stored: dict[str, Any], *, passed: bool, subject: str, run_id: str | None) -> None:
+    """The table is created if need be. One that exists is never altered, and gets the columns that it has."""
     row = {
         "checked_at": datetime.datetime.now(datetime.UTC).replace(tzinfo=None),
         "run_id": run_id,
         "subject": subject,
-        "check_name": result.check,
-        "verdict": result.verdict,
-        "passed": result.passed,
-        "reason": result.reason,
-        "result_json": json.dumps(result.to_dict(), allow_nan=False),
+        "check_name": stored["check"],
+        "verdict": stored["verdict"],
+        "passed": passed,
+        "reason": stored["reason"],
+        "result_json": json.dumps(stored, allow_nan=False),
     }
     with open_engine(url, must_exist=False) as engine:
         verdicts = verdict_table(table, engine.dialect)
         try:
-            _create(verdicts, engine)
+            if "batch" in _created(verdicts, engine):
+                row["batch"] = stored.get("batch")
             with engine.begin() as connection:
                 connection.execute(verdicts.insert().values(row))
         except sa.exc.SQLAlchemyError as error:
@@ -51,6 +60,7 @@ def verdict_table(table: str, dialect: sa.Dialect) -> sa.Table:
         sa.Column("passed", sa.Boolean),
         sa.Column("reason", text),
         sa.Column("result_json", text),
+        sa.Column("batch", text),
         schema=schema,
     )
 
@@ -65,24 +75,22 @@ class _Spelled(sa.types.UserDefinedType[Any]):
         return self.spelling
 
 
-def _create(table: sa.Table, engine: sa.Engine) -> None:
-    if _exists(table, engine):
-        return
+def _created(table: sa.Table, engine: sa.Engine) -> list[str]:
+    """The names of the table's columns, once it exists."""
+    with suppress(sa.exc.DBAPIError):
+        return _columns(table, engine)
     try:
         table.create(engine)
     except sa.exc.DBAPIError:
-        # Another worker may have created it between the look and the CREATE.
-        if not _exists(table, engine):
-            raise
+        with suppress(sa.exc.DBAPIError):  # Another worker may have created it between the look and the CREATE.
+            return _columns(table, engine)
+        raise
+    return table.columns.keys()
 
 
-def _exists(table: sa.Table, engine: sa.Engine) -> bool:
-    if "." not in (table.schema or ""):
-        return sa.inspect(engine).has_table(table.name, table.schema)
-    # Most dialects cannot look a table up in a catalog.
+def _columns(table: sa.Table, engine: sa.Engine) -> list[str]:
+    """By a query, since most dialects cannot look a table up in a catalog."""
     with engine.connect() as connection:
-        try:
-            connection.execute(sa.select(sa.literal_column("1")).select_from(table).where(sa.false())).all()
-        except sa.exc.DBAPIError:
-            return False
-    return True
+        found = connection.execute(sa.select(sa.text("*")).select_from(table).where(sa.text("1 = 0")))
+        found.all()
+        return list(map(str.lower, found.keys()))
