@@ -46,6 +46,9 @@ def no_linear_selection_bias(columns: Any = None, **options: Any) -> Check:
 
     It takes the other options of `selbias_checks.detect_selection_bias`, and Pandera's `raise_warning`, `name`,
     `title`, `description` and `error`. Give it to the schema, not to a column.
+
+    Returns:
+        A Pandera check. `collect_results` gives the results of its runs.
     """
     return _GateCheck(SELECTION, {"columns": columns, **options})
 
@@ -56,6 +59,9 @@ def no_new_selection_bias(baseline: str | os.PathLike[str] | None = None, **opti
     It takes one reference: `batch_by`, the path of a `baseline` file, or `upstream`, a path or a frame. It takes the
     other options of `selbias_checks.detect_new_selection_bias`, and Pandera's `raise_warning`, `name`, `title`,
     `description` and `error`. Give it to the schema, not to a column.
+
+    Returns:
+        A Pandera check. `collect_results` gives the results of its runs.
     """
     upstream = options.get("upstream")
     if isinstance(upstream, str | os.PathLike | None):
@@ -68,6 +74,9 @@ def decision_failure_rate_below(threshold: float | None = None, **options: Any) 
 
     It takes the options of `selbias_checks.estimate_failure_rate`, and Pandera's `raise_warning`, `name`, `title`,
     `description` and `error`. Give it to the schema, not to a column.
+
+    Returns:
+        A Pandera check. `collect_results` gives the results of its runs.
     """
     return _GateCheck(FAILURE_RATE, {"threshold": threshold, **options})
 

@@ -5,8 +5,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import jinja2
 import pandas as pd
 import pytest
+import sqlglot
 from pipeline_tables import DAY_BEFORE, HISTORY, LAST_DAY, deliveries
 
 import selbias_checks as sb
@@ -91,3 +93,13 @@ def test_the_count_for_dbt_compares_the_bare_column_with_the_judged_batch(times,
     result = sb.BaselineResult(verdict="pass", reason="", options=options, rows=rows, batch=DAY_BEFORE, baseline=None)
     expected = {"batch_rows": {"column": "at", "limits": limits, "typed": False, "count": 240}} if limits else {}
     assert batch_rows(result, "sqlite:///shop.db", "log", None) == expected
+
+
+@pytest.mark.parametrize("warehouse", ["athena", "bigquery", "postgres", "redshift", "snowflake", "trino"])
+def test_a_stored_result_is_still_json_as_a_literal_of_each_warehouse(warehouse):
+    macros = (Path(__file__).parents[2] / "dbt_package" / "macros" / "generic_tests.sql").read_text()
+    dbt = {"string_literal": "'{}'".format, "escape_single_quotes": str}
+    template = jinja2.Template(macros[macros.index("{% macro literal") :] + "{{ literal(text) }}")
+    text = json.dumps({"table": '"shop"."größe"', "path": "a\\b"})
+    written = template.render(text=text, dbt=dbt, target={"type": warehouse})
+    assert sqlglot.parse_one(written, read=warehouse).this == text
