@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from selbias_checks.selection import exp
+from selbias_checks.selection.detectors import exp
 from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian
 
 COLUMNS = (1, 2, 3, 5, 10, 20, 50)

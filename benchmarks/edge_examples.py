@@ -101,7 +101,7 @@ def plane_examples(name: str, frame: pd.DataFrame) -> Iterator[Example]:
 
 def _examined(name: str, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.random.Generator]:
     rng = np.random.default_rng(zlib.crc32(name.encode()))
-    chosen, _ = choose_columns(FrameTable(frame), SelectionOptions(), ())
+    chosen, _ = choose_columns(FrameTable(frame.select_dtypes("number")), SelectionOptions(), ())
     return frame[rng.permutation(chosen)[:MOST_COLUMNS]].astype(float), rng
 
 
