@@ -53,8 +53,10 @@ def missing_rows(boundary: Boundary) -> str:
 
 
 def _failing_rules(result: SelectionResult) -> list[str]:
-    gaps = [finding.rule for finding in result.findings if finding.kind == "gap" and finding.status == "counts"]
-    return list(dict.fromkeys([*map(str, result.boundaries), *gaps]))
+    counting = [finding for finding in result.findings if finding.status == "counts"]
+    whole = {str(finding.boundary): finding.rule for finding in reversed(counting) if finding.exception}
+    gaps = [finding.rule for finding in counting if finding.kind == "gap"]
+    return list(dict.fromkeys([*(whole.get(rule, rule) for rule in map(str, result.boundaries)), *gaps]))
 
 
 def _figures(result: SelectionResult) -> list[str]:

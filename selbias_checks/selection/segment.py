@@ -153,11 +153,11 @@ def _shortcoming(
     """Why finding nothing would be no pass."""
     assert prepared.samples
     _, screened, joint = prepared.samples
-    present = dict(zip(prepared.columns, np.isfinite(segment.values).mean(axis=0) * segment.rows_usable, strict=True))
+    present = {name: np.isfinite(values).mean() * segment.rows_usable for name, values in prepared.columns.items()}
     # A column that the caller named must be there to be judged. Of those chosen by default, one is enough.
     name = (min if options.columns else max)(present, key=present.__getitem__)
     if present[name] < segment.rows_seen / 2:
-        return f"column {name!r} is null in most rows"
+        return f"column {name!r} is null or a placeholder in most rows"
     if options.columns and (coarse := [name for name, why in prepared.set_aside.items() if why == TOO_COARSE]):
         return f"column {coarse[0]!r} has {TOO_COARSE}"
     rows, needed = screened.rows, max(detector.fewest_rows for detector in detectors)

@@ -99,3 +99,52 @@ def test_whole_numbers_that_floats_merge_are_skipped_or_refused(rng):
     assert sb.detect_selection_bias(table, method="edge").skipped_columns == {"count": "identifier"}
     with pytest.raises(sb.InputError, match="Subtract a constant"):
         sb.detect_selection_bias(table, ["count"], method="edge")
+
+
+def awkward_table(rng, rows=2000):
+    """Cut amounts, rounded or not, with one value repeated in any share of the rows: below, above or among them."""
+    amount = rng.lognormal(6, 0.6, 2 * rows).round(rng.choice([0, -1]))
+    amount = amount[(amount >= 250) & ((amount < 500) | (amount > rng.choice([500, 620])))][:rows]
+    repeated = rng.random(len(amount)) < rng.choice([0.05, 0.3, 0.85])
+    return pd.DataFrame(
+        {
+            "amount": np.where(repeated, rng.choice([0, -999, 123, 225, 555, 9999]), amount),
+            "part": amount * np.minimum(rng.uniform(0.2, 1.3, len(amount)), 1),
+            "stars": rng.choice(6, len(amount), p=[0.045, 0.28, 0.28, 0.28, 0.1, 0.015]),
+        }
+    )
+
+
+def broken_by(rule, table):
+    return 1 - sb.parse_region(rule).contains(table).mean()
+
+
+def test_the_table_obeys_every_sharp_rule_as_it_is_printed(rng):
+    for _ in range(25):
+        table = awkward_table(rng)
+        results = [sb.detect_selection_bias(table, method=method) for method in ("edge", "gap")]
+        printed = [finding.rule for result in results for finding in result.findings]
+        assert [rule for rule in printed if broken_by(rule, table) > 0.035] == []
+
+
+def test_a_rule_is_reported_and_suggested_with_the_placeholder_that_breaks_it(rng):
+    table = loans(rng, 5000).query("fico >= 660")[["fico"]].assign(even=lambda rows: rng.uniform(20, 60, len(rows)))
+    table = table.mask(rng.random(table.shape) < 0.2, -999)
+    result = sb.detect_selection_bias(table, method="edge")
+    assert (result.findings[0].rule, str(result.regions[0])) == (
+        "fico >= 660 or fico = -999",
+        "fico < 660 and fico <> -999",
+    )
+    assert "fico &gt;= 660 or fico = -999" in result.to_html()
+    assert result.to_html().count("fico &gt;= 660") == result.to_html().count("fico &gt;= 660 or fico = -999")
+    known = sb.suggest_known_boundaries(table, method="edge")
+    assert len(known) > 1
+    assert [rule for rule in known if broken_by(rule, table) > 0.01] == []
+    assert sb.detect_selection_bias(table, method="edge", known_boundaries=known).passed
+
+
+@pytest.mark.parametrize("least", [50, 300], ids=["near zero", "far from it"])
+def test_an_amount_that_is_mostly_zero_passes(rng, least):
+    owed = (least + rng.lognormal(5.5, 0.8, 6000) * rng.random(6000)).round() * (rng.random(6000) < 0.15)
+    result = sb.detect_selection_bias(pd.DataFrame({"owed": owed}), method="edge")
+    assert (result.verdict, result.findings[0].rule) == ("pass", "owed >= 0")

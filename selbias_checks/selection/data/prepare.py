@@ -46,7 +46,7 @@ def prepare(names: Sequence[str], values: Floats, dates: Sequence[str] = (), fam
     varied = [name for name in names if name not in set_aside]
     if not varied:
         return Prepared(columns, placeholders, set_aside, None)
-    sample = Sample.of(varied, np.array([columns[name] for name in varied]).T, dates)
+    sample = Sample.of(varied, np.array([columns[name] for name in varied]).T, dates, placeholders)
     screened = _screen_columns(sample)
     joint, derived = _joint_rows(screened)
     return Prepared(columns, placeholders, set_aside | derived, (sample, screened, joint))

@@ -39,11 +39,15 @@ class Sample:
     """Where each row stands in the sample of the whole segment."""
     dates: frozenset[str] = frozenset()
     """The columns whose values are days since 1970."""
+    placeholders: dict[str, list[float]] = field(default_factory=dict)
+    """By column, the codes for "missing" that were replaced by NaN."""
     rankings: dict[str, Ranking] = field(default_factory=dict)
     """By column. Samples of the same rows share them, so that each column is sorted once."""
 
     @classmethod
-    def of(cls, names: Sequence[str], values: Floats, dates: Iterable[str] = ()) -> "Sample":
+    def of(
+        cls, names: Sequence[str], values: Floats, dates: Iterable[str], placeholders: dict[str, list[float]]
+    ) -> "Sample":
         """Standardise columns of which none is constant."""
         center = np.array([np.quantile(column[~np.isnan(column)], 0.5, method="lower") for column in values.T])
         halved = values / 2 - center / 2  # The full difference can overflow.
@@ -52,7 +56,7 @@ class Sample:
             z = np.clip(halved / spread, -_FARTHEST, _FARTHEST)
             scale = np.minimum(2 * spread, np.finfo(float).max)
         z = np.round(z / _RESOLUTION) * _RESOLUTION
-        return cls(tuple(names), values, center, scale, z, np.arange(len(values)), frozenset(dates))
+        return cls(tuple(names), values, center, scale, z, np.arange(len(values)), frozenset(dates), placeholders)
 
     @property
     def rows(self) -> int:

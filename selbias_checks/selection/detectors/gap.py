@@ -10,7 +10,7 @@ from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.findings.candidate import Border, Candidate
 from selbias_checks.selection.findings.doubt import Doubt
 from selbias_checks.selection.numerics.shape import Floats
-from selbias_checks.selection.numerics.sharpness import STRAY_COST, abruptness, window_rows, without_heaps
+from selbias_checks.selection.numerics.sharpness import STRAY_COST, abruptness, most_strays, window_rows, without_heaps
 
 _SIDE_LEVELS = 6
 """The distinct values on each side that show the column's step. A gap must be wider than their widest."""
@@ -44,6 +44,8 @@ def _best_gap(column: Sample, search: DetectorInput) -> Candidate | None:
         return None
     below, above = ends
     strays = above - below - 1
+    if np.count_nonzero((column.z > z[below]) & (column.z < z[above])) > most_strays(column.rows):
+        return None  # The band holds a heap.
     sides = [z[below] - z[below::-1], z[above:] - z[above]]
     if min(len(np.unique(side)) for side in sides) <= _SIDE_LEVELS:
         return None

@@ -86,11 +86,12 @@ class Finding:
     """The kind of row that is missing."""
     other_side: Boundary | None = None
     """For a gap, what the rows above it meet. `boundary` is what those below it meet."""
+    exception: str | None = None
 
     @property
     def rule(self) -> str:
         """What the kept rows meet, as `known_boundaries` takes it."""
-        return f"{self.boundary} or {self.other_side}" if self.other_side else str(self.boundary)
+        return " or ".join(str(part) for part in (self.boundary, self.other_side, self.exception) if part)
 
 
 def strength(finding: Finding) -> tuple[bool, bool, float, float]:

@@ -6,13 +6,15 @@ import numpy as np
 
 from selbias_checks.regions.base import Region
 from selbias_checks.regions.boundary import Boundary, write_rule
+from selbias_checks.regions.grammar import parse
+from selbias_checks.selection.data.placeholders import exception_to
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.findings.candidate import Candidate
 from selbias_checks.selection.findings.doubt import Doubt
 from selbias_checks.selection.findings.finding import HARMLESS, Finding, Status
 from selbias_checks.selection.numerics.shape import spread_of
 from selbias_checks.selection.options import SelectionOptions
-from selbias_checks.tables.filters import all_of, negated
+from selbias_checks.tables.filters import negated
 from selbias_checks.wording import rough_percent
 
 _NEARLY_ALL = 0.95
@@ -28,7 +30,6 @@ def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptio
         other_side = Boundary.parse(
             write_rule({candidate.sample.names[0]: 1.0}, -candidate.band[1], dated=printed.dated)
         )
-    missing = all_of(*(negated(side.filter()) for side in (printed, other_side) if side))
     if not candidate.assumption and _is_part_and_whole(printed, candidate.sample):
         candidate = dataclasses.replace(candidate, kind="part_and_whole", lost_fraction_interval=None)
     audited = options.sensitivity == "audit" and candidate.borderline
@@ -37,8 +38,8 @@ def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptio
         kind=candidate.kind,
         status="counts",
         boundary=boundary,
-        region=Region(missing),
         other_side=other_side,
+        exception=None if other_side else exception_to(printed.coefficients, candidate.sample),
         explanation="",
         p_value=candidate.p_value,
         confidence=candidate.confidence,
@@ -51,6 +52,7 @@ def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptio
         accepted_as=candidate.accepted_as,
     )
     rule = finding.rule
+    finding = dataclasses.replace(finding, region=Region(negated(parse(rule))))
     status: Status = "note"
     if known := candidate.accepted_as:
         status = "known"

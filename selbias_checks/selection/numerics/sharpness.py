@@ -82,9 +82,14 @@ def abruptness(ordered: Floats, strays: int) -> float:
     return -math.log(max(len(_WINDOWS) * min(p_values), 1e-300))
 
 
+def most_strays(rows: int) -> int:
+    """How many of so many rows may break a rule that still holds."""
+    return 2 + int(MOST_EXCEPTIONS * rows)
+
+
 def count_strays(ordered: Floats) -> int:
     """How many of the lowest rows slipped past the edge: the most likely change from sparse to dense."""
-    most = 2 + int(MOST_EXCEPTIONS * len(ordered))
+    most = most_strays(len(ordered))
     span = max(5, window_rows(len(ordered)) // 4)
     width = ordered[most + span] - ordered[most]
     if not width > 1e-12:

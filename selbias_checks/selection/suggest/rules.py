@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from selbias_checks.errors import InputError
+from selbias_checks.regions.boundary import write_rule
 from selbias_checks.regions.grammar import parse
+from selbias_checks.regions.rounding import simplest_between
 from selbias_checks.results import Progress
 from selbias_checks.selection.detect import Columns
 from selbias_checks.selection.detectors import detectors_for
@@ -79,7 +81,7 @@ def explained_suggestions(
             found = [finding for finding in found if finding not in own]
         elif not own:
             usual = sorted(seen, key=lambda one: one.limit)[(len(seen) - 1) // 2]
-            rule = usual.rule(usual.limit, usual.depth * options.min_lost_fraction / 4)
+            rule = _limit_rule(usual, (usual.limit, usual.depth * options.min_lost_fraction / 4))
             limits[rule] = f"{usual.column} ends here. Without this limit, a new cut might pass as a natural edge."
     return suggested | {finding.rule: finding.explanation for finding in found} | limits
 
@@ -99,7 +101,14 @@ def _moving_rule(ends: Sequence[End], steady: float) -> str | None:
     if max(np.mean(np.abs(limits - limit) <= steady * depth) for limit in limits) > 0.5:
         return None
     step = float(np.abs(np.diff(limits)).max())
-    return f"{ends[-1].rule(limits.min() - step, step / 4)} or {ends[-1].rule(limits.max() + step, -step / 4)}"
+    return _limit_rule(ends[-1], (limits.min() - step, step / 4), (limits.max() + step, -step / 4))
+
+
+def _limit_rule(end: End, *limits: tuple[float, float]) -> str:
+    """Each pair is a limit and how far it may be moved to a round number: outwards, or inwards if negative."""
+    rounded = (simplest_between(*sorted([limit, limit - slack])) for limit, slack in limits)
+    lines = [write_rule({end.column: end.sign}, -limit, dated=end.dated) for limit in rounded]
+    return " or ".join(filter(None, [*lines, end.exception]))
 
 
 def _look(

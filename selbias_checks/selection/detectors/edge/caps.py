@@ -13,7 +13,7 @@ from selbias_checks.selection.detectors.edge.column_ends import LEAST_PILE, pile
 from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.limits import STRAY_SHARE
 from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.numerics.sharpness import window_rows
+from selbias_checks.selection.numerics.sharpness import most_strays, window_rows
 
 _GLANCE_ROWS, _FEWEST_WHOLES = 1000, 50
 """A pile holds at least a row in a hundred, which shows in the first number of rows and not in under the second."""
@@ -37,6 +37,8 @@ def cap_edges(sample: Sample) -> Iterator[Edge]:
             offset = (ratio * sample.center[whole] - sample.center[part]) / sample.scale[part]
             margin = np.where(np.abs(x - ratio * y) <= _ON_THE_LINE * np.abs(x), 0.0, sample.z @ weights + offset)
         if not np.isfinite(margin).all() or np.mean(margin > 0) < _LEAST_INSIDE:
+            continue
+        if np.count_nonzero(margin < 0) > most_strays(sample.rows):  # Such as parts of a whole that is zero.
             continue
         if evidence := pile_up(np.round(margin[y > 0], 5), 0.0, times=LEAST_PILE):
             yield Edge(

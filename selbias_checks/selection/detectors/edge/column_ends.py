@@ -11,7 +11,14 @@ from selbias_checks.selection.detectors.edge.limits import natural_limits
 from selbias_checks.selection.findings.doubt import Doubt
 from selbias_checks.selection.findings.finding import FindingKind
 from selbias_checks.selection.numerics.shape import Floats
-from selbias_checks.selection.numerics.sharpness import abruptness, count_strays, sharpness, window_rows, without_heaps
+from selbias_checks.selection.numerics.sharpness import (
+    abruptness,
+    count_strays,
+    most_strays,
+    sharpness,
+    window_rows,
+    without_heaps,
+)
 
 _LEVELS_IN_WINDOW = 3
 """On a grid, fewer levels cannot tell a step from a ramp."""
@@ -64,7 +71,9 @@ def column_edges(column: Sample) -> Iterator[Edge]:
         if heaped:
             # Beside a heap, the ordinary rows before it would be taken for strays.
             clearer, other = _sharpest_end(distance[unheaped], widths[unheaped])
-            if clearer > sharp or values[unheaped[other]] < values[end]:
+            # A heap that was cut down can pass for a few strays, but all its rows would break the rule.
+            holds = np.count_nonzero(values < values[unheaped[other]]) <= most_strays(len(z))
+            if holds and (clearer > sharp or values[unheaped[other]] < values[end]):
                 sharp, end = clearer, unheaped[other]
         limit, on_limit = _first_full_level(values, values[end])
         inside = values >= limit
@@ -135,7 +144,8 @@ def _first_full_level(values: Floats, end: float) -> tuple[float, int]:
     A stray in the cell next to the edge can pass for its first row. Its level is then nearly empty.
     """
     levels, counts = np.unique(values[values >= end], return_counts=True)
-    first = int(len(levels) > 1 + _NEXT and _NEARLY_EMPTY * counts[0] < counts[1 : 1 + _NEXT].min())
+    nearly_empty = len(levels) > 1 + _NEXT and _NEARLY_EMPTY * counts[0] < counts[1 : 1 + _NEXT].min()
+    first = int(nearly_empty and np.count_nonzero(values <= end) <= most_strays(len(values)))
     return float(levels[first]), int(counts[first])
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selbias_checks.regions.boundary import write_rule
-from selbias_checks.regions.rounding import simplest_between
+from selbias_checks.selection.data.placeholders import exception_to
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge.column_ends import column_edges
 
@@ -24,15 +23,12 @@ class End:
     depth: float
     """The span of values that would hold all rows at the density found at the end."""
     dated: bool
+    exception: str | None
+    """The placeholders beyond this end, as a rule."""
     marked: bool
     """Whether the end itself might fail the check."""
     trial: float
     """The confidence with which a cut here would be found; 1 where an accepted limit would not help."""
-
-    def rule(self, limit: float, slack: float) -> str:
-        """With the roundest limit from this one to `slack` further out, or further in if that is negative."""
-        rounded = simplest_between(*sorted([limit, limit - slack]))
-        return write_rule({self.column: self.sign}, -rounded, dated=self.dated)
 
 
 def column_ends(sample: Sample, level: float) -> Iterator[End]:
@@ -47,6 +43,7 @@ def column_ends(sample: Sample, level: float) -> Iterator[End]:
                 limit=float((sign * edge.sample.values[edge.margin >= 0]).min()),
                 depth=float(np.median(candidate.border.depth) * column.scale[0]),
                 dated=name in sample.dates,
+                exception=exception_to({name: sign}, column),
                 marked=candidate.borderline and candidate.p_value < 1,
                 trial=_trial_cut(column, side, sample.width, level),
             )
