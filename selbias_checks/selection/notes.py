@@ -32,7 +32,7 @@ def finding_notes(findings: Sequence[Finding]) -> list[str]:
 
 
 def _worth_a_note(finding: Finding) -> bool:
-    if finding.status == "counts" or finding.doubt in (Doubt.TRACE, Doubt.LOPSIDED):
+    if finding.status in ("counts", "insignificant") or finding.doubt in (Doubt.TRACE, Doubt.LOPSIDED):
         return False
     if finding.status == "known" or finding.borderline or not finding.doubt:
         return True

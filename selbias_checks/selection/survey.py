@@ -1,12 +1,15 @@
 """Choosing a table's columns and examining each of its segments."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from selbias_checks.results import Progress
+from selbias_checks.results import Progress, RowCounts
 from selbias_checks.selection.data.columns import choose_columns, glance_at
+from selbias_checks.selection.findings.finding import Finding, strength
 from selbias_checks.selection.findings.known import accepted_lines, resolve_rule
+from selbias_checks.selection.numerics.pruning import without_repeats
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.segment import SegmentReport, examine
 from selbias_checks.tables.base import SegmentRequest, Table
@@ -22,6 +25,36 @@ class Survey:
     rules: dict[str, Filter]
     """The known boundaries, on the table's own column names."""
     reports: Sequence[SegmentReport]
+
+    @functools.cached_property
+    def fitted(self) -> list[SegmentReport]:
+        return [report for report in self.reports if report.rows.used]
+
+    @property
+    def rows(self) -> RowCounts:
+        return RowCounts(*(sum(getattr(r.rows, part) for r in self.reports) for part in ("seen", "used", "dropped")))
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Of all segments, strongest first."""
+        return sorted((finding for report in self.reports for finding in report.findings), key=strength)
+
+    def distinct(self, findings: Iterable[Finding], most: int = 200) -> list[Finding]:
+        """The first `most` findings that do not repeat an earlier one, as the same cut in another segment does."""
+        footprints = {rule: footprint for report in self.reports for rule, footprint in report.footprints.items()}
+        kept = without_repeats(findings, lambda finding, earlier: footprints[finding.rule].matches(earlier.boundary))
+        return list(itertools.islice(kept, most))
+
+    @functools.cached_property
+    def set_aside(self) -> dict[str, str]:
+        """The columns that no segment could use, with the reason."""
+        first = next(iter(self.fitted or self.reports), None)
+        reasons = first.set_aside if first else {}
+        return {name: why for name, why in reasons.items() if all(name in r.set_aside for r in self.fitted)}
+
+    @property
+    def examined(self) -> tuple[str, ...]:
+        return tuple(name for name in self.columns if name not in self.set_aside)
 
     @functools.cached_property
     def placeholders(self) -> dict[str, list[float]]:

@@ -1,12 +1,11 @@
 """From the segments' reports to one verdict, with the error rate shared over detectors and segments."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
-from selbias_checks.results import RowCounts, Verdict
+from selbias_checks.results import Verdict
 from selbias_checks.selection.detectors import detectors_for
-from selbias_checks.selection.findings.finding import Finding, strength
-from selbias_checks.selection.findings.repeats import distinct
+from selbias_checks.selection.findings.finding import Finding
 from selbias_checks.selection.findings.status import dismissed
 from selbias_checks.selection.notes import coverage_notes, finding_notes, in_group, placeholder_notes
 from selbias_checks.selection.options import SelectionOptions
@@ -21,107 +20,78 @@ _MOST_GROUPS = 200
 
 
 def conclude(survey: Survey, options: SelectionOptions) -> SelectionResult:
-    reports = survey.reports
-    fitted = [report for report in reports if report.rows.used]
-    detectors = detectors_for(options.method)
-    tests, only_together = len(detectors) * len(fitted), all(detector.fits_one_model for detector in detectors)
-
-    def significant(finding: Finding) -> bool:
-        return finding.p_value * tests <= options.alpha
-
-    def p_value(findings: Sequence[Finding]) -> float:
-        return min([1.0, *(f.p_value * tests for f in findings if f.status != "known" and not f.doubt)])
-
-    def counting(findings: Sequence[Finding]) -> list[Finding]:
-        return [finding for finding in findings if finding.status == "counts" and significant(finding)]
-
-    findings = sorted((finding for report in fitted for finding in report.findings), key=strength)
-    rows = RowCounts(*(sum(getattr(report.rows, part) for report in reports) for part in ("seen", "used", "dropped")))
-    groups = [
-        GroupResult(
-            name=report.name,
-            verdict="fail" if counting(report.findings) else "inconclusive" if report.unjudged else "pass",
-            p_value=p_value(report.findings) if report.rows.used else None,
-            rows=report.rows,
-            boundaries=tuple(finding.rule for finding in counting(report.findings)),
-        )
-        for report in reports
-        if report.name is not None
-    ]
-    groups.sort(key=lambda group: (("fail", "inconclusive", "pass").index(group.verdict), group.name))
-    set_aside = {
-        name: why
-        for name, why in (fitted[0].set_aside if fitted else reports[0].set_aside if reports else {}).items()
-        if all(name in report.set_aside for report in fitted)
-    }
-    columns = tuple(name for name in survey.columns if name not in set_aside)
-    together = {name for report in fitted for name in report.together}
-    # Dates are never fitted with other columns, which is worth saying only where nothing else examines them.
-    unsaid = together | {name for name in columns if survey.table.kinds[name] == "date" and not only_together}
-    apart = [name for name in columns if fitted and name not in unsaid]
-    footprints = {rule: footprint for report in fitted for rule, footprint in report.footprints.items()}
-    failing = distinct(counting(findings), footprints, _MOST_FINDINGS)
-    verdict, reason = _decide(reports, failing, groups, options, p_value(findings))
-
-    details: dict[str, Any] = {"p_value": p_value(findings)} if fitted else {}
-    if findings:
-        first = findings[0]
-        best = next(report for report in fitted if report.name == first.group)
-        shown = [first, *sorted((f for f in findings if f is not first), key=lambda f: not significant(f))]
-        details |= {
-            "confidence": first.confidence,
-            "boundary": None if first.kind == "gap" else first.boundary,
-            "affected_columns": best.affected,
-            "lost_fraction": first.lost_fraction,
-            "lost_fraction_interval": first.lost_fraction_interval,
-            "noise_scale": first.noise_scale,
-            "population": best.population,
-            "picture": best.picture,
-            "findings": tuple(
-                finding if significant(finding) else dismissed(finding) for finding in shown[:_MOST_FINDINGS]
-            ),
-        }
-    return SelectionResult(
+    tests = len(detectors_for(options.method)) * len(survey.fitted)
+    findings = _tested(survey.findings, tests, options.alpha)
+    failing = survey.distinct(_counting(findings), _MOST_FINDINGS)
+    groups = _groups(survey.reports, tests, options.alpha)
+    p_value = _p_value(findings, tests)
+    verdict, reason = (
+        ("fail", _why_it_fails(failing, groups)) if failing else _without_a_failure(survey, groups, p_value, options)
+    )
+    result = SelectionResult(
         verdict=verdict,
         reason=reason,
         options=options.to_dict(),
-        rows=rows,
+        rows=survey.rows,
+        p_value=p_value if survey.fitted else None,
         boundaries=tuple(finding.boundary for finding in failing if finding.kind != "gap"),
         regions=tuple(finding.region for finding in failing if finding.region),
         notes=(
-            *finding_notes([finding for finding in findings if significant(finding)]),
+            *finding_notes(findings),
             *placeholder_notes(survey.placeholders),
-            *coverage_notes(rows, apart, groups, _MOST_GROUPS),
+            *coverage_notes(survey.rows, _fitted_apart(survey, options), groups, _MOST_GROUPS),
         ),
         groups=tuple(groups[:_MOST_GROUPS]),
-        columns=columns,
-        skipped_columns=survey.skipped | set_aside,
-        **details,
+        columns=survey.examined,
+        skipped_columns=survey.skipped | survey.set_aside,
     )
+    return _with_findings(result, findings, survey) if findings else result
 
 
-def _decide(
-    reports: Sequence[SegmentReport],
-    counting: Sequence[Finding],
-    groups: Sequence[GroupResult],
-    options: SelectionOptions,
-    p_value: float,
+def _tested(findings: Sequence[Finding], tests: int, alpha: float) -> list[Finding]:
+    """With each dismissed that is not significant among so many tests."""
+    return [finding if finding.p_value * tests <= alpha else dismissed(finding) for finding in findings]
+
+
+def _counting(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.status == "counts"]
+
+
+def _p_value(findings: Sequence[Finding], tests: int) -> float:
+    """The smallest that is neither accepted nor explained away, with Bonferroni's correction."""
+    return min([1.0, *(f.p_value * tests for f in findings if not f.accepted_as and not f.doubt)])
+
+
+def _groups(reports: Sequence[SegmentReport], tests: int, alpha: float) -> list[GroupResult]:
+    """Each segment's own verdict, failing ones first. There are none without `group_by`."""
+    groups = []
+    for report in reports:
+        if report.name is not None:
+            rules = tuple(finding.rule for finding in _counting(_tested(report.findings, tests, alpha)))
+            verdict: Verdict = "fail" if rules else "inconclusive" if report.unjudged else "pass"
+            p_value = _p_value(report.findings, tests) if report.rows.used else None
+            groups.append(
+                GroupResult(name=report.name, verdict=verdict, p_value=p_value, rows=report.rows, boundaries=rules)
+            )
+    return sorted(groups, key=lambda group: (("fail", "inconclusive", "pass").index(group.verdict), group.name))
+
+
+def _why_it_fails(failing: Sequence[Finding], groups: Sequence[GroupResult]) -> str:
+    first, *others = failing
+    reason = in_group(first.group, first.explanation).removesuffix(".")
+    if elsewhere := [group.name for group in groups if group.verdict == "fail" and group.name != first.group]:
+        return f"{reason} (also failing: {listed(elsewhere, separator='; ')})."
+    return f"{reason} (and {counted(len(others), 'more boundary', 'more boundaries')})." if others else f"{reason}."
+
+
+def _without_a_failure(
+    survey: Survey, groups: Sequence[GroupResult], p_value: float, options: SelectionOptions
 ) -> tuple[Verdict, str]:
-    if counting:
-        first, others = counting[0], len(counting) - 1
-        failing = [group.name for group in groups if group.verdict == "fail" and group.name != first.group]
-        reason = in_group(first.group, first.explanation).removesuffix(".")
-        if failing:
-            return "fail", f"{reason} (also failing: {listed(failing, separator='; ')})."
-        if others:
-            return "fail", f"{reason} (and {counted(others, 'more boundary', 'more boundaries')})."
-        return "fail", f"{reason}."
-    if not sum(report.rows.seen for report in reports):
+    if not survey.rows.seen:
         return "inconclusive", "The table is empty."
-    if not groups and reports[0].unjudged:
-        return "inconclusive", f"The table cannot be judged: {reports[0].unjudged}."
-    judged = sum(report.rows.seen for report in reports if not report.unjudged)
-    if judged < sum(report.rows.seen for report in reports) / 2:
+    if not groups and (why := survey.reports[0].unjudged):
+        return "inconclusive", f"The table cannot be judged: {why}."
+    if sum(report.rows.seen for report in survey.reports if report.unjudged) > survey.rows.seen / 2:
         return "inconclusive", "Most rows are in segments that are too small or too uniform to judge."
     if p_value <= options.alpha:
         return "pass", f"No boundary loses as much as min_lost_fraction={options.min_lost_fraction:g} of the rows."
@@ -129,3 +99,30 @@ def _decide(
     where = f" in {sum(group.verdict == 'pass' for group in groups)} of {len(groups)} segments" if groups else ""
     sought = "gap" if options.method == "gap" else "linear boundary with missing rows behind it"
     return "pass", f"No {new}{sought} was found{where}."
+
+
+def _fitted_apart(survey: Survey, options: SelectionOptions) -> list[str]:
+    """The columns that were in no joint fit. Dates never are, which matters only where nothing else examines them."""
+    together = {name for report in survey.fitted for name in report.together}
+    if not all(detector.fits_one_model for detector in detectors_for(options.method)):
+        together |= {name for name in survey.columns if survey.table.kinds[name] == "date"}
+    return [name for name in survey.examined if survey.fitted and name not in together]
+
+
+def _with_findings(result: SelectionResult, findings: Sequence[Finding], survey: Survey) -> SelectionResult:
+    """With the strongest finding in detail, then the significant ones, then the rest."""
+    first, *others = findings
+    others.sort(key=lambda finding: finding.status == "insignificant")
+    segment = next(report for report in survey.fitted if report.name == first.group)
+    return dataclasses.replace(
+        result,
+        findings=(first, *others)[:_MOST_FINDINGS],
+        confidence=first.confidence,
+        boundary=None if first.kind == "gap" else first.boundary,
+        affected_columns=segment.affected,
+        lost_fraction=first.lost_fraction,
+        lost_fraction_interval=first.lost_fraction_interval,
+        noise_scale=first.noise_scale,
+        population=segment.population,
+        picture=segment.picture,
+    )

@@ -1,6 +1,6 @@
 """Recognising one cut that was found twice: by another detector, in another column or in another segment."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from selbias_checks.regions.boundary import Boundary
 from selbias_checks.selection.findings.candidate import Candidate
 from selbias_checks.selection.findings.finding import Finding
 from selbias_checks.selection.findings.known import end_of
+from selbias_checks.selection.numerics.pruning import without_repeats
 from selbias_checks.selection.numerics.shape import Floats, spread_of
 
 _SAME_ROWS = 0.9
@@ -31,11 +32,10 @@ def without_traces(found: Mapping[Candidate, Finding]) -> list[Candidate]:
         columns = len(finding.boundary.coefficients)
         return finding.status != "known", unproven, bool(candidate.assumption), columns, finding.p_value
 
-    kept: list[Candidate] = []
-    for candidate in sorted(found, key=rank):
-        if not any(found[candidate].rule == found[other].rule or _retraces(candidate, other) for other in kept):
-            kept.append(candidate)
-    return kept
+    ranked = sorted(found, key=rank)
+    return list(
+        without_repeats(ranked, lambda one, other: found[one].rule == found[other].rule or _retraces(one, other))
+    )
 
 
 def _retraces(candidate: Candidate, other: Candidate) -> bool:
@@ -79,13 +79,3 @@ class Footprint:
                 (c - stretch * other.coefficients[name]) * self.rows[name] for name, c in own.coefficients.items()
             )
             return str(own) == str(other) or bool(np.mean(np.abs(gap)) <= self.tolerance)
-
-
-def distinct(findings: Iterable[Finding], footprints: Mapping[str, Footprint], most: int = 200) -> list[Finding]:
-    """The first `most` findings that do not repeat an earlier one, as the same cut in another segment does."""
-    kept: list[Finding] = []
-    for finding in findings:
-        footprint = footprints[finding.rule]
-        if len(kept) < most and not any(footprint.matches(other.boundary) for other in kept):
-            kept.append(finding)
-    return kept

@@ -1,10 +1,22 @@
-"""Which columns matter to a boundary, given its weights and their covariance."""
+"""Dropping what adds nothing: the columns that do not matter to a boundary, and candidates that repeat others."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from selbias_checks.selection.numerics.shape import Floats
+
+T = TypeVar("T")
+
+
+def without_repeats(items: Iterable[T], repeats: Callable[[T, T], bool]) -> Iterator[T]:
+    """Of items in order of merit, each for which `repeats(item, better)` is false of all that were kept before it."""
+    kept: list[T] = []
+    for item in items:
+        if not any(repeats(item, better) for better in kept):
+            kept.append(item)
+            yield item
 
 
 def eliminate(weights: Floats, covariance: Floats) -> Iterator[tuple[float, Floats]]:

@@ -15,9 +15,8 @@ from selbias_checks.results import Progress
 from selbias_checks.selection.detect import Columns
 from selbias_checks.selection.detectors import detectors_for
 from selbias_checks.selection.detectors.edge.trial_cuts import End
-from selbias_checks.selection.findings.finding import Finding, strength
+from selbias_checks.selection.findings.finding import Finding
 from selbias_checks.selection.findings.known import accepted_lines, end_of
-from selbias_checks.selection.findings.repeats import distinct
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.suggest.batches import newest_batches
 from selbias_checks.selection.survey import Survey, survey_table
@@ -152,13 +151,11 @@ def _persistent(found: list[Finding], shown_by: dict[str, set[int]], batches: in
 
 def _boundaries(survey: Survey, options: SelectionOptions) -> Iterator[Finding]:
     """Those that are accepted, then those that fail this batch or might fail the next."""
-    reports = survey.reports
-    if not any(report.rows.used for report in reports):
-        cause = next((report.unjudged for report in reports), "it has no usable numeric column")
+    if not survey.fitted:
+        cause = next((report.unjudged for report in survey.reports), "it has no usable numeric column")
         raise InputError(f"No boundaries can be suggested from this table: {cause}.")
-    findings = sorted((finding for report in reports for finding in report.findings), key=strength)
+    findings = survey.findings
     yield from (finding for finding in findings if finding.accepted_as)
-    footprints = {rule: footprint for report in reports for rule, footprint in report.footprints.items()}
     likely = max(options.alpha, SelectionOptions.alpha)
     new = (
         finding
@@ -166,6 +163,6 @@ def _boundaries(survey: Survey, options: SelectionOptions) -> Iterator[Finding]:
         if not finding.accepted_as
         and (finding.borderline or (finding.status == "counts" and finding.p_value <= likely))
     )
-    for finding in distinct(new, footprints):
+    for finding in survey.distinct(new):
         fails = finding.status == "counts" and finding.p_value * len(detectors_for(options.method)) <= options.alpha
         yield finding if fails else dataclasses.replace(finding, explanation=f"Borderline: {finding.explanation}")

@@ -16,7 +16,7 @@ from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.faces import promising_columns
 from selbias_checks.selection.detectors.edge.pairs import pair_starts
 from selbias_checks.selection.detectors.edge.planes import ROUGH_ROWS, Planes, search_rows
-from selbias_checks.selection.numerics.pruning import eliminate
+from selbias_checks.selection.numerics.pruning import eliminate, without_repeats
 from selbias_checks.selection.numerics.shape import Floats, skewed_directions, whitener
 from selbias_checks.selection.numerics.sharpness import window_rows
 
@@ -87,20 +87,13 @@ def _contenders(edges: list[Edge]) -> list[Edge]:
             return _shared(edge, better, depth=4) > _SAME_ROWS
         return set(better.sample.names) < set(edge.sample.names) and _shared(edge, better) > _SAME_EDGE / 2
 
-    chosen: list[Edge] = []
-    for edge in sorted(edges, key=lambda edge: -_merit(edge, edge.evidence)):
-        if not any(repeats(edge, better) for better in chosen):
-            chosen.append(edge)
-    return chosen
+    return list(without_repeats(sorted(edges, key=lambda edge: -_merit(edge, edge.evidence)), repeats))
 
 
 def separate(edges: Iterable[Edge], merit: Callable[[Edge], float]) -> list[Edge]:
     """The edges by falling merit, without any whose nearest rows mostly belong to a better one."""
-    chosen: list[Edge] = []
-    for edge in sorted(edges, key=lambda edge: -merit(edge)):
-        if all(_shared(edge, better) < _SAME_EDGE for better in chosen):
-            chosen.append(edge)
-    return chosen
+    ranked = sorted(edges, key=lambda edge: -merit(edge))
+    return list(without_repeats(ranked, lambda edge, better: _shared(edge, better) >= _SAME_EDGE))
 
 
 def _shared(edge: Edge, other: Edge, depth: int = 2) -> float:
