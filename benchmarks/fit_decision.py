@@ -12,11 +12,9 @@ import json
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import PolynomialFeatures
 
 from benchmarks.corpus import whole_tables
 from benchmarks.edge_examples import column_examples, plain_cuts, plane_examples, simulated_tables
@@ -39,16 +37,11 @@ def fit(found: pd.DataFrame, alarms: tuple[float, float], shrinkage: float) -> d
     edges = found[found.p_value < 1]
     names = [name for name in edges if name not in ABOUT]
     ranges = {name: edges[name].quantile([0.005, 0.995]).round(3).tolist() for name in names}
-    blank = decision.Decision(ranges, 0, [], [], 0, 0, [])
-    terms = PolynomialFeatures(2, include_bias=False).fit_transform([*map(blank.inputs, edges.to_dict("records"))])
+    blank = decision.Decision(ranges, 0, [], 0, 0, [])
+    terms = [*map(blank.terms, edges.to_dict("records"))]
     model = LogisticRegression(C=1 / shrinkage, solver="newton-cholesky").fit(terms, edges.cut)
-    products = np.zeros((len(names), len(names)))
-    products[np.triu_indices(len(names))] = model.coef_[0, len(names) :]
     fitted = dataclasses.replace(
-        blank,
-        intercept=round(model.intercept_[0], 3),
-        slopes=model.coef_[0, : len(names)].round(3).tolist(),
-        products=products.round(3).tolist(),
+        blank, intercept=round(model.intercept_[0], 3), weights=model.coef_[0].round(3).tolist()
     )
 
     public = found[~found.table.str.startswith("simulated")]

@@ -14,6 +14,7 @@ from selbias_checks.selection.findings.finding import Picture
 from selbias_checks.selection.result import SelectionResult
 
 _MISSING: dict[str, Any] = {"fc": (VERMILION, 0.08), "ec": (VERMILION, 0.35), "hatch": "//", "linewidth": 0}
+_LINES: dict[bool, dict[str, Any]] = {True: {"color": VERMILION}, False: {"color": GREY, "linestyle": "--"}}
 
 _MARGIN = 0.12
 """Space around the bins, as a share of their range, so that the empty side of a boundary shows."""
@@ -45,16 +46,13 @@ def _draw_rows(axes: Axes, picture: Picture, title: str, failed: bool, gradual: 
         y_limits = _limits(y)
     x_limits = _limits(x)
 
-    corners = np.array([(x_limits[i], y_limits[j]) for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))])
-    beyond, border = _clip(corners, corners @ (a * x_unit, b * y_unit) + c)
-    colour = VERMILION if failed else GREY
     if picture.band:
         axes.axvspan(*np.divide(picture.band, x_unit), label="gap", **(_MISSING if failed else {"fc": (GREY, 0.2)}))
-    elif len(border) == 2:
-        axes.plot(*border.T, color=colour, linewidth=2, linestyle="-" if failed else "--", label="boundary")
-    if failed and len(beyond) and not picture.band:
-        label = "rows thin out" if gradual else "missing region"
-        axes.fill(*beyond.T, label=label, **_MISSING)
+    else:
+        beyond = _beyond(np.array([a * x_unit, b * y_unit]), c, np.array([x_limits, y_limits]))
+        axes.plot(*beyond[:2].T, linewidth=2, label="boundary", **_LINES[failed])
+        if failed:
+            axes.fill(*beyond.T, label="rows thin out" if gradual else "missing region", **_MISSING)
     axes.set(xlim=x_limits, ylim=y_limits)
     axes.locator_params(nbins=6)
     if picture.x_is_date:
@@ -62,6 +60,16 @@ def _draw_rows(axes: Axes, picture: Picture, title: str, failed: bool, gradual: 
         spelling = "%Y-%m-%d" if x_limits[1] - x_limits[0] > 4 else "%m-%d %H:%M"
         axes.xaxis.set_major_formatter(lambda days, _: to_time(days).strftime(spelling))
     caption(axes, title, x_label, y_label)
+
+
+def _beyond(slopes: NDArray[np.float64], intercept: float, limits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A rectangle that covers all that the axes show beyond the boundary. Its first two corners lie on the line."""
+    middle, span = limits.mean(axis=1), np.ptp(limits, axis=1)
+    length = np.hypot(*(slopes * span))
+    normal = slopes * span / length
+    inwards, along = normal * span, np.array([-normal[1], normal[0]]) * span
+    foot = middle - (slopes @ middle + intercept) / length * inwards
+    return foot + np.array([along, -along, -along - 2 * inwards, along - 2 * inwards])
 
 
 def _draw_counts(axes: Axes, counts: NDArray[np.int_], x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
@@ -76,12 +84,11 @@ def _draw_counts(axes: Axes, counts: NDArray[np.int_], x: NDArray[np.float64], y
 def _draw_distances(axes: Axes, picture: Picture, failed: bool, gradual: bool) -> None:
     edges, observed, expected = picture.margin_edges, np.array(picture.observed), np.array(picture.expected)
     axes.stairs(observed, edges, fill=True, color=SKY, label="rows seen")
-    if len(expected) == len(observed):
-        if failed:
-            lost = np.where((np.array(edges[:-1]) < 0) | gradual, np.maximum(expected, observed), observed)
-            axes.stairs(lost, edges, baseline=observed, fill=True, **_MISSING)
-        axes.stairs(expected, edges, color=INK, linewidth=1.3, label="expected with none removed")
-    axes.axvline(0, color=VERMILION if failed else GREY, linewidth=2, linestyle="-" if failed else "--")
+    if failed:
+        lost = np.where((np.array(edges[:-1]) < 0) | gradual, np.maximum(expected, observed), observed)
+        axes.stairs(lost, edges, baseline=observed, fill=True, **_MISSING)
+    axes.stairs(expected, edges, color=INK, linewidth=1.3, label="expected with none removed")
+    axes.axvline(0, linewidth=2, **_LINES[failed])
     axes.set_ylim(bottom=0)
     axes.locator_params(axis="y", integer=True)
     caption(axes, "Rows by distance to the boundary", "standard deviations (negative is beyond it)", "rows")
@@ -98,18 +105,3 @@ def _axis(edges: Sequence[float], name: str) -> tuple[NDArray[np.float64], float
 def _limits(edges: NDArray[np.float64]) -> tuple[float, float]:
     margin = _MARGIN * (edges[-1] - edges[0]) or 1.0
     return edges[0] - margin, edges[-1] + margin
-
-
-def _clip(
-    corners: NDArray[np.float64], margins: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The part of a rectangle with negative margins, and the points where the boundary crosses its sides."""
-    beyond, border = [], []
-    for k in range(len(corners)):
-        before, here = margins[k - 1], margins[k]
-        if (before < 0) != (here < 0):
-            border.append(corners[k - 1] + (corners[k] - corners[k - 1]) * (before / (before - here)))
-            beyond.append(border[-1])
-        if here < 0:
-            beyond.append(corners[k])
-    return np.array(beyond), np.array(border)

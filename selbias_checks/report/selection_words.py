@@ -23,8 +23,8 @@ _STATUSES = {"counts": "fails the check", "known": "accepted", "note": "noted", 
 _MOST_COLUMNS = 50  # About five lines of a terminal.
 
 _RECURRING = (
-    "To gate a table that arrives in batches, compare each with the earlier ones (learn_baseline, or selbias "
-    "baseline). That finds more kinds of loss, and needs no list of the table's own edges."
+    "If the table arrives in batches, the history check (detect_new_selection_bias with batch_by, or selbias "
+    "compare) finds more kinds of loss, and needs no list of accepted boundaries."
 )
 
 _AUTO = "A boundary fails the check only where ordinary shapes (skew, clusters, natural limits) do not explain it."
@@ -35,7 +35,7 @@ def describe(result: SelectionResult) -> Outline:
     if result.verdict == "fail" and result.boundary is not None:
         headline += f" {missing_rows(result.boundary)}"
     return Outline(
-        title="Selection bias",
+        title="Are rows missing beyond a boundary?",
         verdict=verdict_word(result),
         headline=headline,
         figures=_figures(result),
@@ -101,7 +101,6 @@ def _facts(result: SelectionResult) -> Iterator[Fact]:
 
 
 def _listings(result: SelectionResult) -> Iterator[Listing]:
-    order = {"fail": 0, "inconclusive": 1, "pass": 2}
     yield Listing(
         "Segments",
         ("Segment", "Verdict", "p-value", "Rows", "Boundaries"),
@@ -113,7 +112,7 @@ def _listings(result: SelectionResult) -> Iterator[Listing]:
                 f"{group.rows.seen:,}",
                 "; ".join(group.boundaries),
             )
-            for group in sorted(result.groups, key=lambda group: order[group.verdict])
+            for group in sorted(result.groups, key=lambda group: group.verdict != "fail")
         ],
     )
     yield Listing(
@@ -141,16 +140,18 @@ def _assumptions(result: SelectionResult) -> Iterator[str]:
     if result.verdict == "pass":
         yield (
             "A pass means that no new linear boundary shows in these columns. Selection on other columns, "
-            "or selection that leaves an ordinary shape, cannot be seen in one table. For a table that arrives in "
-            "batches, the baseline check (learn_baseline) sees more."
+            f"or selection that leaves an ordinary shape, cannot be seen in one table. {_RECURRING}"
         )
     if result.options["sensitivity"] == "audit":
-        yield "This is an audit: it also fails on borderline boundaries, which many untouched tables have."
+        yield "This is an audit: it also fails on borderline boundaries, which many unfiltered tables have."
 
 
 def _steps(result: SelectionResult) -> Iterator[Step]:
     if result.verdict == "inconclusive":
-        yield Step("Give the check more usable rows, fewer columns or larger segments.")
+        needed = "more usable rows, fewer columns or larger segments"
+        if result.rows.seen and not result.columns:
+            needed = "columns of numbers or dates that vary. Those that it skips by default can be named in `columns`"
+        yield Step(f"Give the check {needed}.")
         if not result.passed:
             yield Step("To let such tables through:", {"on_inconclusive": "pass"})
     elif result.verdict == "fail":

@@ -4,13 +4,12 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from selbias_checks.regions.boundary import Boundary
-from selbias_checks.results import Progress, RowCounts
+from selbias_checks.results import Progress
 from selbias_checks.selection.counting import with_exact_rows, with_rows_beyond
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.result import SelectionResult
 from selbias_checks.selection.survey import survey_table
 from selbias_checks.selection.verdict import conclude
-from selbias_checks.tables.filters import AllOf
 from selbias_checks.tables.sources import as_table
 
 Columns = Hashable | Iterable[Hashable] | None
@@ -54,6 +53,9 @@ def detect_selection_bias(
         seed: The same rows and seed give the same result, whatever the rows' order.
         progress: Called with a few words as each step starts.
 
+    Returns:
+        The verdict, with the boundaries that fail the table and all else that was found.
+
     Raises:
         InputError: For an unknown or unsuitable column, or a bad option.
 
@@ -75,15 +77,6 @@ def detect_selection_bias(
 def run_selection(table: Any, options: SelectionOptions, progress: Progress | None = None) -> SelectionResult:
     """`detect_selection_bias` with its options already gathered."""
     survey = survey_table(as_table(table), options, progress)
-    if not survey.columns:
-        (rows,) = survey.table.count([AllOf()])
-        return SelectionResult(
-            verdict="inconclusive",
-            reason="The table has no numeric column to examine." if rows else "The table is empty.",
-            options=options.to_dict(),
-            rows=RowCounts(rows, 0, 0),
-            skipped_columns=survey.skipped,
-        )
     if progress:
         progress("Counting rows beyond the boundaries")
     survey = with_exact_rows(survey)

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from selbias_checks.regions.writing import literal
 from selbias_checks.results import RowCounts
-from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.findings.finding import HARMLESS, Finding
+from selbias_checks.selection.findings.finding import HARMLESS, Doubt, Finding
 from selbias_checks.selection.result import GroupResult
 from selbias_checks.wording import listed
 
@@ -27,7 +26,7 @@ def finding_notes(findings: Sequence[Finding]) -> list[str]:
     for finding in sorted(filter(_worth_a_note, findings), key=rank):
         segments.setdefault(finding.explanation, []).extend([finding.group] if finding.group else [])
     notes = [in_group(listed(sorted(names), 3, "; ") or None, text) for text, names in segments.items()]
-    more = [f"{len(notes) - _MOST_NOTES} more, of less weight, are not noted here."] if len(notes) > _MOST_NOTES else []
+    more = [f"Weaker findings not listed here: {len(notes) - _MOST_NOTES}."] if len(notes) > _MOST_NOTES else []
     return [*notes[:_MOST_NOTES], *more]
 
 
@@ -54,9 +53,7 @@ def coverage_notes(rows: RowCounts, apart: Sequence[str], groups: Sequence[Group
             "They were left out of the rules on those columns."
         )
     if apart:
-        notes.append(
-            f"Left out of the fit of all columns together, for their nulls or the table's width: {listed(apart)}."
-        )
+        notes.append(f"Not fitted together with the others, for their nulls or the table's width: {listed(apart)}.")
     if unjudged := [group.name for group in groups if group.verdict == "inconclusive"]:
         notes.append(f"Too small or too uniform to judge: {listed(unjudged, separator='; ')}.")
     if len(groups) > shown:

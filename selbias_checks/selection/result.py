@@ -16,31 +16,49 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupResult:
+    """The verdict on one segment.
+
+    Attributes:
+        name: As in `region=north, year=2024`.
+        verdict, rows, boundaries: As for the table. A segment that is too small to judge is inconclusive.
+        p_value: Adjusted for the number of segments.
+    """
+
     name: str
-    """As in `region=north, year=2024`."""
     verdict: Verdict
-    """`inconclusive` where the segment is too small to judge."""
     p_value: float | None
-    """Adjusted for the number of segments."""
     rows: RowCounts
     boundaries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SelectionResult(Result):
-    """`boundary` and the fields after it describe the strongest finding, `findings[0]`, also on a pass."""
+    """Whether rows are missing beyond a boundary. `boundary` to `picture` describe `findings[0]`, also on a pass.
+
+    Attributes:
+        verdict, reason: "pass", "fail" or "inconclusive", and why, in one sentence.
+        options, rows: Every option as it took effect; the rows that were seen, used and dropped.
+        p_value: For the whole search, over all detectors and segments; None when nothing could be fitted.
+        confidence: The detector's score, 0 to 1. It ranks results and is not a probability.
+        boundaries: Those that fail the table, strongest first.
+        regions: The kinds of row that are missing: those beyond each of `boundaries`, or in a gap.
+        boundary, affected_columns: The best candidate, unless it is a gap, and the columns that matter to it.
+        lost_fraction, lost_fraction_interval: The estimated loss, and a 90% interval unless it is only a guess.
+        noise_scale, population: From EXP: how gradual the cut is, and the distribution before it.
+        picture: The binned counts behind the plots.
+        findings: What each detector proposed, strongest first.
+        notes: Sentences on harmless shapes, evidence that needs an assumption, and what was left out.
+        groups: With `group_by`, each segment's verdict.
+        columns, skipped_columns: The columns that were examined, and the others, each with the reason.
+    """
 
     check: ClassVar[str] = "no_linear_selection_bias"
     options_type: ClassVar[type[Options]] = SelectionOptions
 
     p_value: float | None = None
-    """For the whole search, over all detectors and segments; None when nothing could be fitted."""
     confidence: float = 0.0
-    """The detector's score, 0 to 1. It ranks results and is not a probability."""
     boundaries: tuple[Boundary, ...] = ()
-    """Those that count against the table, strongest first."""
     regions: tuple[StoredRegion, ...] = ()
-    """The kinds of row that are missing: those beyond each of `boundaries`, or the gaps that `method="gap"` found."""
     boundary: Boundary | None = None
     affected_columns: tuple[str, ...] = ()
     lost_fraction: float | None = None
@@ -50,18 +68,18 @@ class SelectionResult(Result):
     picture: Picture | None = None
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
-    """Sentences for the reader: harmless shapes, evidence that needs an assumption, rows and segments left out."""
     groups: tuple[GroupResult, ...] = ()
     columns: tuple[str, ...] = ()
-    """The columns that were examined."""
     skipped_columns: dict[str, str] = field(default_factory=dict)
-    """Each column that was set aside, with the reason."""
 
     def weights(self, frame: Any) -> "SelectionWeights":
         """Selection probabilities and inverse-probability weights for the rows of `frame`, under a noisy cut.
 
         Args:
             frame: A table in memory that has the boundary's columns.
+
+        Returns:
+            Each row's `probabilities` and `weights`, and their `effective_sample_size`.
         """
         from selbias_checks.selection.findings.weights import selection_weights
 

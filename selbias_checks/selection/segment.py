@@ -134,12 +134,12 @@ def _propose(
         candidates = []
         for candidate in map(simplify, detector.find(search)):
             boundary = to_boundary(candidate)
-            known = accepted_as(candidate, boundary, columns, search.accepted, material)
-            candidates.append(dataclasses.replace(candidate, accepted_as=known))
-            doubted = candidate.doubt and candidate.may_be_a_cut and not known
-            if doubted and tightens(candidate, boundary, columns, search.accepted):
-                candidates[-1] = dataclasses.replace(candidate, doubt=None, kind="cut")
-            yield candidates[-1], boundary
+            if known := accepted_as(candidate, boundary, columns, search.accepted, material):
+                candidate = dataclasses.replace(candidate, accepted_as=known)
+            elif candidate.may_be_a_cut and candidate.doubt and tightens(candidate, boundary, columns, search.accepted):
+                candidate = dataclasses.replace(candidate, doubt=None, kind="cut")
+            candidates.append(candidate)
+            yield candidate, boundary
         seen = {None, *(other.accepted_as for other in search.earlier)}
         if not any(candidate.accepted_as not in seen and candidate.p_value <= search.level for candidate in candidates):
             return

@@ -13,7 +13,7 @@ from selbias_checks.selection.numerics.pruning import without_repeats
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.selection.segment import SegmentReport, examine
 from selbias_checks.tables.base import SegmentRequest, Table
-from selbias_checks.tables.filters import Filter
+from selbias_checks.tables.filters import ALWAYS, Filter
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,10 @@ class Survey:
     def fitted(self) -> list[SegmentReport]:
         return [report for report in self.reports if report.rows.used]
 
-    @property
+    @functools.cached_property
     def rows(self) -> RowCounts:
+        if not self.columns:
+            return RowCounts(self.table.count([ALWAYS])[0], 0, 0)
         return RowCounts(*(sum(getattr(r.rows, part) for r in self.reports) for part in ("seen", "used", "dropped")))
 
     @property

@@ -89,6 +89,8 @@ def _without_a_failure(
 ) -> tuple[Verdict, str]:
     if not survey.rows.seen:
         return "inconclusive", "The table is empty."
+    if not survey.columns:
+        return "inconclusive", "The table has no numeric column to examine."
     if not groups and (why := survey.reports[0].unjudged):
         return "inconclusive", f"The table cannot be judged: {why}."
     if sum(report.rows.seen for report in survey.reports if report.unjudged) > survey.rows.seen / 2:

@@ -83,7 +83,7 @@ def test_notes_are_few_and_harmless_shapes_come_last(rng):
     notes = sb.detect_selection_bias(table).notes
     assert "gap" in notes[0]
     assert len(notes) == 7
-    assert "more" in notes[-1]
+    assert "not listed" in notes[-1]
 
 
 def test_a_method_loads_only_what_it_uses():

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from selbias_checks.selection.numerics.ranking import Ranking
-from selbias_checks.selection.numerics.shape import Floats, Rows, robust_shape
+from selbias_checks.selection.numerics.shape import Floats, Rows, robust_shape, whitener
 
 FEWEST_ROWS = 40
 """Nothing is fitted on fewer."""
@@ -129,6 +129,8 @@ class Sample:
         return np.array([ranking.scores for ranking in self.ranked]).T
 
     @functools.cached_property
-    def robust_shape(self) -> tuple[Floats, Floats]:
-        """The centre and scatter matrix of complete rows."""
-        return robust_shape(self.z)
+    def whitened(self) -> tuple[Floats, Floats, Floats]:
+        """For complete rows: `y = (z - center) @ whitening`, which is uncorrelated, with the center and the matrix."""
+        center, scatter = robust_shape(self.z)
+        whitening = whitener(scatter)
+        return (self.z - center) @ whitening, center, whitening

@@ -35,7 +35,6 @@ class DetectorInput:
 
 @dataclass(frozen=True, kw_only=True)
 class Detector:
-    name: str
     step: str
     """A few words for the progress line."""
     assumption: str

@@ -8,7 +8,7 @@ from selbias_checks.regions.rounding import simplest_between
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.base import Detector, DetectorInput
 from selbias_checks.selection.findings.candidate import Border, Candidate
-from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import Doubt
 from selbias_checks.selection.numerics.shape import Floats
 from selbias_checks.selection.numerics.sharpness import STRAY_COST, abruptness, most_strays, window_rows, without_heaps
 
@@ -107,7 +107,6 @@ def _emptiest_run(z: Floats) -> tuple[int, int] | None:
 
 
 DETECTOR = Detector(
-    name="gap",
     step="Searching for gaps",
     assumption="The gap method looks only for empty bands in single columns, which two kinds of row can also leave.",
     fewest_rows=100,

@@ -8,8 +8,7 @@ import numpy as np
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.findings.candidate import Candidate
-from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.findings.finding import HARMLESS
+from selbias_checks.selection.findings.finding import HARMLESS, Doubt
 from selbias_checks.selection.numerics.ranking import normal_scores
 from selbias_checks.selection.numerics.shape import Floats
 

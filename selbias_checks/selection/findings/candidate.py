@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from selbias_checks.selection.data.sample import Sample
-from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.findings.finding import FindingKind, Population
+from selbias_checks.selection.findings.finding import Doubt, Evidence, Population
 from selbias_checks.selection.numerics.shape import Floats, Rows
 
 _LEEWAY, _LEAST_LEEWAY = 3, 0.01
@@ -37,11 +36,9 @@ class Border:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Candidate:
+class Candidate(Evidence):
     """Kept rows have `sample.z @ weights + offset >= 0`."""
 
-    detector: str
-    kind: FindingKind
     sample: Sample
     """The complete rows that it was judged on."""
     weights: Floats
@@ -49,27 +46,15 @@ class Candidate:
     border: Border
     sharp: bool
     """Whether the rows stop at the boundary, as opposed to thinning out across it."""
-    p_value: float
-    confidence: float
-    lost_fraction: float
     affected: tuple[int, ...]
     unselected: Floats
     """Margins of an even sample of the population that the detector imagines, before selection."""
-    lost_fraction_interval: tuple[float, float] | None = None
-    """None where the lost share is too much of a guess to be put into words."""
-    noise_scale: float | None = None
     population: Population | None = None
     band: tuple[float, float] | None = None
     """For a gap, the values of the rows on either side of it. The boundary is then its lower side."""
     assumption: str | None = None
     """What the evidence rests on, as a clause: "the population is Gaussian"."""
     converged: bool = True
-    doubt: Doubt | None = None
-    """Set when the evidence must not count."""
-    borderline: bool = False
-    """Whether it counts in an audit, and might in a gate on another batch of the same table."""
-    accepted_as: str | None = None
-    """The known boundary that it matches."""
     clumped: bool = False
     """Whether the rows along it come in clumps, as those of repeated units and time series do."""
 

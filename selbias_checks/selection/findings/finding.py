@@ -1,92 +1,134 @@
 """What one detector found, in the columns' own units."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
 from selbias_checks.regions.boundary import Boundary
 from selbias_checks.regions.reading import StoredRegion
-from selbias_checks.selection.findings.doubt import Doubt
 
 FindingKind = Literal["cut", "noisy_cut", "asymmetry", "gap", "natural_limit", "clipping", "part_and_whole"]
-"""What a boundary looks like."""
 
 HARMLESS = {"natural_limit": "a natural limit", "clipping": "clipping", "part_and_whole": "a part-and-whole constraint"}
 """The kinds that need no filter, in words. The last still fails unless rows pile up on it."""
 
 Status = Literal["counts", "known", "note", "insignificant"]
-"""`counts` fails the table; `known` was accepted; a `note` is harmless, too small, or true only under an assumption."""
+
+
+class Doubt(StrEnum):
+    """Why significant evidence does not fail a table: the stored name, and a clause for the explanation."""
+
+    clause: str
+
+    def __new__(cls, name: str, clause: str = "") -> "Doubt":
+        doubt = str.__new__(cls, name)
+        doubt._value_, doubt.clause = name, clause
+        return doubt
+
+    AT_LIMIT = "at_limit", "the column cannot go past it"
+    FEW_LEVELS = "few_levels", "it is the end of a scale with few values"
+    FLAT = "flat", "the column is spread evenly up to it, as over a fixed range"
+    PILE = "pile", "rows pile up on it, so values were capped and not removed"
+    FAINT = "faint", "unfiltered tables often have edges like it"
+    TRACE = "trace", "another finding explains it"
+    TWO_GROUPS = "two_groups", "two distinct groups of rows would leave such a gap too"
+    ONE_COLUMN = "one_column", "it rests on one column, where selection cannot be told from natural skew"
+    LOPSIDED = "lopsided", "the rows are also skewed in directions that this boundary does not explain"
+    SKEWED_COLUMNS = "skewed_columns", "skewed columns explain it as well"
+    CLUSTERS = "clusters", "two clusters explain it as well"
 
 
 @dataclass(frozen=True)
 class Population:
-    """The distribution before selection, as EXP recovered it."""
+    """The distribution before selection, as EXP recovered it.
+
+    Attributes:
+        family: "gaussian", "gamma" or "poisson".
+        mean: By column.
+        covariance: In the order of `mean`. An entry is None where it is too large for a float.
+        parameters: For each column: `shape` and `scale` (gamma) or `rate` (Poisson).
+    """
 
     family: str
     mean: dict[str, float | None]
     covariance: tuple[tuple[float | None, ...], ...]
-    """Rows and columns are in the order of `mean`. An entry is None where it is too large for a float."""
     parameters: dict[str, dict[str, float]] = field(default_factory=dict)
-    """For each column: `shape` and `scale` (gamma) or `rate` (Poisson)."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Picture:
-    """Binned counts of the fitted rows around `SelectionResult.boundary`, from which the plots are drawn."""
+    """Binned counts of the fitted rows around `SelectionResult.boundary`, from which the plots are drawn.
+
+    Attributes:
+        x_column, y_column: The axes. There is no y when only one column was examined.
+        x_edges, y_edges, counts: `counts[i][j]` rows lie in x bin i and y bin j. Far outliers are left out.
+        line: (a, b, c): the kept side is `a*x + b*y + c >= 0`.
+        y_is_sum: Whether y is the sum of the boundary's other terms, as it is on three or more columns.
+        band: For a gap, the values of x on either side of it.
+        x_is_date: Whether x is in days since 1970.
+        margin_edges: Bins of the distance to the boundary, in standard deviations; negative is beyond it.
+        observed, expected: The rows in each of those bins, and how many there would be had none been removed.
+    """
 
     x_column: str
     x_edges: tuple[float, ...]
     y_column: str | None
-    """None when only one column was examined."""
     y_edges: tuple[float, ...]
     counts: tuple[tuple[int, ...], ...]
-    """`counts[i][j]` rows lie in x bin i and y bin j (j is 0 without a y column). Far outliers are left out."""
     line: tuple[float, float, float]
-    """(a, b, c): the kept side is `a*x + b*y + c >= 0`."""
     y_is_sum: bool = False
-    """With a boundary on three or more columns, y is the sum of its other terms, and `y_column` writes that sum."""
     band: tuple[float, float] | None = None
-    """For a gap, the values of x on either side of it."""
     x_is_date: bool = False
-    """Whether x is in days since 1970."""
     margin_edges: tuple[float, ...]
-    """Bins of the distance to the boundary, in standard deviations of the kept rows; negative is beyond it."""
     observed: tuple[int, ...]
     expected: tuple[float, ...]
-    """Rows that the detector expects in each bin had nothing been removed."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    """One boundary that one detector proposed, and what became of it."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evidence:
+    """The fields that a detector's candidate passes on to its `Finding`, which describes them."""
 
     detector: str
     kind: FindingKind
-    status: Status
-    boundary: Boundary
-    explanation: str
-    """One sentence: why it has this status, with the assumption that it rests on."""
     p_value: float
-    """For this detector's search of this segment."""
     confidence: float
     lost_fraction: float
     lost_fraction_interval: tuple[float, float] | None = None
-    """A 90% interval; None where the figure is too much of a guess."""
     noise_scale: float | None = None
-    """From EXP: the standard deviation of the noise added to the margin; 0 for a hard cut."""
-    rows_beyond: int | None = None
-    """Rows of the whole table or segment that break the printed rule."""
-    group: str | None = None
     doubt: Doubt | None = None
-    """What else would explain the evidence, which then does not count."""
     borderline: bool = False
-    """Whether it might fail another batch of the same table, even if it does not fail this one."""
     accepted_as: str | None = None
-    """The known boundary that it matches."""
-    region: StoredRegion | None = None
-    """The kind of row that is missing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Evidence):
+    """One boundary that one detector proposed, and what became of it.
+
+    Attributes:
+        detector, kind: The method that proposed it, and what it looks like, such as "cut" or "clipping".
+        status: "counts" fails the table; "known" was accepted; a "note" is harmless, small or rests on an assumption.
+        explanation: Why it has that status, in one sentence.
+        boundary, other_side: The line that kept rows meet. A gap has one for the rows below it, and one for above.
+        exception: The placeholders that lie beyond the boundary, as a rule such as `fico = -999`.
+        region: The kind of row that is missing.
+        p_value, confidence: For this detector's search of this segment.
+        lost_fraction, lost_fraction_interval: The estimated loss, and a 90% interval unless it is only a guess.
+        noise_scale: From EXP, the standard deviation of the noise added to the margin; 0 for a hard cut.
+        rows_beyond: Rows of the whole table or segment that break `rule`.
+        group: The segment's name.
+        doubt: What else would explain the evidence, which then does not count.
+        borderline: Whether it fails an audit, and might fail a gate on another batch of the same table.
+        accepted_as: The known boundary that it matches.
+    """
+
+    status: Status
+    explanation: str
+    boundary: Boundary
     other_side: Boundary | None = None
-    """For a gap, what the rows above it meet. `boundary` is what those below it meet."""
     exception: str | None = None
+    region: StoredRegion | None = None
+    rows_beyond: int | None = None
+    group: str | None = None
 
     @property
     def rule(self) -> str:

@@ -25,29 +25,24 @@ ROUNDING = 1e-12
 
 
 def simplify(candidate: Candidate) -> Candidate:
-    """A sharp boundary with round ratios if those fit the rows better."""
-    if not candidate.sharp or np.count_nonzero(candidate.weights) < 2:
-        return candidate
+    """A sharp boundary with round ratios if those fit the rows better.
+
+    On a grid the fit can rest on one corner, while the true line runs through a whole row of points.
+    """
     sample, margin, border = candidate.sample, candidate.margin, candidate.border
-
-    def turned(weights: Floats) -> tuple[Candidate, Floats]:
-        score = sample.z @ weights
-        offset = 1e-8 - score[margin >= 0].min()
-        return dataclasses.replace(candidate, weights=weights, offset=offset), (score + offset - margin)[border.rows]
-
-    used = np.flatnonzero(candidate.weights)
+    used, sizes = np.flatnonzero(candidate.weights), np.abs(candidate.weights)
+    if not candidate.sharp or len(used) < 2:
+        return candidate
     with np.errstate(all="ignore"):
-        for rounded in _simple_coefficients(
-            candidate.weights[used] / sample.scale[used], np.abs(candidate.weights[used]), 1
-        ):
+        for rounded in _simple_coefficients(candidate.weights[used] / sample.scale[used], sizes[used], 1):
             weights = np.zeros(sample.width)
             weights[used] = rounded * sample.scale[used]
-            weights *= np.abs(candidate.weights).sum() / np.abs(weights).sum()
-            if np.isfinite(weights).all() and np.count_nonzero(weights) == len(used):
-                rounder, shift = turned(weights)
-                # On a lattice the fit can rest on one corner, while the true line runs through a whole row of points.
-                if np.mean(shift / border.depth) < -border.precision:
-                    return rounder
+            weights *= sizes.sum() / np.abs(weights).sum()
+            score = sample.z @ weights
+            offset = 1e-8 - score[margin >= 0].min()
+            tighter = np.mean((score + offset - margin)[border.rows] / border.depth) < -border.precision
+            if tighter and np.isfinite(weights).all() and np.count_nonzero(weights) == len(used):
+                return dataclasses.replace(candidate, weights=weights, offset=offset)
     return candidate
 
 

@@ -10,8 +10,7 @@ from selbias_checks.regions.grammar import parse
 from selbias_checks.selection.data.placeholders import exception_to
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.findings.candidate import Candidate
-from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.findings.finding import HARMLESS, Finding, Status
+from selbias_checks.selection.findings.finding import HARMLESS, Doubt, Evidence, Finding, Status
 from selbias_checks.selection.numerics.shape import spread_of
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.tables.filters import negated
@@ -27,75 +26,61 @@ def to_finding(candidate: Candidate, boundary: Boundary, options: SelectionOptio
     """Its status is what it would be if significant, which depends on the number of segments."""
     printed, other_side = Boundary.parse(str(boundary)), None
     if candidate.band:
-        other_side = Boundary.parse(
-            write_rule({candidate.sample.names[0]: 1.0}, -candidate.band[1], dated=printed.dated)
-        )
+        above = write_rule({candidate.sample.names[0]: 1.0}, -candidate.band[1], dated=printed.dated)
+        other_side = Boundary.parse(above)
+    evidence = {name: getattr(candidate, name) for name in Evidence.__dataclass_fields__}
     if not candidate.assumption and _is_part_and_whole(printed, candidate.sample):
-        candidate = dataclasses.replace(candidate, kind="part_and_whole", lost_fraction_interval=None)
-    audited = options.sensitivity == "audit" and candidate.borderline
+        evidence |= {"kind": "part_and_whole", "lost_fraction_interval": None}
+    if candidate.borderline and options.sensitivity == "audit":
+        evidence["doubt"] = None
+    if candidate.noise_scale:
+        evidence["noise_scale"] /= spread_of(candidate.margin)
+    exception = None if other_side else exception_to(printed.coefficients, candidate.sample)
     finding = Finding(
-        detector=candidate.detector,
-        kind=candidate.kind,
-        status="counts",
-        boundary=boundary,
-        other_side=other_side,
-        exception=None if other_side else exception_to(printed.coefficients, candidate.sample),
-        explanation="",
-        p_value=candidate.p_value,
-        confidence=candidate.confidence,
-        lost_fraction=candidate.lost_fraction,
-        lost_fraction_interval=candidate.lost_fraction_interval,
-        noise_scale=candidate.noise_scale and candidate.noise_scale / spread_of(candidate.margin),
-        group=group,
-        doubt=None if audited else candidate.doubt,
-        borderline=candidate.borderline,
-        accepted_as=candidate.accepted_as,
+        **evidence, status="note", explanation="", boundary=boundary, other_side=other_side, exception=exception
     )
-    rule = finding.rule
-    finding = dataclasses.replace(finding, region=Region(negated(parse(rule))))
-    status: Status = "note"
-    if known := candidate.accepted_as:
-        status = "known"
-        explanation = f"{rule} is a known boundary." if rule == known else f"{rule} matches the known boundary {known}."
-    elif finding.doubt:
-        explanation = _doubted(candidate, finding, finding.doubt)
-    elif candidate.lost_fraction < options.min_lost_fraction:
-        explanation = (
-            f"The boundary {rule} loses {rough_percent(candidate.lost_fraction)} of rows, "
-            f"less than min_lost_fraction={options.min_lost_fraction:g}."
-        )
-    else:
-        status, explanation = "counts", _evidence(candidate, finding)
-        if candidate.doubt:
-            explanation += f" A gate would only note it: {candidate.doubt.clause}."
+    finding = dataclasses.replace(finding, group=group, region=Region(negated(parse(finding.rule))))
+    status, explanation = _judge(candidate, finding, options.min_lost_fraction)
     if not candidate.converged:
         explanation += " A fit behind this did not converge."
     return dataclasses.replace(finding, status=status, explanation=explanation)
 
 
+def _judge(candidate: Candidate, finding: Finding, least_lost: float) -> tuple[Status, str]:
+    rule = finding.rule
+    if known := finding.accepted_as:
+        return "known", f"{rule} {'is a known boundary' if rule == known else 'matches the known boundary ' + known}."
+    if finding.doubt:
+        return "note", _doubted(candidate, finding, finding.doubt)
+    if finding.lost_fraction < least_lost:
+        lost = rough_percent(finding.lost_fraction)
+        return "note", f"The boundary {rule} loses {lost} of rows, less than min_lost_fraction={least_lost:g}."
+    in_audit = f" Only an audit fails on it: {candidate.doubt.clause}." if candidate.doubt else ""
+    return "counts", _evidence(candidate, finding) + in_audit
+
+
 def dismissed(finding: Finding) -> Finding:
-    explanation = f"The evidence for {finding.rule} is within what chance gives."
+    explanation = f"The evidence for {finding.rule} could be due to chance."
     return dataclasses.replace(finding, status="insignificant", explanation=explanation)
 
 
 def _evidence(candidate: Candidate, finding: Finding) -> str:
-    rule, interval = finding.rule, candidate.lost_fraction_interval
+    rule, interval = finding.rule, finding.lost_fraction_interval
     if interval and interval[1] > _NEARLY_ALL:
         interval = None
     lost = interval and " to ".join(dict.fromkeys(map(rough_percent, interval)))
     if candidate.band:
         return f"{_band(finding)}."
-    if candidate.kind == "part_and_whole":
+    if finding.kind == "part_and_whole":
         return f"Rows stop abruptly at {rule}, which looks like a part-and-whole constraint."
     if candidate.assumption:
         floor = f"{rough_percent(candidate.lost_fraction)} or more" if candidate.kind == "asymmetry" else None
         missing = f" and {share} are missing" if (share := lost or floor) else ""
         return f"If {candidate.assumption}, rows {_verb(candidate)} {rule}{missing}."
     if candidate.clumped:
-        return f"Rows stop abruptly at {rule}, in clumps such as a time series or repeated units also leave."
-    return f"Rows stop abruptly at {rule}" + (
-        f"; if a filter did that, it removed {lost} of the rows." if lost else "."
-    )
+        return f"Rows stop abruptly at {rule}, but they come in clumps, as in a time series or repeated measurements."
+    loss = f"; if a filter did that, it removed {lost} of the rows" if lost else ""
+    return f"Rows stop abruptly at {rule}{loss}."
 
 
 def _doubted(candidate: Candidate, finding: Finding, doubt: Doubt) -> str:
@@ -104,13 +89,13 @@ def _doubted(candidate: Candidate, finding: Finding, doubt: Doubt) -> str:
         return f"{_band(finding)}, but {doubt.clause}."
     if doubt in (Doubt.FAINT, Doubt.FLAT):
         return f"There is an edge at {rule}, but {doubt.clause}."
-    if candidate.kind in HARMLESS:
-        return f"{rule} is {HARMLESS[candidate.kind]}: {doubt.clause}."
+    if finding.kind in HARMLESS:
+        return f"{rule} is {HARMLESS[finding.kind]}: {doubt.clause}."
     return f"Rows {_verb(candidate)} {rule}. That is selection if {candidate.assumption}, but {doubt.clause}."
 
 
 def _band(finding: Finding) -> str:
-    return f"There is a gap: next to no rows have {finding.region}, and many lie on either side"
+    return f"There is a gap: almost no rows have {finding.region}, and many lie on either side"
 
 
 def _verb(candidate: Candidate) -> str:

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from selbias_checks.selection.data.sample import Sample
-from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import Doubt
 from selbias_checks.selection.numerics.optimise import Maximum, maximise
-from selbias_checks.selection.numerics.shape import Floats, whitener
+from selbias_checks.selection.numerics.shape import Floats
 
 _STEPS = 150
 """A budget. A fit that uses it up is reported as not converged."""
@@ -45,8 +45,7 @@ def selected_gaussian(sample: Sample, gain: float) -> float:
 def selected_symmetric(sample: Sample, weights: Floats, offset: float) -> tuple[float, Floats]:
     """Fit a t distribution under noisy linear selection from INV's boundary: the log-likelihood and the weights."""
     y, log_volume = _whitened(sample)
-    center, scatter = sample.robust_shape
-    whitening, d = whitener(scatter), sample.width
+    (_, center, whitening), d = sample.whitened, sample.width
     log_scales = torch.linspace(-9, 3, 240, dtype=y.dtype, device=y.device)
 
     def objective(mean: Tensor, root: Tensor, tail: Tensor, v: Tensor, b: Tensor) -> Tensor:
@@ -67,9 +66,8 @@ def selected_symmetric(sample: Sample, weights: Floats, offset: float) -> tuple[
 def _skewed_columns(sample: Sample, weights: Floats, target: float) -> tuple[Maximum, float]:
     """A t distribution with each column bent by its own sinh-arcsinh map."""
     z, d = torch.from_numpy(sample.z), sample.width
-    center, scatter = sample.robust_shape
-    whitening = torch.from_numpy(whitener(scatter))
-    shift = float(torch.logdet(whitening)) - _chance(sample, 4 * d - d + 1)
+    center, whitening = sample.whitened[1], torch.from_numpy(sample.whitened[2])
+    shift = float(torch.logdet(whitening)) - _chance(sample, 3 * d + 1)
 
     def objective(
         knee: Tensor, log_width: Tensor, log_power: Tensor, skew: Tensor, mean: Tensor, root: Tensor, tail: Tensor
@@ -104,9 +102,8 @@ def _two_clusters(sample: Sample, weights: Floats, target: float) -> tuple[Maxim
 
 
 def _whitened(sample: Sample) -> tuple[Tensor, float]:
-    center, scatter = sample.robust_shape
-    whitening = whitener(scatter)
-    return torch.from_numpy((sample.z - center) @ whitening), float(np.linalg.slogdet(whitening)[1])
+    y, _, whitening = sample.whitened
+    return torch.from_numpy(y), float(np.linalg.slogdet(whitening)[1])
 
 
 def _chance(sample: Sample, extra_parameters: int) -> float:

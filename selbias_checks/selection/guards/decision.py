@@ -26,8 +26,8 @@ class Decision:
     ranges: dict[str, list[float]]
     """Each measurement is clipped to the range that it had in fitting, and mapped from it to -1..1."""
     intercept: float
-    slopes: list[float]
-    products: list[list[float]]
+    weights: list[float]
+    """One for each of `terms`."""
     gate: float
     """The score at which an edge fails a narrow table."""
     audit: float
@@ -35,12 +35,13 @@ class Decision:
     loss_errors: list[float]
     """The 5% and 95% points of the error in the logit of the estimated loss."""
 
-    def inputs(self, measurements: Mapping[str, float]) -> Floats:
-        return np.array([np.interp(measurements[name], ends, [-1, 1]) for name, ends in self.ranges.items()])
+    def terms(self, measurements: Mapping[str, float]) -> Floats:
+        """The scaled measurements, then their squares and products."""
+        x = np.array([np.interp(measurements[name], ends, [-1, 1]) for name, ends in self.ranges.items()])
+        return np.append(x, np.outer(x, x)[np.triu_indices(len(x))])
 
     def score(self, measurements: Mapping[str, float]) -> float:
-        x = self.inputs(measurements)
-        return float(self.intercept + x @ self.slopes + x @ np.array(self.products) @ x)
+        return float(self.intercept + self.terms(measurements) @ self.weights)
 
     def bars(self, width: int) -> tuple[float, float]:
         """The gate's and the audit's, for an edge that was sought among so many columns at once."""

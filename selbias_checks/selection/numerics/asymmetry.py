@@ -22,7 +22,8 @@ def asymmetry_p_value(y: Floats, rng: np.random.Generator) -> float:
     could have absorbed is projected out of their covariance.
     """
     d = y.shape[1]
-    frequencies = _frequencies(d, rng)
+    count = _FEATURES + 2 * d
+    frequencies = rng.normal(size=(d, count)) * np.geomspace(*_FREQUENCIES, count) / math.sqrt(d)
     angles = (y @ frequencies).astype(np.float32)
     sines, cosines = np.sin(angles), np.cos(angles)
     embedding = cosines.mean(axis=0, dtype=float) + 1j * sines.mean(axis=0, dtype=float)
@@ -34,11 +35,6 @@ def asymmetry_p_value(y: Floats, rng: np.random.Generator) -> float:
     phase = (centre @ frequencies).astype(np.float32)
     basis = np.linalg.qr(slopes)[0]
     return _zero_mean_p_value(sines * np.cos(phase) - cosines * np.sin(phase), np.eye(len(basis)) - basis @ basis.T)
-
-
-def _frequencies(d: int, rng: np.random.Generator) -> Floats:
-    count = _FEATURES + 2 * d
-    return rng.normal(size=(d, count)) * np.geomspace(*_FREQUENCIES, count) / math.sqrt(d)
 
 
 def _zero_mean_p_value(features: Floats, projection: Floats) -> float:

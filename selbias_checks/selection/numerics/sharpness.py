@@ -71,13 +71,8 @@ def abruptness(ordered: Floats, strays: int) -> float:
         # The slope's foot lies before the first row, by this share of the way from the foot to the window's end.
         foot = math.sqrt((strays + 2) / (strays + 2 + inside))
         share = ((foot + (1 - foot) * _FIRST_PART) ** 2 - foot**2) / (1 - foot**2)
-        seen = (
-            np.searchsorted(
-                ordered[1:inside], (1 - _FIRST_PART) * ordered[0] + _FIRST_PART * ordered[inside], side="right"
-            )
-            if inside
-            else 0
-        )
+        first_part_ends = (1 - _FIRST_PART) * ordered[0] + _FIRST_PART * ordered[inside]
+        seen = np.searchsorted(ordered[1:inside], first_part_ends, side="right")
         p_values.append(bdtrc(seen - 1, inside - 1, share) if seen else 1.0)
     return -math.log(max(len(_WINDOWS) * min(p_values), 1e-300))
 
@@ -128,7 +123,7 @@ def _steps_against_ramps(ordered: Floats, strays: int, inside: Rows, least_reach
 
 
 @functools.cache
-def _shapes() -> tuple[Floats, Floats, Floats]:
+def _shapes() -> tuple[Floats, ...]:
     """Log bin probabilities of the steps, one to a column; then those of the ramps, as a product of two matrices."""
     u = (np.arange(2 * _HALF_BINS) + 0.5) / _HALF_BINS - 1
 
@@ -143,8 +138,4 @@ def _shapes() -> tuple[Floats, Floats, Floats]:
     ramps = [ndtr((u - shift) / (factor * _RAMP_WIDTH)) for factor in _RAMP_STRETCHES for shift in _RAMP_SHIFTS]
     smooth = bank(ramps, _RAMP_SLOPES, (0.0,), _RAMP_LEAKS).T
     basis = np.linalg.eigh(smooth @ smooth.T)[1][:, -_RAMP_RANK:]
-    return _compact(steps.T), _compact(basis), _compact(basis.T @ smooth)
-
-
-def _compact(matrix: Floats) -> Floats:
-    return np.ascontiguousarray(matrix, dtype=np.float32)
+    return tuple(np.ascontiguousarray(matrix, dtype=np.float32) for matrix in (steps.T, basis, basis.T @ smooth))

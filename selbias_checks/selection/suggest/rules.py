@@ -41,6 +41,9 @@ def suggest_known_boundaries(
         every: "hour", "day", "week" or "month", if `batch_by` holds times. By default, each value is a batch.
         **options: Those of `detect_selection_bias` that the check will use. Any `known_boundaries` start the list.
 
+    Returns:
+        The rules as text: those already accepted, those found, strongest first, then limits for the columns' ends.
+
     Raises:
         InputError: For a wrong call, or a batch that is too small to suggest anything from.
     """
@@ -56,7 +59,7 @@ def explained_suggestions(
     batch_by: Hashable | None = None,
     every: str | None = None,
 ) -> dict[str, str]:
-    """Each rule with the reason for it: those already accepted, then those found, strongest first, then the limits."""
+    """Each rule of `suggest_known_boundaries`, with the reason for it."""
     tables = list(map(as_table, table if isinstance(table, list | tuple) else [table]))
     if not tables:
         raise InputError("The list of batches is empty.")

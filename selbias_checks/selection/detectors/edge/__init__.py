@@ -59,7 +59,6 @@ def _find(search: DetectorInput) -> list[Candidate]:
 
 
 DETECTOR = Detector(
-    name="edge",
     step="Searching for edges",
     assumption="The edge method looks only for sharp boundaries, and misses gradual selection.",
     fewest_rows=100,

@@ -12,7 +12,7 @@ from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge.column_ends import LEAST_PILE, pile_up
 from selbias_checks.selection.detectors.edge.edges import Edge
 from selbias_checks.selection.detectors.edge.limits import STRAY_SHARE
-from selbias_checks.selection.findings.doubt import Doubt
+from selbias_checks.selection.findings.finding import Doubt
 from selbias_checks.selection.numerics.sharpness import most_strays, window_rows
 
 _GLANCE_ROWS, _FEWEST_WHOLES = 1000, 50

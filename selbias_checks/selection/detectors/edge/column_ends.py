@@ -8,8 +8,7 @@ import numpy as np
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.edge.edges import NEAR, Edge, end_density, log_ratio
 from selbias_checks.selection.detectors.edge.limits import natural_limits
-from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.findings.finding import FindingKind
+from selbias_checks.selection.findings.finding import Doubt, FindingKind
 from selbias_checks.selection.numerics.shape import Floats
 from selbias_checks.selection.numerics.sharpness import (
     abruptness,

@@ -9,8 +9,7 @@ from scipy.special import expit, ndtr, ndtri
 
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.findings.candidate import Border, Candidate
-from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.findings.finding import FindingKind
+from selbias_checks.selection.findings.finding import Doubt, FindingKind
 from selbias_checks.selection.guards.decision import decision_for
 from selbias_checks.selection.numerics.shape import Floats, Rows
 from selbias_checks.selection.numerics.sharpness import window_rows

@@ -24,7 +24,6 @@ def _find(search: DetectorInput) -> list[Candidate]:
 
 
 DETECTOR = Detector(
-    name="exp",
     step="Fitting a selected population",
     assumption="The exp method assumes that the rows were {family} before selection, so other shapes can fail it.",
     fewest_rows=40,

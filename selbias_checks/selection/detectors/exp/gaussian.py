@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.exp import calibration, skew_normal
-from selbias_checks.selection.detectors.exp.population import describe_population
 from selbias_checks.selection.findings.candidate import Candidate, soft_border, tight_border
+from selbias_checks.selection.findings.finding import Population
 from selbias_checks.selection.numerics.pruning import prune
 from selbias_checks.selection.numerics.shape import Floats, skewed_directions, whitener
 
@@ -39,8 +39,8 @@ class GaussianFit:
     """Of `theta`."""
     statistic: float
     """Twice the penalised gain in log-likelihood."""
-    gain: Floats
-    """Each row's gain over a plain Gaussian."""
+    gain: float
+    """The mean gain of a row over a plain Gaussian, without the penalty."""
     converged: bool
 
 
@@ -59,7 +59,7 @@ def fit_gaussian(z: Floats, rng: np.random.Generator, *, quick: bool = False) ->
         theta[0].numpy(),
         _invert(-hessian[0].numpy()),
         2 * float(value),
-        skew_normal.gain(design[:, :-1], theta[0]).numpy(),
+        float(skew_normal.gain(design[:, :-1], theta[0]).mean()),
         converged or quick,
     )
 
@@ -100,7 +100,7 @@ def gaussian_candidate(sample: Sample, fit: GaussianFit) -> Candidate:
         border=border,
         sharp=bool(sharp),
         p_value=calibration.p_value(fit.statistic, sample.rows, d),
-        confidence=float(np.clip(fit.gain.mean() / (0.5 * d * math.log(2 * math.pi * math.e)), 0, 1)),
+        confidence=float(np.clip(fit.gain / (0.5 * d * math.log(2 * math.pi * math.e)), 0, 1)),
         lost_fraction=float(min(ndtr(-k), 0.999)),
         lost_fraction_interval=(float(ndtr(-k - k_error)), float(ndtr(-k + k_error))),
         affected=tuple(np.flatnonzero(prune(full, spread, least_z=_AFFECTED_Z))),
@@ -109,6 +109,18 @@ def gaussian_candidate(sample: Sample, fit: GaussianFit) -> Candidate:
         converged=fit.converged,
         noise_scale=0.0 if sharp else 1.0,
         population=describe_population(sample, "gaussian", fit.mean + along * (population_margin - b) / r, covariance),
+    )
+
+
+def describe_population(sample: Sample, family: str, mean: Floats, covariance: Floats) -> Population:
+    """`mean` and `covariance` are standardised. The population is in the columns' own units."""
+    with np.errstate(over="ignore"):
+        own_mean = sample.center + sample.scale * mean
+        own_covariance = covariance * sample.scale * sample.scale[:, None]
+    return Population(
+        family=family,
+        mean={name: float(x) if np.isfinite(x) else None for name, x in zip(sample.names, own_mean, strict=True)},
+        covariance=tuple(tuple(float(f"{x:.7g}") if np.isfinite(x) else None for x in row) for row in own_covariance),
     )
 
 

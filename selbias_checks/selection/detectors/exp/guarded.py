@@ -7,9 +7,9 @@ from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate
 from selbias_checks.selection.detectors.smooth import found_margins
 from selbias_checks.selection.findings.candidate import Candidate
-from selbias_checks.selection.findings.doubt import Doubt
-from selbias_checks.selection.guards import alternatives
-from selbias_checks.selection.guards.smooth import LOPSIDED, against_alternatives, plain_doubt, symmetry_along
+from selbias_checks.selection.findings.finding import Doubt
+from selbias_checks.selection.guards.alternatives import selected_gaussian
+from selbias_checks.selection.guards.smooth import against_alternatives, plain_doubt
 
 _HOPELESS = 0.5
 """A rough fit with a larger p-value is not finished."""
@@ -25,6 +25,5 @@ def guarded_exp(search: DetectorInput, sample: Sample) -> Candidate:
     candidate = gaussian_candidate(sample, fit)
     if (doubt := plain_doubt(candidate, found, rng)) or candidate.p_value > search.level:
         return dataclasses.replace(candidate, doubt=doubt)
-    if symmetry_along(sample, fit.whitening @ fit.theta[: sample.width], rng) < LOPSIDED:
-        return dataclasses.replace(candidate, doubt=Doubt.LOPSIDED)
-    return against_alternatives(candidate, alternatives.selected_gaussian(sample, float(fit.gain.mean())), search.level)
+    weights, log_likelihood = fit.whitening @ fit.theta[: sample.width], selected_gaussian(sample, fit.gain)
+    return against_alternatives(candidate, weights, log_likelihood, search.level, rng)

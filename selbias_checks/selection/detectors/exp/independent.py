@@ -4,6 +4,7 @@ The cut is approached through ever sharper probit selection. The share of the po
 form, but the margin's characteristic function has, and one integral inverts that.
 """
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -14,8 +15,7 @@ from torch import Tensor
 
 from selbias_checks.errors import InputError
 from selbias_checks.selection.data.sample import Sample
-from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian
-from selbias_checks.selection.detectors.exp.population import describe_population
+from selbias_checks.selection.detectors.exp.gaussian import describe_population, fit_gaussian
 from selbias_checks.selection.findings.candidate import Candidate, tight_border
 from selbias_checks.selection.numerics.optimise import Maximum, maximise
 from selbias_checks.selection.numerics.shape import Floats
@@ -155,6 +155,8 @@ def independent_candidate(sample: Sample, family: str, rng: np.random.Generator)
     to_z = sample.scale / unit
     score = sample.z @ (weights.numpy() * to_z)
     plain = whole.unselected(x)[0]
+    described = describe_population(sample, family, (means - sample.center / unit) / to_z, np.diag(variances / to_z**2))
+    by_column = {name: {key: float(values[j]) for key, values in named.items()} for j, name in enumerate(sample.names)}
     return Candidate(
         detector="exp",
         sample=sample,
@@ -171,9 +173,7 @@ def independent_candidate(sample: Sample, family: str, rng: np.random.Generator)
         assumption=f"the columns are independent and {family.capitalize()}-distributed",
         converged=converged,
         noise_scale=0.0,
-        population=describe_population(
-            sample, family, (means - sample.center / unit) / to_z, np.diag(variances / to_z**2), named
-        ),
+        population=dataclasses.replace(described, parameters=by_column),
     )
 
 

@@ -9,9 +9,8 @@ from scipy.special import expit
 from selbias_checks.selection.data.sample import Sample
 from selbias_checks.selection.detectors.inv.symmetry import Embedding
 from selbias_checks.selection.findings.candidate import Candidate, soft_border
-from selbias_checks.selection.numerics.asymmetry import asymmetry_p_value
 from selbias_checks.selection.numerics.pruning import prune
-from selbias_checks.selection.numerics.shape import Floats, whitener
+from selbias_checks.selection.numerics.shape import Floats
 
 _PRIOR_VARIANCE = 30.0
 """Of the classifier's weights. It keeps them finite when a line separates the images perfectly."""
@@ -39,16 +38,9 @@ class _Split:
     """The share of the images that lie beyond the boundary."""
 
 
-def symmetry_p_value(sample: Sample, rng: np.random.Generator) -> float:
-    center, scatter = sample.robust_shape
-    return asymmetry_p_value((sample.z - center) @ whitener(scatter), rng)
-
-
 def inv_candidate(sample: Sample, p_value: float, rng: np.random.Generator, *, quick: bool = False) -> Candidate:
     """With `quick`, the boundary is fitted on fewer rows, in one round, and no mirrors are tried."""
-    center, scatter = sample.robust_shape
-    whitening, d = whitener(scatter), sample.width
-    everything = (sample.z - center) @ whitening
+    (everything, center, whitening), d = sample.whitened, sample.width
     y = everything[:_QUICK_ROWS] if quick else everything
     embedding = Embedding(y)
     reflection = -np.eye(d) if quick or d == 1 else _best_reflection(embedding, y[:_MIRROR_ROWS], whitening)
