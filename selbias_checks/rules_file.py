@@ -1,6 +1,7 @@
 """A file of accepted rules: one rule a line, and comment lines that start with #.
 
-A rule that would not survive as a line, because a column's name holds a line break, is written as a JSON string.
+A rule that would not survive as a line or a printed flag, because it holds a line break or a tab, is written as a JSON
+string.
 """
 
 import json
@@ -33,7 +34,7 @@ def expand_rules(given: Any) -> list[Any]:
         if names_file(item):
             rules += read_rules(item[1:] if isinstance(item, str) else item)
         elif given is not None:
-            rules.append(item)
+            rules.append(_rule(item) if isinstance(item, str) else item)
     return rules
 
 
@@ -56,10 +57,12 @@ def write_rules(explained: Mapping[str, str]) -> str:
         if explained
         else "No boundary was seen in this table, so there is nothing to accept."
     )
-    return "\n\n".join([_comment(opening), *(f"{_comment(why)}\n{_line(rule)}" for rule, why in explained.items())])
+    return "\n\n".join(
+        [_comment(opening), *(f"{_comment(why)}\n{printable_rule(rule)}" for rule, why in explained.items())]
+    )
 
 
-def _line(rule: str) -> str:
+def printable_rule(rule: str) -> str:
     return rule if rule.isprintable() else json.dumps(rule)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from selbias_checks.results import Result, RowCounts
+from selbias_checks.rules_file import RULE_OPTIONS, printable_rule
 from selbias_checks.wording import percent
 
 MAX_TABLE_ROWS = 20
@@ -55,12 +56,15 @@ class Step:
 
     @property
     def as_keywords(self) -> str:
-        return ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in self.options.items())
+        return ", ".join(
+            f"{name}={value if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)}"
+            for name, value in self.options.items()
+        )
 
     @property
     def as_flags(self) -> str:
         return " ".join(
-            f"{flag_name(name)} {_shell_word(str(item))}"
+            _flag(name, item)
             for name, value in self.options.items()
             for item in (value if isinstance(value, list) else [value])
         )
@@ -80,6 +84,12 @@ class Outline:
     notes: Sequence[str]
     assumptions: Sequence[str]
     steps: Sequence[Step]
+
+
+def _flag(option: str, value: Any) -> str:
+    if value is True:
+        return flag_name(option)
+    return f"{flag_name(option)} {_shell_word(printable_rule(value) if option in RULE_OPTIONS else str(value))}"
 
 
 def _shell_word(text: str) -> str:

@@ -1,8 +1,12 @@
+import shlex
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from selbias_checks import Boundary, InputError
+from selbias_checks.report.outline import Step
+from selbias_checks.report.terminal import plain
 from selbias_checks.rules_file import expand_rules, read_rules, write_rules
 
 
@@ -25,3 +29,11 @@ def test_files_are_expanded_in_place(tmp_path):
     assert (expand_rules(None), expand_rules("a >= 1")) == ([], ["a >= 1"])
     with pytest.raises(InputError, match=r"absent\.txt"):
         expand_rules(f"@{tmp_path}/absent.txt")
+
+
+@pytest.mark.parametrize("label", ["a\tb", "a\nb", "it''s \x1b[0m", "a\N{NO-BREAK SPACE}b", '$HOME "x" \\t'])
+def test_a_flag_as_the_terminal_shows_it_gives_the_rule_back(label):
+    rule = f"kind = '{label}'"
+    shown = str(plain(Step("Accept it.", {"known_regions": [rule], "out_of_sample": True}).as_flags))
+    flag, word, switch = shlex.split(shown)
+    assert (flag, expand_rules(word), switch) == ("--known-regions", [rule], "--out-of-sample")
