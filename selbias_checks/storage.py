@@ -3,15 +3,18 @@
 A URL must be passed as text: `Path` turns its `//` into `/`.
 """
 
+import errno
 import glob
 import os
 import re
 import shutil
 import uuid
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
 from selbias_checks.errors import InputError, MissingDependencyError, SelbiasError, SourceError
 
@@ -19,7 +22,7 @@ Location = str | os.PathLike[str]
 """A path or a URL."""
 
 _SCHEME = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
-_LOCAL_SCHEME = re.compile(r"^(file|local)://")
+_LOCAL_SCHEME = re.compile(r"^(file|local)://(localhost(?=/))?")
 _CREDENTIALS = re.compile(r"(?<=://)(?:[^/]*:.*|[^/]*)@", re.DOTALL)
 """Generous, since a password may hold a `/` or an `@` that was not escaped."""
 _QUERY = re.compile(r"\?(?=.*=).*", re.DOTALL)
@@ -29,7 +32,7 @@ _OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "http", "https"}
 _LOCK_SECONDS = 600
 """Long enough for a queue of updates that each read a large table, and short enough that a hung one is noticed."""
 _MOST_ATTEMPTS = 50
-"""Each lost attempt is another writer's success, so this many can update one object at once."""
+"""Each lost attempt is another writer's success, so this many can write one file at once."""
 _CONFLICTS = (409, 412)
 """S3's answers to a conditional write when another write is under way, or came first."""
 
@@ -41,7 +44,9 @@ def is_url(location: Location) -> bool:
 
 
 def local_path(location: Location) -> Path:
-    return Path(_LOCAL_SCHEME.sub("", os.fspath(location)))
+    """A `file://` URL writes a space as `%20`, as `Path.as_uri` does."""
+    text = os.fspath(location)
+    return Path(unquote(_LOCAL_SCHEME.sub("", text)) if _LOCAL_SCHEME.match(text) else text)
 
 
 def shown(location: Location) -> str:
@@ -84,7 +89,7 @@ def read_bytes(location: Location, limit: int) -> bytes:
 def write_whole(location: Location, content: bytes | str) -> None:
     """Write a file, text as UTF-8, so that a reader finds either the old content or all of the new.
 
-    A link is followed, and a local file keeps its permissions.
+    A link is followed, and a local file keeps its permissions. The drafts that killed runs left of it are removed.
 
     Raises:
         InputError: If it cannot be written. What was there is then unchanged.
@@ -170,17 +175,40 @@ def reporting(action: str, location: Location, error_type: type[SelbiasError] = 
 
 
 def _read(location: Location, size: int) -> bytes:
-    if is_url(location):
+    if not is_url(location):
+        with local_path(location).open("rb") as file:
+            return file.read(size)
+    for _ in range(_MOST_ATTEMPTS):
         system, path = file_system(location)
-        opened = system.open(path, "rb")
-    else:
-        opened = local_path(location).open("rb")
-    with opened as file:
-        return bytes(file.read(size))
+        try:
+            with system.open(path, "rb") as file:
+                return bytes(file.read(size))
+        except OSError as error:
+            if error.errno != errno.EBUSY:  # How s3fs says that the object was replaced after it was opened.
+                raise
+    raise OSError(f"others changed it meanwhile, {_MOST_ATTEMPTS} times in a row")
 
 
-def _draft_name() -> str:
-    return f".selbias-{uuid.uuid4().hex}.tmp"
+def _through_draft(name: str, write: Callable[[str], None], remove: Callable[[str], None]) -> None:
+    """Write a file by way of a draft beside it, and then remove all its drafts. That of a killed run is among them.
+
+    So may be that of a run that is still writing, which then starts again.
+
+    Args:
+        write: Writes the draft of a given name, and moves it into the file's place.
+        remove: Removes what matches a pattern of names.
+    """
+    start = f".selbias-{zlib.crc32(os.fsencode(name)):08x}-"
+    for attempt in range(1, _MOST_ATTEMPTS + 1):
+        draft = f"{start}{uuid.uuid4().hex}.tmp"
+        try:
+            write(draft)
+            break
+        except BaseException as error:
+            remove(draft)
+            if not isinstance(error, FileNotFoundError) or attempt == _MOST_ATTEMPTS:
+                raise
+    remove(f"{start}*.tmp")
 
 
 def _replace(path: Path, data: bytes) -> None:
@@ -189,17 +217,22 @@ def _replace(path: Path, data: bytes) -> None:
         path.write_bytes(data)
         return
     target = path.resolve()
-    draft = target.with_name(_draft_name())
-    try:
-        with draft.open("xb") as out:
+
+    def write(name: str) -> None:
+        with (draft := target.with_name(name)).open("xb") as out:
             if target.exists():
                 shutil.copymode(target, draft)
             out.write(data)
             out.flush()
             os.fsync(out.fileno())
         draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+
+    def remove(pattern: str) -> None:
+        for draft in target.parent.glob(pattern):
+            with suppress(OSError):  # It may be another user's.
+                draft.unlink()
+
+    _through_draft(target.name, write, remove)
 
 
 @contextmanager
@@ -226,17 +259,27 @@ def _upload(system: Any, path: str, data: bytes) -> None:
     if _protocols(system) & _OBJECT_STORES:
         system.pipe_file(path, data)
         return
-    folder, slash, _ = path.rpartition("/")
-    draft = folder + slash + _draft_name()
-    try:
-        system.pipe_file(draft, data)
-        system.mv(draft, path)
-    finally:
-        if system.exists(draft):
-            system.rm_file(draft)
+    folder, slash, name = path.rpartition("/")
+
+    def write(draft: str) -> None:
+        system.pipe_file(folder + slash + draft, data)
+        system.mv(folder + slash + draft, path)
+
+    def remove(pattern: str) -> None:
+        with suppress(OSError):
+            for draft in system.glob(folder + slash + pattern):
+                system.rm_file(draft)
+
+    _through_draft(name, write, remove)
 
 
 def _upload_if_unchanged(system: Any, path: str, data: bytes, version: str) -> bool:
+    # s3fs drops, without a word, any argument that botocore does not know.
+    if "IfMatch" not in system.s3.meta.service_model.operation_model("PutObject").input_shape.members:
+        raise MissingDependencyError(
+            "This release of botocore cannot make a conditional write, so an update on S3 could undo another. "
+            "Run: pip install --upgrade 'aiobotocore>=2.16'"
+        )
     try:
         # In one part, since s3fs passes the condition on only then.
         system.pipe_file(path, data, chunksize=len(data) + 1, IfMatch=version)

@@ -4,12 +4,13 @@ import stat
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import fsspec
 import pytest
 
 from selbias_checks import storage
-from selbias_checks.errors import InputError, SourceError
+from selbias_checks.errors import InputError, MissingDependencyError, SourceError
 from selbias_checks.rules_file import expand_rules
 from selbias_checks.storage import read_bytes, read_start, shown, update, would_read, write_whole
 from selbias_checks.tables.sql.connections import database_files
@@ -46,6 +47,37 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypat
     with pytest.raises(InputError, match=r"report\.html: No space left"):
         write_whole(path, b"new")
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], "öld".encode())
+
+
+@pytest.mark.parametrize("scheme", ["", "memory://"])
+def test_the_next_write_removes_the_draft_of_a_killed_one(tmp_path, monkeypatch, scheme):
+    system, _ = fsspec.url_to_fs(folder := f"{scheme}{tmp_path}")
+    with monkeypatch.context() as killed:
+        killed.setattr(
+            storage, "_through_draft", lambda name, write, _, real=storage._through_draft: real(name, write, len)
+        )
+        killed.setattr(Path, "replace", lambda *_: None)
+        killed.setattr(system, "mv", lambda *_: None)
+        write_whole(f"{folder}/a", "lost")
+        write_whole(f"{folder}/b", "lost")
+    write_whole(f"{folder}/a", "new")
+    assert sorted(system.cat(system.find(folder)).values()) == [b"lost", b"new"]
+
+
+def test_a_write_whose_draft_another_removes_starts_again(tmp_path, monkeypatch):
+    def overtaken(_):
+        monkeypatch.undo()
+        write_whole(tmp_path / "a", "first")
+
+    monkeypatch.setattr(os, "fsync", overtaken)
+    write_whole(tmp_path / "a", "second")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["second"]
+
+
+def test_a_file_url_is_decoded_and_a_path_is_not(tmp_path):
+    for name in ("my file é.txt", "my%20file.txt"):
+        write_whole(tmp_path / name, name)
+        assert read_bytes((tmp_path / name).as_uri(), 99) == (tmp_path / name).read_bytes() == name.encode()
 
 
 def test_a_link_stays_a_link_and_a_private_file_private(tmp_path):
@@ -116,6 +148,30 @@ def test_an_update_on_s3_starts_again_if_another_came_first(bucket, monkeypatch)
     with pytest.raises(InputError, match="others changed it first"):
         update(url, always_overtaken, 10)
     assert read_bytes(url, 10) == b"abcdd"
+
+
+def test_it_also_starts_again_if_another_comes_between_opening_and_reading(bucket, monkeypatch):
+    write_whole(url := f"{bucket}/count", "a")
+    file_type = pytest.importorskip("s3fs").S3File
+    read = file_type.read
+
+    def overtaken_once(file, size):
+        monkeypatch.setattr(file_type, "read", read)
+        write_whole(url, "ab")
+        return read(file, size)
+
+    monkeypatch.setattr(file_type, "read", overtaken_once)
+    update(url, lambda old: old + b"c", 10)
+    assert read_bytes(url, 10) == b"abc"
+
+
+def test_a_client_that_would_drop_the_condition_updates_nothing(bucket, monkeypatch):
+    write_whole(url := f"{bucket}/count", "a")
+    request = fsspec.filesystem("s3").s3.meta.service_model.operation_model("PutObject").input_shape
+    monkeypatch.delitem(request.members, "IfMatch")
+    with pytest.raises(MissingDependencyError, match="aiobotocore"):
+        update(url, bytes.upper, 10)
+    assert read_bytes(url, 10) == b"a"
 
 
 @pytest.mark.parametrize(
