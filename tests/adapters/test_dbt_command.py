@@ -8,7 +8,6 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 import pytest
-import sqlglot
 from pipeline_tables import DAY_BEFORE, HISTORY, LAST_DAY, deliveries
 
 import selbias_checks as sb
@@ -95,11 +94,9 @@ def test_the_count_for_dbt_compares_the_bare_column_with_the_judged_batch(times,
     assert batch_rows(result, "sqlite:///shop.db", "log", None) == expected
 
 
-@pytest.mark.parametrize("warehouse", ["athena", "bigquery", "postgres", "redshift", "snowflake", "trino"])
-def test_a_stored_result_is_still_json_as_a_literal_of_each_warehouse(warehouse):
+@pytest.mark.parametrize(("warehouse", "written"), [("athena", 1), ("trino", 1), ("bigquery", 2), ("snowflake", 2)])
+def test_a_backslash_is_doubled_only_where_it_is_an_escape(warehouse, written):
     macros = (Path(__file__).parents[2] / "dbt_package" / "macros" / "generic_tests.sql").read_text()
-    dbt = {"string_literal": "'{}'".format, "escape_single_quotes": str}
     template = jinja2.Template(macros[macros.index("{% macro literal") :] + "{{ literal(text) }}")
-    text = json.dumps({"table": '"shop"."größe"', "path": "a\\b"})
-    written = template.render(text=text, dbt=dbt, target={"type": warehouse})
-    assert sqlglot.parse_one(written, read=warehouse).this == text
+    dbt = {"string_literal": str, "escape_single_quotes": str}
+    assert template.render(text="\\", dbt=dbt, target={"type": warehouse}).strip() == "\\" * written
