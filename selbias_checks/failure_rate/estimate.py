@@ -134,6 +134,10 @@ def estimate_failure_rate(
         seed: The same seed gives the same result, in any row order.
         progress: Is told which step is starting.
 
+    Returns:
+        The verdict, the estimate with its ranges, and for an inconclusive verdict its `doubts`. `passes_above` is the
+        lowest threshold that passes, and `with_threshold` tries other limits and assumptions with no new fit.
+
     Raises:
         InputError: For a wrong call. Data that cannot be judged is `inconclusive` instead.
 
@@ -185,7 +189,8 @@ def estimate_with_options(
     imputer, fit, report = _fit(log, policies, assignment, options, progress)
     progress("Imputing outcomes")
     excess = optimism(log, policies.signal, fit, options.model == "flexible")
-    result = with_rates(dataclasses.replace(result, fit=report), log, policies, counted, imputer, excess, options)
+    result = dataclasses.replace(result, fit=report)
+    result = with_rates(result, log, policies, counted, assignment, imputer, excess, options)
     if fit is not None:
         result = with_hidden_selection(result, log, policies, counted, fit)
     return decide(with_diagnostics(result, log, policies, assignment, fit, imputer), {})
@@ -198,8 +203,8 @@ def _fit(
     labelled = log.cases.labelled
     if labelled.all() or not labelled.any():
         return ModelImputer(log, [], np.zeros_like(labelled), policies, options.seed), None, None
-    signals = [policies.signal]
-    # The past decisions, given as `versus`, are no knowledge of the cases: every labelled one was accepted.
+    # The past decisions, given as a policy, are no knowledge of the cases: every labelled one was accepted.
+    signals = [policies.signal if (policies.signal != ~log.cases.accepted).any() else np.zeros(len(labelled))]
     if log.versus is not None and (log.versus != log.cases.accepted).any():
         signals.append((~log.versus).astype(float))
     if log.chance is not None:

@@ -47,12 +47,6 @@ class Unseen:
     high_at_worst: float
     """The same, if every one of them fails."""
 
-    def high(self, factor: float | None) -> float:
-        """The upper end if they fail `factor` times as often as predicted, or with None, always."""
-        if factor is None:
-            return self.high_at_worst
-        return min(self.high_as_predicted + (factor - 1) * self.predicted, self.high_at_worst)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
@@ -304,20 +298,28 @@ class FailureRateFields(Result, Rates):
     basis: Basis | None = None
     """What a pass or a fail rests on; None when inconclusive."""
     doubt: Doubt | None = None
-    """Why the comparison with a limit is inconclusive."""
+    """The first of `doubts`."""
+    doubts: tuple[Doubt, ...] = ()
+    """When the comparison with a limit is inconclusive: all that stands in the way of a pass."""
+    passes_above: float | None = None
+    """Every threshold above this passes with these options, and no other. None when no threshold does."""
     break_even: float | None = None
     """The estimate meets the threshold if the cases with no outcome fail this many times as often as predicted. None
     when no number does so."""
     unseen_break_even: float | None = None
-    """The same for the unseen kinds alone, and for the interval's upper end: a smaller `unseen_factor` would pass."""
+    """The same for the unseen kinds alone and the interval's upper end: a smaller `unseen_factor` meets every limit."""
     holdout_cases: int | None = None
-    """When inconclusive: how many of the policy's cases with no outcome to accept at random, to settle it."""
+    """When inconclusive: how many of `holdout_pool` to accept at random to settle it. None if no number would."""
+    holdout_pool: int = 0
+    """How many of the rejected cases the policy accepts. On a sampled table it is an estimate."""
     difference: Difference | None = None
     """With `versus`."""
     hidden_selection: float | None = None
     """The correlation, given the features, between being rejected and failing: above 0 when rejected cases are worse
     than they look."""
     hidden_selection_interval: Range | None = None
+    selection_cap: float | None = None
+    """Where the log does not show hidden selection: the `max_hidden_selection` at which the fit was cut, or else 1."""
     tipping_point: float | None = None
     """The `hidden_selection` at which a pass or fail would be lost; when inconclusive, at which the estimate meets the
     threshold. None when no strength does so."""

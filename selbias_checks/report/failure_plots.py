@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from selbias_checks.failure_rate.fields import Rates
+from selbias_checks.failure_rate.fields import Range, Rates
 from selbias_checks.failure_rate.result import FailureRateResult
 from selbias_checks.report.failure_tables import safe_end
 from selbias_checks.report.failure_words import denominator, has_lenient_bounds
@@ -27,15 +27,19 @@ from selbias_checks.wording import percent
 
 _RANGE_COLOURS = {"worst_case": PALE, "lenient_bounds": "#b9e0f6", "interval": SKY}
 _STRESSED = "if unseen kinds all fail"
+_MARGIN = 0.25
 
 
 def draw(result: FailureRateResult, figure: ReportFigure) -> None:
     if result.gated.worst_case is None:
         return
-    panels = figure.panels(2 if len(result.decision_makers) > 1 else 1)
-    (_draw_curve if len(result.curve) > 1 else _draw_ranges)(panels[0], result)
-    if panels[1:]:
-        _draw_leniency(panels[1], result)
+    drawers = [_draw_curve if len(result.curve) > 1 else _draw_own_ranges]
+    if result.difference is not None and result.difference.rates(result.options["per"]).estimate is not None:
+        drawers.append(_draw_difference)
+    elif len(result.decision_makers) > 1:
+        drawers.append(_draw_leniency)
+    for drawer, axes in zip(drawers, figure.panels(len(drawers)), strict=True):
+        drawer(axes, result)
 
 
 def _range_labels(result: FailureRateResult) -> dict[str, str]:
@@ -65,7 +69,7 @@ def _draw_curve(axes: Axes, result: FailureRateResult) -> None:
         axes.axhline(result.options["threshold"], color=VERMILION, linestyle="--", label="threshold")
     if result.acceptance_rate is not None and result.gated.estimate is not None:
         axes.plot(result.acceptance_rate, result.gated.estimate, "o", color=INK, mec="white", ms=8, label="this policy")
-    axes.set(xlim=(0, 1), ylim=(0, None))
+    axes.set(xlim=(0, 1), ylim=(0, _view(gated, result.options["threshold"])[1]))
     axes.xaxis.set_major_formatter(percent_tick)
     axes.yaxis.set_major_formatter(percent_tick)
     failures = f"failures / {denominator(result)}"
@@ -77,12 +81,20 @@ def _draw_curve(axes: Axes, result: FailureRateResult) -> None:
     )
 
 
+def _view(shown: Sequence[Rates], limit: float | None) -> Range:
+    """The span of the intervals, the naive rates and the limit, with a margin. Wider ranges run off the plot."""
+    marks = [limit, *(mark for rates in shown for mark in (rates.naive, *(rates.interval or rates.worst_case or ())))]
+    low, high = (extreme(mark for mark in (0, *marks) if mark is not None) for extreme in (min, max))
+    margin = _MARGIN * (high - low) or 0.01
+    return low - margin, high + margin
+
+
 def _stressed(rates: Rates) -> bool:
     """Whether the unseen kinds of case, at their worst, reach visibly past the interval."""
     return (
         rates.unseen is not None
         and rates.interval is not None
-        and rates.unseen.high_at_worst > 1.02 * rates.interval[1]
+        and rates.unseen.high_at_worst > rates.interval[1] + 0.02 * abs(rates.interval[1])
     )
 
 
@@ -90,26 +102,40 @@ def _values(points: Sequence[Rates], name: str, absent: object) -> NDArray[np.fl
     return np.array([absent if getattr(point, name) is None else getattr(point, name) for point in points])
 
 
-def _draw_ranges(axes: Axes, result: FailureRateResult) -> None:
+def _draw_own_ranges(axes: Axes, result: FailureRateResult) -> None:
     """A policy given as decisions has one acceptance rate, so its ranges stand side by side."""
-    rates = result.gated
+    _draw_ranges(axes, result, result.gated, "threshold")
+    axes.set_xlim(left=0)
+    title = f"Failure rate when accepting {percent(result.acceptance_rate or 0)} of cases"
+    caption(axes, title, f"failures / {denominator(result)}", "")
+
+
+def _draw_difference(axes: Axes, result: FailureRateResult) -> None:
+    assert result.difference is not None
+    axes.axvline(0, color=GREY, linewidth=1)
+    _draw_ranges(axes, result, result.difference.rates(result.options["per"]), "max_difference")
+    title = f"The policy's rate less that of {result.options['versus']}"
+    caption(axes, title, f"failures / {denominator(result)}; below 0 it fails less", "")
+
+
+def _draw_ranges(axes: Axes, result: FailureRateResult, rates: Rates, option: str) -> None:
     labels = {name: label for name, label in _range_labels(result).items() if getattr(rates, name) is not None}
     for row, name in enumerate(labels):
         low, high = getattr(rates, name)
         axes.barh(row, high - low, left=low, height=0.5, color=_RANGE_COLOURS[name], edgecolor=GREY, linewidth=0.8)
     if rates.estimate is not None:
         axes.plot(rates.estimate, len(labels) - 1, "o", color=INK, mec="white", ms=8, label="estimate")
+    left, right = _view([rates], limit := result.options[option])
     if rates.unseen is not None and _stressed(rates):
-        axes.plot(rates.unseen.high_at_worst, len(labels) - 1, "|", color=ORANGE, ms=28, mew=3, label=_STRESSED)
+        axes.plot(rates.unseen.high_at_worst, len(labels) - 1, "|", color=ORANGE, ms=14, mew=3, label=_STRESSED)
+        right = max(right, rates.unseen.high_at_worst + 0.05 * (right - left))
     if rates.naive is not None:
         axes.axvline(rates.naive, color=INK, linestyle=":", linewidth=1.8, label="labelled rows alone")
-    if result.options["threshold"] is not None:
-        axes.axvline(result.options["threshold"], color=VERMILION, linestyle="--", label="threshold")
+    if limit is not None:
+        axes.axvline(limit, color=VERMILION, linestyle="--", label=option)
     axes.set_yticks(range(len(labels)), list(labels.values()))
-    axes.set(xlim=(0, axes.get_xlim()[1] * 1.05), ylim=(-0.7, len(labels) - 0.3))
+    axes.set(xlim=(left, right), ylim=(-0.7, len(labels) - 0.3))
     axes.xaxis.set_major_formatter(percent_tick)
-    title = f"Failure rate when accepting {percent(result.acceptance_rate or 0)} of cases"
-    caption(axes, title, f"failures / {denominator(result)}", "")
 
 
 def _draw_leniency(axes: Axes, result: FailureRateResult) -> None:

@@ -1,14 +1,21 @@
 """The tables in the report of a failure rate."""
 
+import math
+
 from selbias_checks.failure_rate.fields import Range
 from selbias_checks.failure_rate.options import as_tuple
 from selbias_checks.failure_rate.result import FailureRateResult
-from selbias_checks.report.outline import MAX_TABLE_ROWS, Listing, percent_range
+from selbias_checks.failure_rate.verdict.advice import LADDER_HOLDOUT, ladder
+from selbias_checks.failure_rate.verdict.compare import at_strength, deciding_strength
+from selbias_checks.failure_rate.verdict.decide import obstacle
+from selbias_checks.report.outline import Listing, percent_range
 from selbias_checks.wording import percent
+
+_STRENGTHS = (-0.4, -0.2, 0.0, 0.2, 0.4, 0.6, 0.8, 0.9)  # Of hidden selection, in its table.
 
 
 def listings(result: FailureRateResult) -> list[Listing]:
-    makers = (_segments, _comparison, _score_bands, _vintages, _sensitivity, _counts, _record)
+    makers = (_segments, _comparison, _ladder, _score_bands, _vintages, _sensitivity, _counts, _record)
     return [table for make in makers if (table := make(result)).rows]
 
 
@@ -62,6 +69,21 @@ def _comparison(result: FailureRateResult) -> Listing:
     return Listing(f"The policy against {result.options['versus']}", ("", "Cases", "Failure rate", "Interval"), rows)
 
 
+def _ladder(result: FailureRateResult) -> Listing:
+    def rounded_up(limit: float | None, form: str) -> str:
+        return "none" if limit is None else form.format(math.floor(limit * 10_000 + 1) / 100)
+
+    rows, compared = [], result.difference is not None
+    for rung in [] if obstacle(result) else ladder(result):
+        claims = [f"{name}={value}" for name, value in rung.stated.items()]
+        if rung.holdout:
+            claims = [f"a holdout of {percent(LADDER_HOLDOUT)} of the rejected cases, if the estimate is right"]
+        limits = map(rounded_up, rung.limits, ("{:.2f}%", "{:+.2f} points")[: 1 + compared])
+        rows.append((f"and with {', '.join(claims)}" if claims else "As things stand", *limits))
+    header = ("", "threshold", "max_difference") if compared else ("", "threshold")
+    return Listing(f"The lowest limit that passes, per {_case_word(result)}", header, rows)
+
+
 def _score_bands(result: FailureRateResult) -> Listing:
     return Listing(
         f"Known and inferred failure rates by {result.options['risk_score']}, safest first",
@@ -101,21 +123,21 @@ def _vintages(result: FailureRateResult) -> Listing:
 
 
 def _sensitivity(result: FailureRateResult) -> Listing:
-    share = result.accepted_share if result.options["per"] == "accepted" else 1.0
-    points = result.sensitivity[:: 1 + (len(result.sensitivity) > MAX_TABLE_ROWS)] if share else ()
-    return Listing(
-        "Sensitivity: the rate if hidden selection were known",
-        ("Hidden selection", "Failure rate", "Interval"),
-        [
-            (
-                f"{point.hidden_selection:+.2f}",
-                *_rate(point.estimate / share, (point.interval[0] / share, point.interval[1] / share), ""),
-            )
-            for point in points
-        ],
-        brief=False,
-        record=True,
-    )
+    share, rows = result.accepted_share if result.options["per"] == "accepted" else 1.0, []
+    if share and len(result.sensitivity) > 1:
+        remarks = dict.fromkeys(_STRENGTHS, "") | {deciding_strength(result): "a pass by the model must survive this"}
+        if result.tipping_point is not None:
+            remarks[result.tipping_point] = tipping_words(result)
+        for strength, remark in sorted(remarks.items()):
+            point = at_strength(result, strength)
+            low, high = (end / share for end in point.interval)
+            rows.append((f"{strength:+.2f}", *_rate(point.estimate / share, (low, high), ""), remark))
+    header = ("Hidden selection", "Failure rate", "Interval", "")
+    return Listing("Sensitivity: the rate if hidden selection were known", header, rows, brief=False, record=True)
+
+
+def tipping_words(result: FailureRateResult) -> str:
+    return "the estimate meets the threshold" if result.doubt else "the verdict would be lost"
 
 
 def _counts(result: FailureRateResult) -> Listing:

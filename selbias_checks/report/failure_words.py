@@ -1,12 +1,13 @@
 """What a report says of a failure-rate result."""
 
-import math
 from collections.abc import Iterator
 
-from selbias_checks.failure_rate.options import as_tuple, stressed_selection
+from selbias_checks.failure_rate.options import as_tuple
 from selbias_checks.failure_rate.result import FailureRateResult
-from selbias_checks.failure_rate.verdict.decide import compare, has_limit, remedy
-from selbias_checks.failure_rate.verdict.doubts import NO_PASS, WARNINGS
+from selbias_checks.failure_rate.verdict.advice import passing_policy
+from selbias_checks.failure_rate.verdict.compare import deciding_strength, seems_memorised
+from selbias_checks.failure_rate.verdict.decide import has_limit, obstacle, remedies
+from selbias_checks.failure_rate.verdict.doubts import BASES, FLAWS, STATEMENTS, WARNINGS
 from selbias_checks.report import failure_tables
 from selbias_checks.report.outline import (
     Fact,
@@ -19,22 +20,10 @@ from selbias_checks.report.outline import (
 )
 from selbias_checks.wording import percent
 
-_BASES = {
-    "data": "The verdict rests on the data alone: it holds whatever the unknown outcomes are.",
-    "known_probabilities": "The verdict rests on the stated probabilities of acceptance, and on no model.",
-    "random_assignment": "The verdict rests on cases having been assigned to decision makers at random.",
-    "model": "The verdict rests on the model.",
-}
-_ONLY_MORE_OUTCOMES = ("spans_limit", "model_conflict", "require")
-_HOLDOUT_SETTLES = (
-    *_ONLY_MORE_OUTCOMES,
-    *("backward_selection", "rankings_differ", "weak_identification", "unseen_cases", "hidden_selection"),
-)
-
 
 def describe(result: FailureRateResult) -> Outline:
     return Outline(
-        title="Failure rate under selective labels",
+        title="How often would the policy fail?",
         verdict=verdict_word(result),
         headline=result.reason,
         figures=_figures(result),
@@ -67,9 +56,15 @@ def _figures(result: FailureRateResult) -> list[str]:
     rates, parts = result.gated, []
     if rates.estimate is not None and rates.interval is not None:
         parts += [f"estimate {percent(rates.estimate)}", f"interval {percent_range(rates.interval)}"]
-    if result.confidence is not None and result.doubt not in NO_PASS:
-        parts.append(f"confidence {percent(result.confidence)}")
+    if confidence := _confidence(result):
+        parts.append(f"confidence {confidence}")
     return parts
+
+
+def _confidence(result: FailureRateResult) -> str:
+    """Blank for a flawed log, since a probability that took it at its word would mislead."""
+    flawed = result.doubt in FLAWS or seems_memorised(result, result)
+    return "" if result.confidence is None or flawed else percent(result.confidence)
 
 
 def _facts(result: FailureRateResult) -> Iterator[Fact]:
@@ -80,10 +75,8 @@ def _facts(result: FailureRateResult) -> Iterator[Fact]:
     if other.estimate is not None and other.interval is not None:
         yield Fact(label, percent(other.estimate), f"interval {percent_range(other.interval)}")
     if options["threshold"] is not None:
-        below = ""
-        # A probability that takes a flawed log at its word would mislead.
-        if result.confidence is not None and result.doubt not in NO_PASS:
-            below = f"probability of being below it, with the allowances for a pass: {percent(result.confidence)}"
+        confidence = _confidence(result)
+        below = confidence and f"probability of being below it, with the allowances for a pass: {confidence}"
         yield Fact("Threshold", f"{options['threshold'] * 100:g}%", below)
     yield from _ranges(result)
     yield from _margins(result)
@@ -127,8 +120,7 @@ def _diagnostics(result: FailureRateResult) -> Iterator[Fact]:
     if result.hidden_selection is not None and result.hidden_selection_interval is not None:
         remark = "a correlation, with the interval {:.2f} to {:.2f}".format(*result.hidden_selection_interval)
         if result.tipping_point is not None:
-            change = "the estimate meets the threshold" if result.doubt else "the verdict would be lost"
-            remark += f"; {change} at {result.tipping_point:.2f}"
+            remark += f"; {failure_tables.tipping_words(result)} at {result.tipping_point:.2f}"
         yield Fact("Hidden selection", f"{result.hidden_selection:.2f}", remark)
     if result.balance_p_value is not None:
         same = "different kinds of case" if "nonrandom_assignment" in result.warnings else "the same mix of cases"
@@ -150,20 +142,22 @@ def _margins(result: FailureRateResult) -> Iterator[Fact]:
             f"of {denominator(result)}; if all of them fail, the interval reaches {percent(rates.unseen.high_at_worst)}"
         )
         yield Fact("Unseen kinds of case", percent(rates.unseen.share), remark)
-    if rates.optimism is not None and rates.optimism > 0:
-        remark = "the rate is this much higher if the policy has only memorised these outcomes"
+    if rates.optimism is not None and "policy_beyond_features" in result.warnings:
+        remark = "the rate may be this much higher if the policy has only memorised these outcomes"
         yield Fact("Power beyond the features", f"{100 * rates.optimism:.3g} points", remark)
+    if (times := result.unseen_break_even) is not None:
+        remark = f"the limit is met unless the kinds of case that nobody accepted fail {_times(times)}"
+        yield Fact("Break-even, unseen", f"{times:.3g} times", remark)
     if threshold is None or rates.worst_case is None:
         return
-    if (times := result.unseen_break_even) is not None:
-        remark = f"the interval is below the threshold unless the unseen cases fail {_times(times)}"
-        yield Fact("Break-even, unseen", f"{times:.3g} times", remark)
     if (times := result.break_even) is not None:
         side = "below" if times > 1 else "above"
         remark = f"the estimate is {side} the threshold unless the cases with no outcome fail {_times(times)}"
         yield Fact("Break-even", f"{times:.3g} times", remark)
     elif result.confidence is not None and not rates.worst_case[0] < threshold <= rates.worst_case[1]:
-        yield Fact("Break-even", "none", "this holds however many times as often as predicted the unseen cases fail")
+        yield Fact(
+            "Break-even", "none", "this holds however many times as often as predicted the cases with no outcome fail"
+        )
 
 
 def _times(factor: float) -> str:
@@ -172,7 +166,7 @@ def _times(factor: float) -> str:
 
 def _assumptions(result: FailureRateResult) -> Iterator[str]:
     if result.basis:
-        yield _BASES[result.basis]
+        yield f"The verdict rests on {BASES[result.basis]}."
     yield from _assumed_of_decisions(result)
     yield from _assumed_of_outcomes(result)
     if result.options["out_of_sample"]:
@@ -197,14 +191,12 @@ def _assumed_of_decisions(result: FailureRateResult) -> Iterator[str]:
         if result.fit is not None and result.fit.models and options["model"] == "flexible":
             shape = "It may be bell-shaped, skewed or rare, and the features may have curved effects."
         yield f"The model has one hidden factor behind both decisions and outcomes. {shape}"
-        if result.exposure is not None:  # A result that was stored without it had neither allowance.
-            stated = ", as was stated" if options["max_hidden_selection"] is not None else ""
-            strength = stressed_selection(options["max_hidden_selection"])
-            yield f"Hidden selection is at most {strength:g}{stated}, unless the log allows more."
-            if has_lenient_bounds(result):
-                yield f"Decision makers share one ranking, but for a spread in skill of {options['skill_spread']:g}."
+        stated = ", as was stated" if options["max_hidden_selection"] is not None else ""
+        yield f"Hidden selection is at most {deciding_strength(result):g}{stated}, unless the log allows more."
+        if has_lenient_bounds(result):
+            yield f"Decision makers share one ranking, but for a spread in skill of {options['skill_spread']:g}."
     if (factor := options["unseen_factor"]) is not None:
-        yield f"Kinds of case that nobody accepted fail at most {factor:g} times as often as predicted, as was stated."
+        yield f"{STATEMENTS['unseen_factor'].format(factor).capitalize()}, as was stated."
     if result.counts.withdrawn:
         yield "Applications that were withdrawn before a decision would be withdrawn under the policy too."
 
@@ -225,48 +217,12 @@ def _assumed_of_outcomes(result: FailureRateResult) -> Iterator[str]:
 
 
 def _steps(result: FailureRateResult) -> Iterator[Step]:
-    options = result.options
-    if not has_limit(options):
+    if not has_limit(result.options):
         yield Step("Set a threshold to get a verdict.")
-        return
-    if result.verdict == "pass":
-        if result.basis == "model":
-            yield Step("To demand a pass that does not rest on the model:", {"require": _stricter_basis(result)})
-        return
-    if stricter := _passing_policy(result):
-        yield Step("The policy would be below the threshold if it accepted fewer:", stricter)
-    elif result.verdict == "fail":
-        yield Step("Make the policy stricter, or improve how it ranks cases.")
-    if result.doubt is None:
-        return
-    if result.doubt not in _ONLY_MORE_OUTCOMES or result.holdout_cases is None:
-        yield Step(f"{remedy(result, result.doubt)}.")
-    if result.doubt in _HOLDOUT_SETTLES and result.holdout_cases is not None:
-        yield Step(
-            f"A random holdout would settle it: accept about {result.holdout_cases:,} of the "
-            f"{result.counts.policy_unlabelled:,.0f} cases that the policy accepts and that have no outcome, "
-            "and give each case's chance as accept_probability."
-        )
-
-
-def _stricter_basis(result: FailureRateResult) -> str:
-    if has_lenient_bounds(result):
-        return "random_assignment"
-    return "known_probabilities" if result.options["accept_probability"] else "data"
-
-
-def _passing_policy(result: FailureRateResult) -> dict[str, float]:
-    """The option that gives the most lenient policy on the curve that is stricter than this one and would pass."""
-    options = result.options
-    judged = result.verdict == "fail" or result.doubt is not None
-    if not judged or options["segments"] == "gate" or options["max_difference"] is not None:
-        return {}
-    for point in reversed(result.curve):
-        rate = math.floor(point.acceptance_rate * 100 + 1e-9) / 100
-        stricter = rate > 0 and point.acceptance_rate < (result.acceptance_rate or 0) - 1e-9
-        if stricter and compare(result, point.rates(options["per"]), options["threshold"]).verdict == "pass":
-            if options["cutoff"] is None:
-                return {"acceptance_rate": rate}
-            if point.cutoff is not None:
-                return {"cutoff": point.cutoff}
-    return {}
+    elif result.verdict != "pass" and not obstacle(result):
+        if stricter := passing_policy(result):
+            yield Step("The policy would pass if it accepted fewer:", stricter)
+        elif result.verdict == "fail":
+            yield Step("Change the policy, or the limit. The lowest limits that pass are in the table above.")
+        for text, options in remedies(result):
+            yield Step(text + (":" if options else "."), options)

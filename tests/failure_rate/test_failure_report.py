@@ -46,7 +46,7 @@ def test_without_decision_makers_to_compare_nothing_is_said_of_leniency(decision
     result = estimate_scored(rule_log(), 0.9, decision_maker=decision_maker, threshold=0.2)
     outline = describe(result)
     assert "lenien" not in repr(outline).lower() + str(result.plot().axes[0].get_legend_handles_labels()[1])
-    assert f"about {result.holdout_cases:,} of" in outline.steps[-1].text
+    assert f"at random {result.holdout_cases:,} of" in outline.steps[-1].text
 
 
 def test_a_comparison_and_gated_segments_have_their_tables():

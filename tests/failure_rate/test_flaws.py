@@ -1,6 +1,5 @@
 """Under default options no pass rests on a flaw of the log, and the option that each doubt names settles it."""
 
-import dataclasses
 import typing
 
 import numpy as np
@@ -142,7 +141,29 @@ def test_a_score_that_memorised_the_outcomes_does_not_pass_until_it_is_called_ou
     assert stated.verdict == "pass"
     assert any("as was stated" in line for line in describe(stated).assumptions)
     assert estimate_scored(log, **options).optimism == 0
-    assert dataclasses.replace(found, optimism=None).with_threshold(0.9).verdict == "inconclusive"
+    assert "policy_beyond_features" not in stated.warnings
+    assert stated.with_threshold(0.95 * honest, out_of_sample=False) == found
+
+
+def test_a_policy_that_all_but_reproduces_the_outcomes_passes_no_limit_by_default():
+    known = LOG[LOG.approved]
+    guess = KNeighborsRegressor(1).fit(known[["debt"]], known.default).predict(LOG[["debt"]])
+    found = estimate(LOG.assign(policy=guess == 0), threshold=0.99)
+    assert (found.doubts, found.passes_above) == (("policy_beyond_features",), None)
+    assert found.with_threshold(0.99, out_of_sample=True).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [LOG.approved, LOG.approved & LOG.policy, LOG.approved | LOG.policy],
+    ids=["as they are", "with fewer", "with more"],
+)
+def test_a_policy_built_on_the_past_decisions_casts_no_doubt_on_the_lottery(policy):
+    log = LOG.assign(policy=policy)
+    found = estimate(log)
+    assert "nonrandom_assignment" not in found.warnings
+    assert found.lenient_bounds == found.worst_case
+    assert covers(np.add(found.interval, [-1e-9, 1e-9]), true_rate(log))
 
 
 def test_a_score_that_ranks_backwards_is_named_whatever_the_verdict():
@@ -202,7 +223,7 @@ def test_the_seed_moves_no_bound_and_hardly_the_interval():
 
 def test_every_doubt_has_its_words():
     assert doubts.DOUBTS.keys() == set(typing.get_args(doubts.Doubt))
-    assert doubts.NO_PASS.keys() <= doubts.WARNINGS.keys()
+    assert doubts.FLAWS.keys() <= doubts.WARNINGS.keys()
 
 
 def test_where_leniency_differs_only_by_chance_the_interval_spans_every_strength():

@@ -44,10 +44,6 @@ def test_a_policy_just_past_a_cut_off_passes_on_the_data():
     assert (found.verdict, found.basis, found.break_even) == ("pass", "data", None)
 
 
-def test_a_result_stored_before_unseen_cases_were_counted_does_not_pass_by_extrapolation(past_the_rule):
-    assert dataclasses.replace(past_the_rule, unseen=None).with_threshold(0.2).verdict == "inconclusive"
-
-
 def test_the_advised_acceptance_rate_allows_for_unseen_cases():
     options = {"threshold": 0.15}
     advice = describe(estimate_scored(RULE, 0.95, **options)).steps[0].options

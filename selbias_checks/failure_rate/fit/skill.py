@@ -43,6 +43,13 @@ class Allowance:
     def identified(self) -> bool:
         return self.bias < MAX_BIAS
 
+    @property
+    def cap(self) -> float | None:
+        """As `FailureRateResult.selection_cap`."""
+        if self.identified:
+            return None
+        return 1.0 if self.stated_maximum is None else self.stated_maximum
+
     def widen(self, model: OutcomeModel, draws: Draws, survey: Grid) -> Draws:
         return moved(model, draws, survey, self._strengths(draws.rho)) if self.bias else draws
 
@@ -50,8 +57,8 @@ class Allowance:
         """One draw for each fitted value, at quantiles that are spread evenly and so need no seed."""
         errors = (np.arctanh(_STRENGTHS) - np.arctanh(fitted)[:, None]) / self.bias
         weights = _PRIOR * (1 + errors**2 / TAIL_DEGREES) ** (-(TAIL_DEGREES + 1) / 2)
-        if not self.identified and self.stated_maximum is not None:
-            weights *= _STRENGTHS.round(3) <= self.stated_maximum
+        if self.cap is not None:
+            weights *= _STRENGTHS.round(3) <= self.cap
         below = weights.cumsum(axis=1)
         quantiles = (np.arange(1, len(fitted) + 1) * _GOLDEN_RATIO) % 1
         return _STRENGTHS[(below < quantiles[:, None] * below[:, -1:]).sum(axis=1)]

@@ -1,5 +1,6 @@
 """Tests of how cases were assigned and decided, which need no model. Each compares decision makers within strata."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,12 +36,21 @@ _LEAST_RATE = 0.02  # A fitted rate nearer to 0 or 1 would have next to no varia
 class Assignment:
     leniency_f: float | None
     balance_p_value: float | None
+    policy_follows_decisions: bool
+    """The policy keeps all the past acceptances, or all the rejections, and so differs between decision makers as they
+    do. That says nothing of how cases were assigned, so the balance test leaves it out."""
 
     @classmethod
     def of(cls, cases: Cases, stratum: NDArray[np.intp], signal: Array) -> "Assignment":
         cases = cases.head()
         stratum, signal = stratum[: len(cases)], signal[: len(cases)]
-        return cls(leniency_f(cases, stratum), balance_p_value(cases, stratum, signal))
+        *of_features, of_policy = _balance_p_values(cases, stratum, signal)
+        refused = signal > 0
+        nested = np.isin(signal, (0, 1)).all() and (refused[~cases.accepted].all() or not refused[cases.accepted].any())
+        follows = bool(nested and of_policy is not None and of_policy < ALPHA)
+        tested = [p for p in (*of_features, None if follows else of_policy) if p is not None]
+        # Bonferroni's rule.
+        return cls(leniency_f(cases, stratum), min(min(tested) * len(tested), 1) if tested else None, follows)
 
     @property
     def leniency_differs(self) -> bool:
@@ -88,18 +98,17 @@ def _regress(design: Design, values: Array, group: NDArray[np.intp], count: int 
     return means, design_sums / sizes @ slopes, squares
 
 
-def balance_p_value(cases: Cases, stratum: NDArray[np.intp], signal: Array) -> float | None:
-    """Whether the means of the features and of the policy's signal differ between decision makers more than by lot.
+def _balance_p_values(cases: Cases, stratum: NDArray[np.intp], signal: Array) -> Iterator[float | None]:
+    """For each feature and then the policy's signal: whether its mean differs between decision makers more than by lot.
 
     Each column's between-maker sum of squares is compared with a chi-square that is scaled to its variance under
-    shuffling, which heavy tails and small caseloads raise. The smallest p-value is corrected by Bonferroni's rule.
+    shuffling, which heavy tails and small caseloads raise.
     """
     cases, stratum = cases.take(slice(TESTED_ROWS)), stratum[:TESTED_ROWS]
     cell, cells = maker_cells(cases, stratum)
     home, sizes = cells // cases.maker_count, np.bincount(cell)
     count, makers = np.maximum(np.bincount(stratum), 1), np.bincount(home)
     unevenness = np.bincount(home, 1 / sizes) - (makers**2 + 2 * (makers - 1)) / count
-    p_values = []
     for column in (*feature_columns(cases.design), signal[:TESTED_ROWS]):
         values = np.clip(column, -_MAX_SCORE, _MAX_SCORE)
         values -= (np.bincount(stratum, values) / count)[stratum]
@@ -112,8 +121,9 @@ def balance_p_value(cases: Cases, stratum: NDArray[np.intp], signal: Array) -> f
             kurtosis = np.bincount(stratum, squares * squares)[tested] / size / spread**2
             least = 2 * freedom * (1 - freedom / size)
             scale = max((least + (kurtosis - 3) * unevenness[tested]).sum(), least.sum()) / (2 * freedom.sum())
-            p_values.append(chdtrc(freedom.sum() / scale, between.sum() / scale))
-    return float(min(min(p_values) * len(p_values), 1)) if p_values else None
+            yield float(chdtrc(freedom.sum() / scale, between.sum() / scale))
+        else:
+            yield None
 
 
 def rankings_differ(cases: Cases, stratum: NDArray[np.intp]) -> bool:

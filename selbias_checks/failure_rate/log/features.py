@@ -63,7 +63,7 @@ def categories(values: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
 def read_feature(values: pd.Series, column: ColumnType) -> Covariate:
     name = str(values.name)
     if column.kind == "other":
-        raise InputError(f"Covariate {name!r} holds nested values. Convert it to numbers or leave it out.")
+        raise InputError(f"Feature {name!r} holds nested values. Convert it to numbers or leave it out.")
     if column.kind == "date":
         return _numeric(name, (values.to_numpy() - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
     declared = column.storage is Storage.CATEGORY
@@ -73,13 +73,13 @@ def read_feature(values: pd.Series, column: ColumnType) -> Covariate:
     measured = list(filter(_DATE_OR_AMOUNT.fullmatch, names))
     if not declared and len(measured) > max(_MAX_CODES, len(names) / 2):
         raise InputError(
-            f"Covariate {name!r} holds dates or amounts written as text, such as {measured[-1]!r}. "
+            f"Feature {name!r} holds dates or amounts written as text, such as {measured[-1]!r}. "
             "Convert it to dates or numbers, or to a categorical type if they are codes."
         )
     if len(names) <= MAX_LEVELS:
         return Covariate(name, levels.astype(np.float64), True)
     commonest = np.argsort(-np.bincount(levels), kind="stable")[: MAX_LEVELS - 1]
-    note = f"Covariate {name!r} has {len(names):,} levels; all but the {len(commonest)} commonest are pooled."
+    note = f"Feature {name!r} has {len(names):,} levels; all but the {len(commonest)} commonest are pooled."
     return Covariate(name, np.where(np.isin(levels, commonest), levels, -1.0), True, note)
 
 
@@ -87,7 +87,7 @@ def _numeric(name: str, numbers: NDArray[np.float64]) -> Covariate:
     missing = ~np.isfinite(numbers)
     if not missing.any():
         return Covariate(name, numbers, False)
-    note = f"Covariate {name!r} is missing or infinite in {missing.sum():,} rows, which are kept and marked as such."
+    note = f"Feature {name!r} is missing or infinite in {missing.sum():,} rows, which are kept and marked as such."
     return Covariate(name, np.where(missing, np.nan, numbers), False, note)
 
 
@@ -109,7 +109,7 @@ def design_matrix(features: Sequence[Covariate], order: NDArray[np.integer]) -> 
         )
     design, sizes = _sparse(features, order) if is_sparse else _dense(features, order, sum(widths))
     constant = [feature.name for feature, size in zip(features, sizes, strict=True) if not size]
-    notes += [f"Covariate {name!r} is the same in every row and tells nothing." for name in constant]
+    notes += [f"Feature {name!r} is the same in every row and tells nothing." for name in constant]
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"Further notes on features, not shown: {len(notes) - _MAX_NOTES:,}."]
     return design, [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())], notes

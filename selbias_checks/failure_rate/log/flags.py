@@ -50,18 +50,20 @@ class Flags:
 
 
 def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
-    """Code the decision, the outcome, and the policies that are given as decisions."""
-    decision, outcome = _Column(frame[options.decision]), _Column(frame[options.outcome])
+    """Code the decision, the outcome, and the policies that are given as decisions. One error names every fault."""
+    faults: list[str] = []
+    decision, outcome = _Column(frame[options.decision], faults), _Column(frame[options.outcome], faults)
+    decided = decision.classify({name: getattr(options, name) for name in DECISION_LABELS}, decision.present)
+    understood = not faults
     blank_is_withdrawn = "" in as_tuple(options.withdrawn_value)
     if not blank_is_withdrawn:
         undecided = frame.loc[
             ~decision.present, frame.columns.isin([*options.label_columns, *options.measured_columns])
         ]
-        if any(_Column(values).present.any() for _, values in undecided.items()):
-            raise no_decision(options.decision)
-    decided = decision.classify({name: getattr(options, name) for name in DECISION_LABELS}, decision.present)
+        if any(_Column(values, faults).present.any() for _, values in undecided.items()):
+            faults.append(str(no_decision(options.decision)))
     case = decision.present & ~decided["withdrawn_value"]
-    taken = decided["accept_value"]
+    taken = decided["accept_value"] if decided["accept_value"].any() or understood else case
     ended = outcome.classify({name: getattr(options, name) for name in OUTCOME_LABELS}, taken)
     labelled = taken & outcome.present & ~ended["not_taken_value"]
     if options.outcome_age is None:
@@ -73,13 +75,17 @@ def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
             return None
         if name == options.decision and (name != options.policy or options.policy_accept_value is None):
             return accepted
-        column = _Column(frame[name])
+        column = _Column(frame[name], faults)
+        if not understood and set(column.meanings) <= set(decision.meanings):
+            return None  # What mends the decision's labels mends these too.
         if not column.present[case].all():
-            raise incomplete(name, "the policy's decision")
-        return column.classify({"policy_accept_value": _policy_accept_value(column, options)}, case)[
-            "policy_accept_value"
-        ]
+            faults.append(str(incomplete(name, "the policy's decision")))
+        named = {"policy_accept_value": _policy_accept_value(column, options)}
+        return column.classify(named, case)["policy_accept_value"]
 
+    policy, versus = accepted_by(options.policy), accepted_by(options.versus)
+    if faults:
+        raise InputError("\n".join(faults))
     return Flags(
         case=case,
         withdrawn=decided["withdrawn_value"] | (~decision.present & blank_is_withdrawn),
@@ -88,8 +94,8 @@ def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
         labelled=labelled,
         failed=ended["failure_value"],
         ignored=case & ~accepted & outcome.present,
-        policy=accepted_by(options.policy),
-        versus=accepted_by(options.versus),
+        policy=policy,
+        versus=versus,
     )
 
 
@@ -128,8 +134,9 @@ def meaning(value: Any) -> float | str | None:
 
 
 class _Column:
-    def __init__(self, values: pd.Series) -> None:
-        self.name = values.name
+    def __init__(self, values: pd.Series, faults: list[str]) -> None:
+        """What is wrong with its labels is added to `faults`."""
+        self.name, self.faults = values.name, faults
         self._codes, self._labels = factorize(values)
         self.meanings = [meaning(label) for label in self._labels]
         self.present: Mask = np.array([item is not None for item in self.meanings])[self._codes]
@@ -147,21 +154,22 @@ class _Column:
         wanted[main] = wanted[main] or {1.0}
         for first, second in combinations(wanted, 2):
             if wanted[first] & wanted[second]:
-                raise InputError(f"{first} and {second} name the same value of column {self.name!r}.")
+                self.faults.append(f"{first} and {second} name the same value of column {self.name!r}.")
         unnamed = found.keys() - set().union(*wanted.values())
         spare = 0 if others and wanted[others[0]] else 1
         absent = not wanted[main] & found.keys()
+        of_another_type = {type(item) for item in unnamed} - {type(item) for item in wanted[main]}
         if named[main] is None and len(found) <= 2 and not unnamed <= {0} and absent:
-            raise InputError(
+            self.faults.append(
                 f"Column {self.name!r} holds {_listed(found.values())}. Name the value that means accepted in {main}."
             )
-        of_another_type = {type(item) for item in unnamed} - {type(item) for item in wanted[main]}
-        if absent and (len(unnamed) > spare or of_another_type) and named[main] is not None:
-            raise InputError(
+        elif absent and (len(unnamed) > spare or of_another_type) and named[main] is not None:
+            self.faults.append(
                 f"{main}={named[main]!r} does not occur in column {self.name!r}, which holds {_listed(found.values())}."
+                + (f" {_ADVICE[main]}" if len(unnamed) > spare + 1 else "")
             )
-        if len(unnamed) > spare or (named[main] is None and spare and not unnamed <= {0}):
-            raise InputError(
+        elif len(unnamed) > spare or (named[main] is None and spare and not unnamed <= {0}):
+            self.faults.append(
                 f"Column {self.name!r} holds {len(found):,} values, and it is not clear what these mean: "
                 f"{_listed(found[item] for item in unnamed)}. {_ADVICE[main]}"
             )
@@ -183,7 +191,7 @@ def _policy_accept_value(policy: _Column, options: FailureRateOptions) -> Labels
     if not set(policy.meanings) <= {0, 1, None}:
         return options.accept_value
     if 0 in map(meaning, as_tuple(options.accept_value)):
-        raise InputError(
+        policy.faults.append(
             f"With accept_value={options.accept_value!r}, column {policy.name!r} could be read either way. "
             "Name the value that means accepted in policy_accept_value."
         )

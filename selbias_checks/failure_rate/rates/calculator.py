@@ -54,8 +54,11 @@ class RateCalculator:
         self.lenient = bounds.lenient_weights(log.cases, log.stratum)
         self.design_effect = float(np.mean(log.weight**2 * log.repeats))
 
-    def policies(self) -> tuple[Rates, tuple[CurvePoint, ...], tuple[float, ...]]:
-        """The evaluated policy's rates, the curve, and the quantiles of the policy's posterior."""
+    def policies(self, follows_decisions: bool) -> tuple[Rates, tuple[CurvePoint, ...], tuple[float, ...]]:
+        """The evaluated policy's rates, the curve, and the quantiles of the policy's posterior.
+
+        If the policy follows the past decisions, its cases among the lenient are no random sample, and bound nothing.
+        """
         log, policies, options, cases = self._log, self._policies, self._options, self._log.cases
         whole, table_cases = self._counted.by_weight.whole, self._counted.by_case.whole.cases
         by_band = self._sums(policies.band, policies.shares.shape[1])
@@ -64,7 +67,7 @@ class RateCalculator:
         tallies, lenient = self._tallies(log.weight), self._tallies(log.weight * stands_for)
         # Each case outside the sample stands for none.
         errors = log.weight**2 * log.repeats * ((stands_for - 1) ** 2 + self._scale - 1)
-        variance = policies.totals(errors) * (cases.maker_count > 1)
+        variance = policies.totals(errors) * (cases.maker_count > 1 and not follows_decisions)
         accepted = policies.shares @ np.bincount(policies.band, minlength=policies.shares.shape[1]) / len(cases)
         accepted[policies.own] = self._counted.by_case.whole.accepted / table_cases
         scored = options.risk_score is not None

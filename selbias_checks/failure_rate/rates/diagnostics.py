@@ -32,7 +32,7 @@ def with_diagnostics(
     fit: Fit | None,
     imputer: Imputer,
 ) -> FailureRateResult:
-    """Add the warnings, the figures behind them, and the notes."""
+    """Add the warnings, the figures behind them, and the notes. `with_options` adds the one on `optimism`."""
     cases, counts, interval, lenient = log.cases, result.counts, result.interval, result.lenient_bounds
     imputes, selective = counts.policy_unlabelled > 0, counts.rejected > 0 and log.chance is None
     apart = interval is not None and lenient is not None and (interval[1] < lenient[0] or lenient[1] < interval[0])
@@ -52,7 +52,6 @@ def with_diagnostics(
         "not_converged": result.fit is not None and not result.fit.converged,
         "no_failures": counts.failures == 0 and counts.accepted > counts.pending,
         "separation": outcomes_settled,
-        "policy_beyond_features": bool(fit and fit.policy_trial) or (result.optimism or 0) > 0,
         "score_backwards": result.options["risk_score"] is not None and _ranks_backwards(log, policies.signal),
         "model_conflict": imputes and apart and assignment.balanced,
         "rankings_differ": selective and rankings_differ(cases, log.stratum),
@@ -62,11 +61,14 @@ def with_diagnostics(
         "probabilities_contradicted": log.chance is not None and _contradicted(log, log.chance),
     }
     notes = [*_input_notes(result, log), *log.notes, *(fit.notes if fit else ())]
+    if assignment.policy_follows_decisions and imputes:
+        notes.append("The policy builds on the past decisions, so the lenient bounds are only the worst case.")
     if decisions_settled:
         notes.append("The recorded columns separate the decisions almost perfectly, as a fixed rule would.")
     return dataclasses.replace(
         result,
-        **vars(assignment),
+        leniency_f=assignment.leniency_f,
+        balance_p_value=assignment.balance_p_value,
         warnings=tuple(code for code, applies in raised.items() if applies),
         notes=tuple(notes),
     )

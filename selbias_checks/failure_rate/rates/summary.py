@@ -7,6 +7,7 @@ import numpy as np
 from selbias_checks.failure_rate.fields import DecisionMaker, ScoreBand
 from selbias_checks.failure_rate.fit.fitting import Fit
 from selbias_checks.failure_rate.impute.imputation import Imputer
+from selbias_checks.failure_rate.log.assignment import Assignment
 from selbias_checks.failure_rate.log.cases import Array, Mask
 from selbias_checks.failure_rate.log.counts import TableCounts
 from selbias_checks.failure_rate.log.decision_log import DecisionLog
@@ -29,17 +30,19 @@ def with_rates(
     log: DecisionLog,
     policies: Policies,
     counted: TableCounts,
+    assignment: Assignment,
     imputer: Imputer,
     optimism: Array | None,
     options: FailureRateOptions,
 ) -> FailureRateResult:
     """Add the estimate, its ranges, and what the plots show."""
     calculator = RateCalculator(log, policies, counted, imputer, optimism, options)
-    rates, curve, quantiles = calculator.policies()
+    rates, curve, quantiles = calculator.policies(assignment.policy_follows_decisions)
     whole, by_case, named = counted.by_weight.whole, counted.by_case.whole, options.decision_maker is not None
     outcomes = np.where(
         log.cases.labelled, log.cases.failed, imputer.probabilities if log.cases.labelled.any() else np.nan
     )
+    rejected, unlabelled = (float(policies.accepts @ ~mask) for mask in (log.cases.accepted, log.cases.labelled))
     return dataclasses.replace(
         result,
         **vars(rates),
@@ -51,6 +54,7 @@ def with_rates(
         imputed_share=rates.estimate and max(1 - whole.failures / whole.cases / rates.estimate, 0.0),
         difference=calculator.difference(),
         counts=counted.counts,
+        holdout_pool=round(by_case.unlabelled * rejected / (unlabelled or 1)),
         curve=curve,
         quantiles=quantiles,
         decision_makers=_decision_makers(log, calculator.lenient >= 1) if named else (),
@@ -73,6 +77,7 @@ def with_hidden_selection(
         result,
         hidden_selection=float(fit.rho.mean()),
         hidden_selection_interval=(low, high),
+        selection_cap=fit.allowance.cap,
         sensitivity=sensitivity(fit, imputed, counted.by_weight.whole, result.estimate, result.design_effect, level),
         self_check=self_check(fit, level),
     )

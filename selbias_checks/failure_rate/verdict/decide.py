@@ -1,46 +1,36 @@
-"""From a fitted result and its limits to a verdict. Results import this, so it loads no numerical library."""
+"""Filling in the verdict of a result, its reason, and how firmly it stands."""
 
 import bisect
 import dataclasses
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from statistics import NormalDist
-from typing import Any, TypeVar, get_args
+from typing import Any
 
-from selbias_checks.failure_rate.fields import Basis, Doubt, FailureRateFields, GroupRate, Range, Rates
-from selbias_checks.failure_rate.options import stressed_selection
-from selbias_checks.failure_rate.verdict.doubts import DOUBTS, NO_PASS
+from selbias_checks.failure_rate.fields import Doubt, FailureRateFields, Rates
+from selbias_checks.failure_rate.verdict.advice import Fields, passing_statements, settling_holdout, with_options
+from selbias_checks.failure_rate.verdict.compare import (
+    Standing,
+    Target,
+    allowances,
+    compare,
+    deciding_strength,
+    fall,
+    judge,
+    lowest_limit,
+    predicted_high,
+    targets,
+)
+from selbias_checks.failure_rate.verdict.doubts import BASES, DOUBTS, FLAWS, STATEMENTS
 from selbias_checks.results import Verdict
-from selbias_checks.wording import counted, listed
+from selbias_checks.wording import counted, listed, percent
 
 MIN_OUTCOMES = 20
 """With fewer known outcomes the verdict is inconclusive."""
-HOLDOUT_POWER = 0.8
-"""The chance that the advised holdout settles the verdict, if the estimate is right."""
-MIN_HOLDOUT = 30
-"""The normal approximation behind the advice does not hold for fewer."""
 
-_RESTS_ON: dict[Basis, str] = {
-    "data": "the data alone",
-    "known_probabilities": "the known probabilities of acceptance",
-    "random_assignment": "random assignment of cases to decision makers",
-    "model": "the model",
-}
-_MIN_VARIANCE = 0.01  # Of one outcome, so that a rate near 0 does not promise a tiny holdout.
+_RELATIONS = {"pass": "below", "fail": "not below", "inconclusive": "not shown to be below"}
+_BY_LIMIT = ("confidence", "tipping_point", "break_even", "unseen_break_even", "holdout_cases", "passes_above")
 _NAMED_SEGMENTS = 3  # More would not fit in a sentence.
-
-Fields = TypeVar("Fields", bound=FailureRateFields)
-
-
-@dataclass(frozen=True)
-class Standing:
-    """How one rate stands to one limit. A pass or a fail has a `basis`, and anything else a `doubt`."""
-
-    verdict: Verdict
-    basis: Basis | None = None
-    doubt: Doubt | None = None
 
 
 def has_limit(options: Mapping[str, Any]) -> bool:
@@ -52,144 +42,68 @@ def decide(result: Fields, verdict_options: Mapping[str, Any]) -> Fields:
 
     The table, the difference and the segments may each have a limit. Any fail fails, and a pass needs all to pass.
     """
-    unset: dict[str, Any] = dict.fromkeys(
-        ("confidence", "tipping_point", "break_even", "unseen_break_even", "holdout_cases", "basis", "doubt")
-    )
+    unset: dict[str, Any] = dict.fromkeys((*_BY_LIMIT, "basis", "doubt")) | {"doubts": (), "verdict": "inconclusive"}
     groups = tuple(dataclasses.replace(group, verdict=None) for group in result.groups)
-    options = {**result.options, **verdict_options}
-    result = dataclasses.replace(result, verdict="inconclusive", options=options, groups=groups, **unset)
-    if obstacle := _obstacle(result):
-        return dataclasses.replace(result, reason=obstacle)
+    result = dataclasses.replace(with_options(result, verdict_options), groups=groups, **unset)
+    if cause := obstacle(result):
+        return dataclasses.replace(result, reason=cause)
+    options, among = result.options, targets(result)
     threshold, most, gated = options["threshold"], options["max_difference"], options["segments"] == "gate"
+    difference = compare(result, among[-1].rates, most) if most is not None else None
+    if difference is None or difference.verdict == "pass":
+        result = dataclasses.replace(result, passes_above=lowest_limit(result, among, "threshold"))
     if threshold is None and (most is None or gated):
         return dataclasses.replace(result, reason=f"{_figures(result)}; no threshold was given.")
 
-    findings, sentences = [], [_figures(result)]
+    sentences = [_figures(result)]
     if threshold is not None:
-        findings.append(compare(result, result.gated, threshold))
-        sentences[0] += _words(result, findings[0], f"the threshold of {100 * threshold:.6g}%")
-        result = _with_margins(result, findings[0].verdict, threshold)
+        own = compare(result, result.gated, threshold)
+        sentences[0] += _words(own, f"the threshold of {100 * threshold:.6g}%")
+        result = _with_margins(result, own.verdict, threshold)
         if gated:
-            result, finding = _compare_segments(result, threshold)
-            findings.append(finding)
-            sentences.append(_segment_words(result, finding.verdict))
-    if most is not None and result.difference is not None:
-        rates = result.difference.rates(options["per"])
-        findings.append(compare(result, rates, most))
+            result = _with_segment_verdicts(result, threshold)
+            sentences.append(_segment_words(result))
+    if difference is not None:
         limit = f"the limit of {100 * most:.6g} points"
-        sentences.append(_difference_figures(result, rates) + _words(result, findings[-1], limit))
-    overall = _overall(findings)
-    if overall.basis == "model" and result.warnings:
+        sentences.append(_difference_figures(result, among[-1].rates) + _words(difference, limit))
+    standing = judge(result, among)
+    result = dataclasses.replace(result, **vars(standing), unseen_break_even=_unseen_break_even(result, among))
+    if standing.basis == "model" and result.warnings:
         sentences[-1] += f", with warnings ({', '.join(result.warnings)})"
-    if overall.doubt is not None:
-        sentences.append(remedy(result, overall.doubt))
-    elif "score_backwards" in result.warnings:
-        sentences.append(remedy(result, "score_backwards"))
-    return dataclasses.replace(result, **vars(overall), reason=". ".join(sentences) + ".")
+    if standing.doubts:
+        chance = settling_holdout(result)
+        cases = math.ceil(chance * result.holdout_pool) if chance else None
+        result = dataclasses.replace(result, doubt=standing.doubts[0], holdout_cases=cases or None)
+        sentences.append("In the way of a pass: " + "; ".join(_clause(result, DOUBTS[d]) for d in standing.doubts))
+    sentences += [text for text, _ in remedies(result)]
+    return dataclasses.replace(result, reason=". ".join(sentences) + ".")
 
 
-def compare(result: FailureRateFields, rates: Rates, limit: float) -> Standing:
-    """Judge `rates`, which are the whole table's, a segment's, a difference or a point of the curve."""
-    if rates.interval is None:
-        return _doubt("no_rate")
-    ranges = _ranges(result, rates)
-    below = [basis for basis, (_, high) in ranges.items() if high < limit]
-    above = [basis for basis, (low, _) in ranges.items() if low >= limit]
-    if "data" in above:
-        return Standing("fail", "data")
-    if "data" not in below and ("model_conflict" in result.warnings or (below and above)):
-        return _doubt("model_conflict")
-    if "model" in above:
-        if above[0] == "model" and "pending_outcomes" in result.warnings:
-            return _doubt("pending_outcomes")
-        return Standing("fail", above[0])
-
-    allowed = [basis for basis in below if _assumes(basis) <= _assumes(result.options["require"])]
-    doubts = {basis: _doubt_of_pass(result, rates, limit, basis) for basis in below or ["model"]}
-    if passing := [basis for basis in allowed if doubts[basis] is None]:
-        return Standing("pass", passing[0])
-    # The range that assumes least is the nearest to a pass.
-    nearest = next(iter(doubts.values()))
-    return _doubt(nearest or "require")
-
-
-def remedy(result: FailureRateFields, doubt: Doubt) -> str:
-    """The one thing that would settle an inconclusive verdict."""
-    return DOUBTS[doubt].remedy.format(**_particulars(result))
+def remedies(result: FailureRateFields) -> list[tuple[str, dict[str, Any]]]:
+    """How to mend each flaw that stops a pass, and what would settle the verdict; with the options that do it."""
+    flaws: list[Doubt] = [code for code in result.doubts if code in FLAWS]
+    if "score_backwards" in result.warnings:
+        flaws.append("score_backwards")
+    found: list[tuple[str, dict[str, Any]]] = [
+        (text, {}) for text in dict.fromkeys(_clause(result, FLAWS[code].remedy) for code in flaws)
+    ]
+    if not result.doubts:
+        return found
+    if stated := passing_statements(result):
+        claims = listed(f"{STATEMENTS[name].format(value)} ({name}={value})" for name, value in stated.items())
+        found.append((f"It would pass if you can state that {claims}", stated))
+    if chance := settling_holdout(result):
+        if result.options["max_difference"] is None:
+            drawn = (
+                f"{math.ceil(chance * result.holdout_pool):,} of the {result.holdout_pool:,} rejected cases that the"
+            )
+        else:
+            drawn = f"{percent(chance)} of the rejected cases that either"
+        found.append((f"A holdout would likely settle it: accept at random {drawn} policy accepts", {}))
+    return found
 
 
-def _doubt(doubt: Doubt) -> Standing:
-    return Standing("inconclusive", doubt=doubt)
-
-
-def _doubt_of_pass(result: FailureRateFields, rates: Rates, limit: float, basis: Basis) -> Doubt | None:
-    """Why no pass may rest on this basis. A flaw that the log shows comes first: more outcomes would not mend it."""
-    assert rates.interval is not None
-    for code, barred in NO_PASS.items():
-        if code in result.warnings and basis in barred:
-            return code
-    predicted_high = rates.interval[1] if rates.unseen is None else rates.unseen.high_as_predicted
-    if basis != "data" and predicted_high >= limit:
-        unidentified = {"weak_identification", "nonrandom_assignment"} & set(result.warnings)
-        if unidentified and result.options["max_hidden_selection"] is None and _selection_matters(result, rates, limit):
-            return "weak_identification"
-        return "spans_limit"
-    high = _ranges(result, rates)[basis][1]
-    if basis == "model":
-        # The second condition is met only by a result that was stored before unseen cases were counted.
-        if high >= limit or ("extrapolation" in result.warnings and result.unseen is None):
-            return "unseen_cases"
-        high += _selection_allowance(result, rates)
-        if high >= limit:
-            return "hidden_selection"
-    if high + _optimism(result, rates) >= limit:
-        return "policy_beyond_features"
-    return None
-
-
-def _selection_matters(result: FailureRateFields, rates: Rates, limit: float) -> bool:
-    """Whether the rate would be below the limit with no hidden selection, so that a stated one could settle it."""
-    assert rates.interval is not None
-    return _ranges(result, rates)["model"][1] + _rise(result, rates, 0.0) < limit
-
-
-def _rise(result: FailureRateFields, rates: Rates, strength: float) -> float:
-    """How far the upper end of `rates` moves if hidden selection has this strength.
-
-    The sensitivity curve gives that for the whole table, and each part takes its share by `exposure`.
-    """
-    points = result.sensitivity
-    if len(points) < 2 or result.interval is None or not _exposure(result):
-        return 0.0
-    upper = min(max(bisect.bisect([point.hidden_selection for point in points], strength), 1), len(points) - 1)
-    before, after = points[upper - 1], points[upper]
-    along = (strength - before.hidden_selection) / (after.hidden_selection - before.hidden_selection)
-    high = before.interval[1] + along * (after.interval[1] - before.interval[1])
-    return (high - result.interval[1]) * max(_exposure(rates), 0) / _exposure(result)
-
-
-def _selection_allowance(result: FailureRateFields, rates: Rates) -> float:
-    return max(_rise(result, rates, stressed_selection(result.options["max_hidden_selection"])), 0.0)
-
-
-def _exposure(rates: Rates) -> float:
-    """In a result that was stored without one, the imputed part of the estimate stands in."""
-    if rates.exposure is not None:
-        return rates.exposure
-    assert rates.estimate is not None
-    assert rates.worst_case is not None
-    return rates.estimate - rates.worst_case[0]
-
-
-def _optimism(result: FailureRateFields, rates: Rates) -> float:
-    if result.options["out_of_sample"]:
-        return 0.0
-    if rates.optimism is None:  # A result that was stored without it cannot say how much of its rate is at stake.
-        return float("policy_beyond_features" in result.warnings)
-    return max(rates.optimism, 0.0)
-
-
-def _obstacle(result: FailureRateFields) -> str | None:
+def obstacle(result: FailureRateFields) -> str | None:
     """Why no threshold could be judged, if so."""
     counts = result.counts
     outcomes = counts.accepted - counts.pending
@@ -206,75 +120,42 @@ def _obstacle(result: FailureRateFields) -> str | None:
     return None
 
 
-def _overall(findings: list[Standing]) -> Standing:
-    """The surest fail, or else a doubt, or else the pass that assumes the most."""
-    if fails := [finding for finding in findings if finding.verdict == "fail"]:
-        return min(fails, key=lambda finding: _assumes(finding.basis))
-    if doubts := [finding for finding in findings if finding.verdict == "inconclusive"]:
-        return doubts[0]
-    return max(findings, key=lambda finding: _assumes(finding.basis))
-
-
-def _assumes(basis: Basis | None) -> int:
-    return get_args(Basis).index(basis)
-
-
-def _ranges(result: FailureRateFields, rates: Rates) -> dict[Basis, Range]:
-    """The ranges that the log does not contradict, from the fewest assumptions to the most."""
-    interval = rates.interval
-    if interval is not None and rates.unseen is not None:
-        interval = interval[0], rates.unseen.high(result.options["unseen_factor"])
-    candidates = (
-        rates.worst_case,
-        None if "probabilities_contradicted" in result.warnings else rates.weighted_bounds,
-        None if "nonrandom_assignment" in result.warnings else rates.lenient_bounds,
-        interval,
-    )
-    return {basis: ends for basis, ends in zip(get_args(Basis), candidates, strict=True) if ends}
-
-
-def _compare_segments(result: Fields, threshold: float) -> tuple[Fields, Standing]:
+def _with_segment_verdicts(result: Fields, threshold: float) -> Fields:
     """A segment in which the policy accepts nobody has no failures."""
-    groups: list[GroupRate] = []
-    findings = []
+    groups = []
     for group in result.groups:
         rates = group.rates(result.options["per"])
-        findings.append(Standing("pass", "data") if rates.estimate is None else compare(result, rates, threshold))
-        groups.append(dataclasses.replace(group, verdict=findings[-1].verdict))
-    if result.group_count > len(groups):
-        findings.append(_doubt("segments_not_stored"))
-    return dataclasses.replace(result, groups=tuple(groups)), _overall(findings)
+        verdict = "pass" if rates.estimate is None else compare(result, rates, threshold).verdict
+        groups.append(dataclasses.replace(group, verdict=verdict))
+    return dataclasses.replace(result, groups=tuple(groups))
 
 
-def _words(result: FailureRateFields, finding: Standing, limit: str) -> str:
+def _words(finding: Standing, limit: str) -> str:
     """The end of a sentence that starts with the figure."""
-    if finding.doubt is not None:
-        return ", " + DOUBTS[finding.doubt].cause.format(limit=limit, **_particulars(result))
-    assert finding.basis is not None
-    return (
-        f", {'below' if finding.verdict == 'pass' else 'not below'} {limit}; this rests on {_RESTS_ON[finding.basis]}"
+    basis = f"; this rests on {BASES[finding.basis]}" if finding.basis else ""
+    return f", {_RELATIONS[finding.verdict]} {limit}{basis}"
+
+
+def _clause(result: FailureRateFields, template: str) -> str:
+    factor = result.options["unseen_factor"]
+    return template.format(
+        strength=deciding_strength(result),
+        unseen="all fail" if factor is None else f"fail {factor:g} times as often as predicted, as was stated",
+        required=BASES[result.options["require"]],
+        date=result.vintages and result.vintages.column,
+        score=result.options["risk_score"],
+        reversed=not result.options["higher_is_safer"],
     )
 
 
-def _particulars(result: FailureRateFields) -> dict[str, Any]:
-    """What the sentences in `DOUBTS` refer to."""
-    return {
-        "strength": stressed_selection(result.options["max_hidden_selection"]),
-        "required": _RESTS_ON[result.options["require"]],
-        "date": result.vintages and result.vintages.column,
-        "score": result.options["risk_score"],
-        "reversed": not result.options["higher_is_safer"],
-    }
-
-
-def _segment_words(result: FailureRateFields, verdict: Verdict) -> str:
-    if verdict == "pass":
-        return "Every segment is below the threshold"
+def _segment_words(result: FailureRateFields) -> str:
+    verdict = "fail" if any(group.verdict == "fail" for group in result.groups) else "inconclusive"
     names = [group.name for group in result.groups if group.verdict == verdict]
-    count = len(names) or result.group_count - len(result.groups)
-    state = "not below the threshold" if verdict == "fail" else "not shown to be below the threshold"
+    if not (count := len(names) or result.group_count - len(result.groups)):
+        return "Every segment is below the threshold"
     shown = listed(names, _NAMED_SEGMENTS, "; ") or "those that were not stored"
-    return f"Of {result.group_count:,} segments, {counted(count, 'is', 'are')} {state} ({shown})"
+    state = f"{counted(count, 'is', 'are')} {_RELATIONS[verdict]} the threshold"
+    return f"Of {result.group_count:,} segments, {state} ({shown})"
 
 
 def _figures(result: FailureRateFields) -> str:
@@ -288,6 +169,9 @@ def _figures(result: FailureRateFields) -> str:
     spread = "all observed"
     if result.counts.policy_unlabelled:
         spread = f"{100 * options['level']:.6g}% interval {low} to {high}"
+    if fall(result, rates):
+        claim = STATEMENTS["max_hidden_selection"].format(options["max_hidden_selection"])
+        spread += f"; up to {100 * predicted_high(result, rates):.3g}% if {claim}"
     return f"The policy fails on {estimate} of {whole} ({spread})"
 
 
@@ -305,37 +189,29 @@ def _with_margins(result: Fields, verdict: Verdict, threshold: float) -> Fields:
     if result.options["per"] == "accepted":
         threshold *= result.accepted_share
     observed, most = result.worst_case
-    imputed, unseen = result.estimate - observed, result.unseen
-    optimism, selection = _optimism(result, result), _selection_allowance(result, result)
-    unseen_allowance = 0.0
-    margins: dict[str, Any] = {}
-    if unseen is not None:
-        unseen_allowance = unseen.high(result.options["unseen_factor"]) - unseen.high_as_predicted
-        room = threshold - optimism - selection
-        if unseen.predicted > 0 and unseen.high_as_predicted < room <= unseen.high_at_worst:
-            margins["unseen_break_even"] = 1 + (room - unseen.high_as_predicted) / unseen.predicted
-    if observed < threshold <= most and imputed > 0:
-        margins["break_even"] = (threshold - observed) / imputed
-    if verdict == "inconclusive" and result.counts.rejected and most > observed:
-        unknown = most - observed
-        margins["holdout_cases"] = _holdout(result, imputed / unknown, (threshold - observed) / unknown)
-    for_a_pass = threshold - unseen_allowance - optimism
+    imputed, allowed_for = result.estimate - observed, allowances(result, result)
+    for_a_pass = threshold - allowed_for["unseen_cases"] - allowed_for["policy_beyond_features"]
     return dataclasses.replace(
         result,
-        confidence=_probability_below(result, for_a_pass - selection),
+        break_even=(threshold - observed) / imputed if observed < threshold <= most and imputed > 0 else None,
+        confidence=_probability_below(result, for_a_pass - allowed_for["hidden_selection"] - fall(result, result)),
         tipping_point=_tipping_point(result, verdict, for_a_pass if verdict == "pass" else threshold),
-        **margins,
     )
 
 
-def _holdout(result: FailureRateFields, estimate: float, limit: float) -> int:
-    """The sample that tells `estimate` from `limit`, both as failure rates of the cases that have no outcome."""
-    at_limit, at_estimate = (math.sqrt(max(rate * (1 - rate), _MIN_VARIANCE)) for rate in (limit, estimate))
-    z = NormalDist().inv_cdf
-    spread = z((1 + result.options["level"]) / 2) * at_limit + z(HOLDOUT_POWER) * at_estimate
-    available = math.ceil(result.counts.policy_unlabelled)
-    cases = 1 / ((limit - estimate) ** 2 / (result.design_effect * spread**2) + 1 / available)
-    return min(max(math.ceil(cases), MIN_HOLDOUT), available)
+def _unseen_break_even(result: FailureRateFields, among: Sequence[Target]) -> float | None:
+    """The least over the targets. None if the unseen kinds stop no target, or if one is stopped without them."""
+    factors = []
+    for option, rates, _ in among:
+        if (limit := result.options[option]) is not None and rates.interval is not None:
+            allowed_for = allowances(result, rates) | {"unseen_cases": 0.0}
+            high, unseen = predicted_high(result, rates), rates.unseen
+            room = limit - high - sum(allowed_for.values())
+            if room <= 0 and compare(result, rates, limit).verdict != "pass":
+                return None
+            if unseen and unseen.predicted > 0 and 0 < room <= min(unseen.high_at_worst - high, unseen.share):
+                factors.append(1 + room / unseen.predicted)
+    return min(factors, default=None)
 
 
 def _probability_below(result: FailureRateFields, threshold: float) -> float:

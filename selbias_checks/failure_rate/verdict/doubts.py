@@ -1,8 +1,8 @@
-"""The warnings that a log can raise, and why a verdict can be inconclusive, each with what would settle it."""
+"""The words for the warnings that a log can raise, for the doubts that stop a pass, and for what a user can state."""
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from selbias_checks.failure_rate.fields import Doubt
+from selbias_checks.failure_rate.fields import Basis, Doubt
 
 WARNINGS = {
     "weak_identification": "Differences in leniency are too small or absent to reveal hidden selection, "
@@ -31,88 +31,63 @@ WARNINGS = {
 }
 """Each code in `FailureRateResult.warnings`, with its sentence for the reader."""
 
-_EVERY_BASIS = ("data", "known_probabilities", "random_assignment", "model")
 
-NO_PASS: dict[Doubt, tuple[str, ...]] = {
-    "score_backwards": _EVERY_BASIS,
-    "open_cases": _EVERY_BASIS,
-    "separation": ("model",),
-    "no_failures": ("model",),
-    "probabilities_contradicted": ("model",),
-    "pending_outcomes": ("model",),
-    "early_failures": ("model",),
-    "backward_selection": ("random_assignment", "model"),
-    "rankings_differ": ("model",),
-}
-"""The warnings that show a flaw in the log, easiest to mend first, with the bases that then carry no pass."""
-
-
-class Wording(NamedTuple):
-    cause: str
-    """Follows the figure and a comma."""
+class Flaw(NamedTuple):
+    bars: tuple[str, ...]
+    """The bases that carry no pass while it stands."""
     remedy: str
 
 
-_HOLDOUT = "A random holdout of the rejected cases would settle it"
+_EVERY_BASIS = get_args(Basis)
+_HORIZON = "Give outcome_age with a horizon, or horizon=0 if "
+_QUEUES = "If cases were routed to queues that strata does not name, add them"
 
-DOUBTS: dict[Doubt, Wording] = {
-    "score_backwards": Wording(
-        "but it cannot pass {limit} with a score that ranks the known outcomes backwards",
-        "If {score} runs the other way, give higher_is_safer={reversed}",
-    ),
-    "open_cases": Wording(
-        "but it cannot pass {limit} while the newest cases by {date} fail so seldom that many seem to be still open",
-        "Give outcome_age with a horizon, or horizon=0 if every recorded outcome is final",
-    ),
-    "separation": Wording(
-        "but it cannot pass {limit} by a model whose features give the outcome away",
-        "Leave out any feature that was recorded after the decision",
-    ),
-    "no_failures": Wording(
-        "but it cannot pass {limit} by a model that has seen no failure",
-        "Check failure_value, and the join that brought the outcomes",
-    ),
-    "probabilities_contradicted": Wording(
-        "but it cannot pass {limit} by probabilities of acceptance that the decisions contradict",
-        "Correct accept_probability, for overrides too",
-    ),
-    "pending_outcomes": Wording(
-        "but it cannot be compared with {limit} while so many accepted cases have no outcome",
-        "Give outcome_age with a horizon, or horizon=0 if they will turn out like the finished ones",
-    ),
-    "early_failures": Wording(
-        "but it cannot pass {limit} by taking recent cases to be like older ones, since they are worse",
-        "Check the recent cases apart, with a shorter horizon",
-    ),
-    "backward_selection": Wording(
-        "but it cannot pass {limit} by a log in which the rejected cases seem the better ones",
-        "Name the queues that cases were routed to as strata; if there are none, it takes a random holdout",
-    ),
-    "rankings_differ": Wording(
-        "but it cannot pass {limit} by a model in which decision makers share one ranking, since these do not",
-        "Name their separate queues as strata; if there are none, it takes a random holdout",
-    ),
-    "model_conflict": Wording(
-        "but the model and the lenient bounds disagree, and the worst case spans {limit}", _HOLDOUT
-    ),
-    "spans_limit": Wording("which may lie on either side of {limit}", "More known outcomes would settle it"),
-    "weak_identification": Wording(
-        "which may lie on either side of {limit}, since the log does not show how strong hidden selection is",
-        "If you can say how strong it is at most, give max_hidden_selection",
-    ),
-    "unseen_cases": Wording(
-        "below {limit} only if the kinds of case that nobody accepted do not fail much more often than predicted",
-        "If you can say how much more often they fail at most, give unseen_factor",
-    ),
-    "hidden_selection": Wording(
-        "below {limit}, but not if hidden selection is {strength:g}, which unequal skill or routing could mask",
-        "If you can say that it is weaker, give max_hidden_selection",
-    ),
-    "policy_beyond_features": Wording(
-        "below {limit} only because the policy predicts outcomes beyond the features, as if trained on these rows",
-        "If it never saw their outcomes, give out_of_sample=True",
-    ),
-    "require": Wording("below {limit}, but that cannot be shown from {required}, as required", _HOLDOUT),
-    "no_rate": Wording("so it cannot be compared with {limit}", 'Compare the policies with per="case"'),
-    "segments_not_stored": Wording("", "Run the check again, since a stored result keeps only the worst segments"),
+FLAWS: dict[Doubt, Flaw] = {
+    "score_backwards": Flaw(_EVERY_BASIS, "If {score} runs the other way, give higher_is_safer={reversed}"),
+    "open_cases": Flaw(_EVERY_BASIS, _HORIZON + "every recorded outcome is final"),
+    "separation": Flaw(("model",), "Leave out any feature that was recorded after the decision"),
+    "no_failures": Flaw(("model",), "Check failure_value, and the join that brought the outcomes"),
+    "probabilities_contradicted": Flaw(("model",), "Correct accept_probability, for overrides too"),
+    "pending_outcomes": Flaw(("model",), _HORIZON + "the open cases will turn out like the finished ones"),
+    "early_failures": Flaw(("model",), "Check the recent cases apart, with a shorter horizon"),
+    "backward_selection": Flaw(("random_assignment", "model"), _QUEUES),
+    "rankings_differ": Flaw(("model",), _QUEUES),
 }
+"""The warnings that show a flaw in the log, easiest to mend first."""
+
+DOUBTS: dict[Doubt, str] = {
+    "score_backwards": "the score ranks the known outcomes backwards",
+    "open_cases": "the newest cases by {date} fail so seldom that many seem to be still open",
+    "separation": "the features give the outcome away",
+    "no_failures": "no failure was observed",
+    "probabilities_contradicted": "the decisions contradict accept_probability",
+    "pending_outcomes": "many accepted cases have no outcome",
+    "early_failures": "recent cases are worse than the older ones that stand in for them",
+    "backward_selection": "the rejected cases seem to be the better ones",
+    "rankings_differ": "the decision makers do not share one ranking",
+    "model_conflict": "the model and the lenient bounds disagree",
+    "spans_limit": "the interval reaches the limit",
+    "weak_identification": "the interval reaches the limit, as the log does not show how strong hidden selection is",
+    "unseen_cases": "the kinds of case that nobody accepted may {unseen}",
+    "hidden_selection": "hidden selection may be {strength:g}, which unequal skill or routing could mask",
+    "policy_beyond_features": "the policy predicts outcomes beyond the features, as if trained on these rows",
+    "require": "a pass may rest on no more than {required}",
+    "no_rate": 'the other policy accepts no case, so only per="case" can compare them',
+    "segments_not_stored": "a stored result keeps only the worst segments, so the check must be run again",
+}
+"""Each doubt as a clause."""
+
+BASES: dict[Basis, str] = {
+    "data": "the data alone",
+    "known_probabilities": "the known probabilities of acceptance",
+    "random_assignment": "random assignment of cases to decision makers",
+    "model": "the model",
+}
+
+STATEMENTS = {
+    "horizon": "every recorded outcome is final, and the missing ones will be like them",
+    "out_of_sample": "the policy was made without the outcomes of these cases",
+    "unseen_factor": "kinds of case that nobody accepted fail at most {:g} times as often as predicted",
+    "max_hidden_selection": "hidden selection is at most {:g}",
+}
+"""What a user claims by giving each option."""
