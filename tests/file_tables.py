@@ -1,10 +1,13 @@
 """Reading files as the command line does."""
 
 from selbias_checks.tables.files.opening import open_files
-from selbias_checks.tables.files.options import FileOptions, Needs
+from selbias_checks.tables.files.options import FileOptions
 
 
-def read_path(path, measures=None, labels=(), flags=(), notes=None, dates_only=False, **options):
-    needs = Needs(measures or (), labels, flags, others=None if measures is None else (), dates_only=dates_only)
-    with open_files([path], FileOptions(**options), needs, ([] if notes is None else notes).append) as table:
+def read_path(path, columns=None, measures=(), notes=None, **options):
+    """Every row. A column that is mostly numbers is refused as by a check that measures them all."""
+    with open_files([path], FileOptions(**options), ([] if notes is None else notes).append, columns) as table:
+        for name in measures:
+            table.resolve_number(name)
+        table.refuse_strays(table.kinds)
         return table.sample_rows(list(table.kinds), None, 0)

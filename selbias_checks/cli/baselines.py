@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from selbias_checks.cli import output
 from selbias_checks.cli.flags import flag, split_names
-from selbias_checks.cli.source import Source, among
+from selbias_checks.cli.source import Source
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.storage import is_url, local_path, shown
-from selbias_checks.tables.files.options import Needs
 
 if TYPE_CHECKING:
     from selbias_checks.new_selection.baseline.stored import Baseline
@@ -92,13 +91,13 @@ def _learn(paths: list[str], source: Source, learning: Learning) -> "Baseline":
         tables: list[Table] = []
         names = [source.table or "1"]
         if not paths:
-            tables.append(stack.enter_context(source.open(Needs(), output.remark)))
+            tables.append(stack.enter_context(source.open(output.remark)))
         else:
-            names, needs = _names([group[0] for group in groups]), Needs(others=read, is_text=among(exclude))
+            names = _names([group[0] for group in groups])
             for group in groups:
                 which = group[0] if len(groups) > 1 else None
                 with output.naming(which):
-                    opened = open_files(group, source.reading, needs, output.remarks_on(which), len(groups))
+                    opened = open_files(group, source.reading, output.remarks_on(which), read, tables_open=len(groups))
                     tables.append(stack.enter_context(opened))
         return learn_baseline(
             tables,
@@ -119,13 +118,13 @@ def _extend(path: str, batches: Sequence[Source], learning: Learning) -> "Baseli
 
     if learning.name is not None and len(batches) > 1:
         raise InputError("--name names one batch, and several were given.")
-    needs = needs_like(Baseline.load(path))
+    labels = label_columns(Baseline.load(path))
     with ExitStack() as stack:
         # Opened first, so that other runs wait only for the adding, which may also be tried more than once.
         tables = []
         for each in batches:
             with output.naming(each.file):
-                tables.append(stack.enter_context(each.open(needs, output.remark, len(batches))))
+                tables.append(stack.enter_context(each.open(output.remark, labels=labels, tables_open=len(batches))))
 
         def add_all(baseline: Baseline) -> Baseline:
             for each, rows in zip(batches, tables, strict=True):
@@ -141,14 +140,11 @@ def _extend(path: str, batches: Sequence[Source], learning: Learning) -> "Baseli
         return Baseline.update(path, add_all)
 
 
-def needs_like(baseline: "Baseline", exclude: Sequence[str] = ()) -> Needs:
-    """Labels stay labels though only digits are left of them, and a column that is not watched is never refused."""
+def label_columns(baseline: "Baseline") -> set[str]:
+    """In a later file these stay labels, though only numbers or flags may be left of them."""
     from selbias_checks.new_selection.search.columns import Scale
 
-    kinds = {name: column.kind for batch in baseline.batches for name, column in batch.columns.items()}
-    is_text = among([*exclude, *baseline.exclude, *(name for name, kind in kinds.items() if kind == Scale.LABEL)])
-    is_known = among(kinds)
-    return Needs(is_text=lambda name: is_text(name) or (baseline.named is not None and not is_known(name)))
+    return {name for batch in baseline.batches for name, column in batch.columns.items() if column.kind == Scale.LABEL}
 
 
 def _names(files: Sequence[str]) -> list[str]:

@@ -9,12 +9,10 @@ import typer
 
 from selbias_checks.cli.flags import DATABASE, flag
 from selbias_checks.errors import InputError
-from selbias_checks.failure_rate.options import FailureRateOptions
-from selbias_checks.regions.linear import lines_of
 from selbias_checks.regions.reading import parse_region
 from selbias_checks.selection.options import SelectionOptions
 from selbias_checks.storage import is_url
-from selbias_checks.tables.files.options import FileOptions, Needs
+from selbias_checks.tables.files.options import FileOptions
 from selbias_checks.tables.files.paths import matches
 
 FORMATS = "CSV, JSON Lines, Parquet, Arrow, Delta or Excel, at a path or a URL; or a pattern, in quotes."
@@ -48,7 +46,14 @@ class Source:
             each.check()
         return [replace(self, file=match) for file in files for match in matches(file)] or [self]
 
-    def open(self, needs: Needs, tell: Callable[[str], None], tables_open: int = 1) -> AbstractContextManager[Any]:
+    def open(
+        self,
+        tell: Callable[[str], None],
+        columns: Collection[str] | None = None,
+        labels: Collection[str] = (),
+        tables_open: int = 1,
+    ) -> AbstractContextManager[Any]:
+        """The arguments are those of `open_files`, and matter only for a file."""
         self.check()
         if self.file is None:
             from selbias_checks.tables.database import open_table
@@ -56,7 +61,7 @@ class Source:
             return open_table(str(self.url), table=self.table, query=self.query)
         from selbias_checks.tables.files.opening import open_files
 
-        return open_files([self.file], self.reading, needs, tell, tables_open)
+        return open_files([self.file], self.reading, tell, columns, labels, tables_open)
 
 
 def _is_file_system(url: str) -> bool:
@@ -65,25 +70,9 @@ def _is_file_system(url: str) -> bool:
     return url.partition(":")[0] in fsspec.available_protocols()
 
 
-def needs_of(options: SelectionOptions | FailureRateOptions) -> Needs:
-    if isinstance(options, FailureRateOptions):
-        flags = [name for name in (options.decision, options.outcome, options.policy, options.versus) if name]
-        labels = [name for name in options.label_columns if name not in flags]
-        # Any column of dates can show outcomes that are not in yet.
-        return Needs(options.measured_columns, labels, flags, dates_only=True)
-    regions = [*map(parse_region, options.known_boundaries)]
-    lines = [line for region in regions for lines in lines_of(region.filter()) for line in lines]
-    measured = [name for line in lines for name in line.coefficients]
-    in_rules = [name for region in regions for name in region.columns]
-    is_excluded = among(options.exclude)
-    if options.columns is None:
-        return Needs(labels=options.group_by, is_text=is_excluded)
-    return Needs(
-        [*options.columns, *measured], options.group_by, others=[*options.exclude, *in_rules], is_text=is_excluded
-    )
-
-
-def among(names: Collection[str]) -> Callable[[str], bool]:
-    """Whether a column is one of these, in any letter case."""
-    folded = set(map(str.casefold, names))
-    return lambda name: name.casefold() in folded
+def columns_read(options: object, *more: str | None) -> list[str] | None:
+    """The only columns that a check with these options reads, and `more`; None if it may read any."""
+    if not isinstance(options, SelectionOptions) or options.columns is None:
+        return None
+    in_rules = [name for rule in options.known_boundaries for name in parse_region(rule).columns]
+    return [*options.columns, *options.group_by, *options.exclude, *in_rules, *filter(None, more)]

@@ -3,26 +3,25 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 from selbias_checks.errors import InputError
 from selbias_checks.storage import Location, shown
 from selbias_checks.tables.base import Table
-from selbias_checks.tables.files.options import FileOptions, Needs
+from selbias_checks.tables.files.options import FileOptions
 from selbias_checks.tables.frames.table import FrameTable
 
 
-def as_table(source: Any, labels: Sequence[str] = (), only_labels: bool = False) -> Table:
+def as_table(source: Any, columns: Collection[str] | None = None) -> Table:
     """A frame, a Hugging Face `Dataset`, or the path or URL of a table.
 
-    In a file, the columns in `labels` keep their spelling. With `only_labels`, no other column need be read.
+    If `columns` are given, no other need be read.
     """
-    needs = Needs(labels=labels, others=() if only_labels else None)
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read(source, FileOptions(), needs)
+        return _read(source, FileOptions(), columns)
     # Whoever holds a Spark frame or a dataset has imported its library, and nobody else should have to.
     if (spark := sys.modules.get("pyspark.sql")) and isinstance(source, spark.DataFrame):
         from selbias_checks.tables.spark import SparkTable
@@ -35,7 +34,7 @@ def as_table(source: Any, labels: Sequence[str] = (), only_labels: bool = False)
             raise InputError(f"The dataset has the splits {', '.join(map(str, source))}. Pass one of them.")
         from selbias_checks.tables.files.opening import read_dataset
 
-        return read_dataset(source, needs)
+        return read_dataset(source, columns)
     return FrameTable(source)
 
 
@@ -45,14 +44,17 @@ def read_table(location: Location, **options: Any) -> Table:
     Args:
         location: The path or URL of a file or a folder, or a pattern.
         **options: The command line's flags for reading a file, as in `decimal=","` or `text_columns=["zip"]`.
+
+    Returns:
+        A table that every check takes in place of a frame.
     """
-    return _read(location, FileOptions(**options), Needs())
+    return _read(location, FileOptions(**options))
 
 
-def _read(location: Location, options: FileOptions, needs: Needs) -> Table:
+def _read(location: Location, options: FileOptions, columns: Collection[str] | None = None) -> Table:
     from selbias_checks.tables.files.opening import read_files
 
     def tell(remark: str) -> None:
         logging.getLogger("selbias_checks").warning("%s: %s", shown(location), remark)
 
-    return read_files([location], options, needs, tell)
+    return read_files(location, options, tell, columns)

@@ -108,8 +108,8 @@ def test_labels_stay_labels_when_only_plain_digits_are_left(selbias):
 
 
 def test_a_column_that_is_left_out_is_not_refused(selbias):
-    DAYS[3].assign(distance=[*range(1199), "far"]).to_csv("odd.csv", index=False)
-    DAYS[2].assign(distance=[*range(1199), "far"]).to_csv("next.csv", index=False)
+    DAYS[3].assign(distance=[*range(0, 6000, 10), *range(599), "far"]).to_csv("odd.csv", index=False)
+    DAYS[2].assign(distance=[*range(0, 6000, 10), *range(599), "far"]).to_csv("next.csv", index=False)
     code, _, err = selbias("baseline day1.csv odd.csv --out b")
     assert (code, "odd.csv: Column 'distance'" in err) == (2, True)
     assert selbias("compare odd.csv --upstream odd.csv --exclude distance")[0] == 0

@@ -76,7 +76,7 @@ def test_a_delta_table_is_read_without_its_deleted_rows(tmp_path):
     deltalake.write_deltalake(tmp_path, pd.DataFrame({"Net x": range(10), "g": ["a", "b"] * 5}), partition_by="g")
     deltalake.DeltaTable(tmp_path).delete('"Net x" >= 3')
     assert sorted(read_path(tmp_path).itertuples(index=False)) == [(0, "a"), (1, "b"), (2, "a")]
-    assert sorted(read_path(tmp_path, measures=["net x"])["Net x"]) == [0, 1, 2]
+    assert sorted(read_path(tmp_path, columns=["net x"])["Net x"]) == [0, 1, 2]
     for inside in ("g=a", "*/*.parquet"):
         with pytest.raises(InputError, match=r"Delta Lake.*Name that folder"):
             read_path(tmp_path / inside)

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selbias_checks.errors import InputError, SourceError
-from selbias_checks.tables.files import text
-from selbias_checks.tables.files.plain_csv import copy_plain
+from selbias_checks.tables.files import cells
 
 CLEAN = pd.DataFrame({"city": ["Köln", "Oslo", "Oslo"], "income": [1234.5, -20.25, 7.0], "age": [31, 45, 28]})
 PLAIN = "city,income,age\nKöln,1234.5,31\nOslo,-20.25,45\nOslo,7,28\n"
@@ -44,7 +43,7 @@ SPELLINGS = {
     "typographic minus": PLAIN.replace("-", "\N{MINUS SIGN}"),
     "brackets": PLAIN.replace("-20.25", "(20.25)"),
     "trailing minus": PLAIN.replace("-20.25", "20.25-"),
-    "currency and unit": "city,income,age\nKöln,$1234.5,31 years\nOslo,-$20.25,45 years\nOslo,$7,28 years\n",
+    "currency": "city,income,age\nKöln,$1234.5,31\nOslo,-$20.25,45\nOslo,$7,28\n",
     "row numbers": CLEAN.to_csv(),
     "row numbers that pandas read back": "Unnamed: 0" + CLEAN.to_csv(),
     "quoted totals": PLAIN + '"Total","1,221.25",104\n',
@@ -101,8 +100,7 @@ def test_a_stray_among_numbers_is_named_with_the_flags_that_help(read, stray):
         read(content)
     assert read(content, null_values=[stray])["x"].isna().sum() == 1
     assert read(content, text_columns=["x"])["x"].iloc[-1] == stray
-    assert read(content, labels=["x"])["x"].iloc[-1] == stray
-    assert list(read(content, measures=["Y"])) == ["y"]
+    assert list(read(content, columns=["Y"])) == ["y"]
 
 
 def test_numbers_outnumbered_by_one_word_are_not_taken_for_text(read):
@@ -137,8 +135,8 @@ def test_labels_that_start_with_a_digit_stay_text(read):
 
 def test_each_liberty_is_told(read):
     notes = []
-    read("Title\n,x,y\n0,1 kg,a\n1,2 kg,NA\n2,3 kg,null\n,Total,\n", notes=notes)
-    assert [note.split()[0] for note in notes] == ["Took", "Left", "Left", "Read", "Kept", "Read"]
+    read("Title\n,x,y\n0,$1,a\n1,$2,NA\n2,$3,null\n,Total,\n", notes=notes)
+    assert [note.split()[0] for note in notes] == ["Took", "Left", "Left", "Kept", "Read", "Read"]
 
 
 @pytest.mark.parametrize(
@@ -165,7 +163,7 @@ def test_unreadable_sources(read, tmp_path):
     with pytest.raises(SourceError, match="Cannot read"):
         read(PLAIN, "t.parquet")
     with pytest.raises(InputError, match="Did you mean 'income'"):
-        read(PLAIN, measures=["incme"])
+        read(PLAIN, columns=["incme"])
 
 
 def test_a_header_alone_is_an_empty_table(read):
@@ -218,7 +216,7 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between_them(read, opens, clos
     rows[opens], rows[closes] = '1.5,"big,1\n', '2.5,12",1\n'
     content = "x,note,y\n" + "".join(rows)
     with pytest.raises(InputError, match=rf"row {opens + 1} .* {closes - opens} lines.*`quote=none`"):
-        read(content, measures=["x"])
+        read(content, columns=["x"])
     assert len(read(content, quote="none")) == 464
     assert len(read(content, quote="double")) == 464 - (closes - opens)
 
@@ -233,7 +231,7 @@ def test_paragraphs_are_not_taken_for_swallowed_rows(read):
 def test_a_long_cell_is_read(read, row, cell):
     rows = records(400)
     rows[row] = f"1.5,{cell},1\n"
-    assert len(read("x,note,y\n" + "".join(rows), measures=["x"])) == 400
+    assert len(read("x,note,y\n" + "".join(rows), columns=["x"])) == 400
 
 
 @pytest.mark.parametrize("row", [0, 5, 300])
@@ -264,42 +262,35 @@ def test_a_word_for_missing_among_plain_numbers(read, word):
 
 
 @pytest.mark.parametrize(
-    ("late", "is_plain"),
+    "late",
     [
-        ("8,NA,,", True),
-        (',,2024-03-01T10:00:00,"a, b"', True),
-        (",,,Total", True),
-        ("1.5,2,,", False),
-        ("007,2,,", False),
-        ('8,"1,234.5",,', False),
-        ("8,2,2024-02-31,", False),
-        ("8,2,2024-03-01T12:00+02:00,", False),
-        (",,, ", False),
-        ('8,2,,"stray\n9,2,,quotes"', False),
+        "8,NA,,,",
+        ',,2024-03-01T10:00:00,"a, b",5',
+        ",,,Total,",
+        "1.5,2,,,x",
+        "007,0.250,,,true",
+        '8,"1,234.5",,,',
+        "8,2,2024-02-31,,",
+        "8,2,2024-03-01T12:00+02:00,,",
+        f"{2**63},2,,,",
     ],
 )
-def test_what_a_large_file_starts_with_does_not_decide_how_the_rest_is_read(read, monkeypatch, late, is_plain):
-    content, notes, same_notes, copied = "n,x,day,kind\n" + "7,0.25,2024-03-01,NA\n" * 4 + late, [], [], []
+def test_what_a_file_starts_with_does_not_decide_how_the_rest_is_read(read, monkeypatch, late):
+    content, notes, same_notes = "n,x,day,kind,rare\n" + "7,0.25,2024-03-01,a,\n" * 4 + late, [], []
     expected = read(content, notes=notes)
-    monkeypatch.setattr(text, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(text, "_FIRST_ROWS", 2)
-    monkeypatch.setattr(text, "copy_plain", lambda *given: copied.append(copy_plain(*given)) or copied[0])
+    monkeypatch.setattr(cells, "PROBE_ROWS", 2)
     pd.testing.assert_frame_equal(read(content, notes=same_notes), expected)
-    assert (same_notes, copied) == (notes, [is_plain])
+    assert same_notes == notes
 
 
-def test_a_large_file_follows_the_options_and_settles_its_mark(read, monkeypatch):
-    monkeypatch.setattr(text, "_LARGE_BYTES", 0)
-    content = "x;y\n1.234;0.50\n"
-    assert read(content).iloc[0].tolist() == [1.234, 0.5]
-    assert read(content, labels=["y"], decimal=".")["y"][0] == "0.50"
-    with pytest.raises(InputError, match="`decimal=','`"):
-        read(content, decimal=",")
+def test_a_named_decimal_mark_is_the_only_one(read):
+    with pytest.raises(InputError, match=r"'0.50'.*`decimal=','`"):
+        read("x;y\n1.234;0.50\n", decimal=",")
 
 
 def test_a_first_column_without_a_name_is_data_unless_it_numbers_the_rows(read):
     assert list(read(",x\nMazda,1\nFiat,2\n")) == ["unnamed_1", "x"]
-    assert list(read(",x\n0,1\n1,2\n", labels=["unnamed_1"])) == ["unnamed_1", "x"]
+    assert list(read(",x\n0,1\n1,2\n", columns=["unnamed_1", "x"])) == ["unnamed_1", "x"]
 
 
 def test_the_last_line_of_a_cell_is_no_row_of_totals(read):

@@ -57,7 +57,7 @@ def test_shards_are_one_table_with_their_nested_columns(tmp_path, large, suffix)
         WRITERS[suffix](CORPUS.slice(start, 3), tmp_path / f"part-{start}.{suffix}")
     table = as_table(tmp_path)
     assert not table.in_memory
-    assert list(as_table(tmp_path, ["id"], only_labels=True).kinds) == ["id"]
+    assert list(as_table(tmp_path, ["id"]).kinds) == ["id"]
     assert pa.table(table.database.sql("FROM file ORDER BY id")).to_pylist() == RECORDS
 
 
@@ -130,7 +130,7 @@ def test_a_dataset_has_only_the_rows_that_its_steps_left(tmp_path, large):
         [],
     )
 
-    assert list(as_table(kept, ["ID"], only_labels=True).kinds) == ["id"]
+    assert list(as_table(kept, ["ID"]).kinds) == ["id"]
 
     datasets.DatasetDict(train=kept).save_to_disk(tmp_path)
     write_stream(CORPUS, tmp_path / "train" / "cache-1.arrow")

@@ -3,12 +3,12 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
+from selbias_checks.tables.sources import as_table
+
 LONG_IDS = ["12345678901234567890", "12345678901234567891"]
 
 
-@pytest.mark.parametrize(
-    "labels", [["1.10", "1.1"], ["1", "1.0"], ["1e3", "1000"], ["01", "1"], ["1.10", "1.20"], LONG_IDS]
-)
+@pytest.mark.parametrize("labels", [["1.10", "1.1"], ["1.9", "1.10"], ["1e3", "1000"], ["01", "1"], LONG_IDS])
 def test_labels_that_are_one_number_stay_apart(read, labels):
     frame = pd.DataFrame({"g": labels})
     for content, name in (
@@ -16,35 +16,34 @@ def test_labels_that_are_one_number_stay_apart(read, labels):
         (frame.to_parquet(), "t.parquet"),
         (frame.to_json(orient="records", lines=True), "t.jsonl"),
     ):
-        assert read(content, name, labels=["g"], skip_rows=0)["g"].tolist() == labels
+        assert read(content, name, skip_rows=0)["g"].tolist() == labels
 
 
-def test_long_identifiers_stay_apart_however_they_are_stored(read):
-    decimals = pd.DataFrame({"g": list(map(Decimal, LONG_IDS))}).to_parquet()
-    assert read(decimals, "t.parquet", labels=["g"])["g"].tolist() == LONG_IDS
+def test_long_identifiers_stay_apart_however_they_are_stored(read, tmp_path):
+    pd.DataFrame({"g": list(map(Decimal, LONG_IDS))}).to_parquet(tmp_path / "t.parquet")
+    assert as_table(tmp_path / "t.parquet").tally(["g"]) == {(int(each),): 1 for each in LONG_IDS}
     assert read("g\n" + "\n".join(LONG_IDS))["g"].tolist() == LONG_IDS
     for ids in (LONG_IDS, [f"9{each}" for each in LONG_IDS]):
-        assert read("".join(f'{{"g": {each}}}\n' for each in ids), "t.jsonl", labels=["g"])["g"].tolist() == ids
+        assert read("".join(f'{{"g": {each}}}\n' for each in ids), "t.jsonl")["g"].tolist() == ids
     near = [2**62, 2**62 + 1]
     assert read(f"g\n{near[0]}\n{near[1]}\n")["g"].tolist() == near
-    assert read(f"g,x\n{near[0]},1\n{near[1]},1\n,1\n", labels=["g"])["g"].nunique() == 2
+    assert read(f"g,x\n{near[0]},1\n{near[1]},1\n,1\n")["g"].nunique() == 2
 
 
 def test_labels_that_print_as_written_are_numbers(read):
-    frame = read("year,rate,x\n2024,0.5,1\n2023,2.0,1\n,,1\n", labels=["year", "rate"]).dropna()
+    frame = read("year,rate,x\n2024,0.5,1\n2023,2.0,1\n,,1\n").dropna()
     assert frame[["year", "rate"]].to_dict("list") == {"year": [2024, 2023], "rate": [0.5, 2.0]}
 
 
 def test_the_spellings_of_an_outcome_are_one(read):
-    assert read("y;x\n1;1\n1,0;1\n0,0;1\nNA;1\n", flags=["y"])["y"].dropna().tolist() == [1, 1, 0]
-    stored = pd.DataFrame({"y": ["yes", "no", "NA"]}).to_parquet()
-    assert read(stored, "t.parquet", flags=["y"])["y"].isna().sum() == 1
+    assert read("y;x\n1;1\n1,0;1\n0,0;1\nNA;1\n")["y"].dropna().tolist() == [1, 1, 0]
+    assert read(pd.DataFrame({"y": ["1", "1.0", "0", "NA"]}).to_parquet(), "t.parquet")["y"].sum() == 2
 
 
 def test_labels_are_what_they_were_in_python(read):
     labels = ["NA", "n/a", "de", "DE", "None"]
     frame, notes = pd.DataFrame({"g": [*labels, None], "x": 1}), []
-    for more in ({}, {"labels": ["g"]}, {"text_columns": ["g"]}):
+    for more in ({}, {"text_columns": ["g"]}):
         assert read(frame.to_parquet(), "t.parquet", **more)["g"].tolist() == [*labels, pd.NA]
         assert read(frame.to_csv(index=False), notes=notes, **more)["g"].tolist() == [*labels, pd.NA]
     assert "`null_values='NA'`" in notes[0]
@@ -102,9 +101,10 @@ def test_dates_that_could_be_read_two_ways_are_not_guessed(read):
     assert read(content, date_format="%m/%d/%Y")["day"][0] == pd.Timestamp("2024-01-02")
 
 
-def test_columns_that_matter_only_as_dates_are_never_refused(read):
-    content = "iso,written,x,almost\n2024-03-31,31/03/2024,1,1.2.3\n2024-03-31,31/03/2024,2,1\nNA,NA,oops,2\n"
-    assert read(content, dates_only=True).iloc[0].tolist() == [*[pd.Timestamp("2024-03-31")] * 2, "1", "1.2.3"]
+def test_codes_and_a_few_amounts_with_a_unit_are_labels_unless_they_are_measured(read):
+    content = "departs,term\n0517,36 months\n1230,60 months\n"
+    assert read(content).iloc[0].tolist() == ["0517", "36 months"]
+    assert read(content, measures=["departs", "term"]).iloc[0].tolist() == [517, 36]
 
 
 @pytest.mark.parametrize(("odd", "remarks"), [("KÖLN", 1), ("Ko\N{COMBINING DIAERESIS}ln", 1), ("Bonn", 0)])

@@ -31,6 +31,6 @@ def test_a_word_among_stored_numbers_does_not_hide_them():
     assert table.tally(["income"]) == {(1 / 3,): 1, (2,): 1, (None,): 1, (1e-7,): 1}
 
 
-def test_text_that_a_reader_has_left_stays_text():
-    table = FrameTable(pd.DataFrame({"version": ["1.1", "1.20"]}), typed=True)
+def test_text_that_is_known_to_hold_labels_stays_text():
+    table = FrameTable(pd.DataFrame({"version": ["1.1", "1.20"]}), labels=["version"])
     assert table.tally(["version"]) == {("1.1",): 1, ("1.20",): 1}

@@ -69,3 +69,15 @@ def test_huge_whole_numbers_that_spread_widely_are_measured():
 def test_numbers_of_several_python_types_in_one_column_are_numbers():
     ages = pd.Series([20, 20.5, decimal.Decimal("21.5")] * 10, dtype=object)
     assert as_table(pd.DataFrame({"age": ages})).kinds["age"] == "number"
+
+
+def test_a_typo_in_a_measurement_is_refused_and_letters_among_codes_are_not():
+    numbers = np.random.default_rng(0).lognormal(9, 1, len(TODAY)).astype(int).astype(str).tolist()
+    codes = {
+        "ticket": [f"PC {n}" if i % 5 == 0 else n for i, n in enumerate(numbers)],
+        "zip": [*numbers[1:], "98105-1234"],
+        "size": ["6", "7", "8", "XL"] * (len(TODAY) // 4),
+    }
+    assert len(sb.learn_baseline([TODAY.assign(**codes)]).columns) == len(TODAY.columns) + 3
+    with pytest.raises(sb.InputError, match=r"'income' is mostly numbers.*'#REF!'"):
+        sb.learn_baseline([TODAY.assign(income=[*numbers[1:], "#REF!"])])

@@ -49,7 +49,7 @@ def delta_rows(folder: Path, reading: Reading) -> Rows:
     try:
         table = deltalake.DeltaTable(folder.resolve())
         names = [field.name for field in table.schema().fields]
-        columns = [identifier(name) if reading.use(name) else f"false AS {identifier(name)}" for name in names]
+        columns = [identifier(name) if reading.needs(name) else f"false AS {identifier(name)}" for name in names]
         answer = deltalake.QueryBuilder().register("t", table).execute(f"SELECT {', '.join(columns)} FROM t")
         batches = pa.RecordBatchReader.from_stream(answer)
         # Its partition columns come as dictionaries, whatever they hold.
@@ -60,7 +60,7 @@ def delta_rows(folder: Path, reading: Reading) -> Rows:
 
 def _copy(schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: Path, reading: Reading) -> Rows:
     """A column that is not needed keeps its name, and loses its values."""
-    needed = [bool(reading.use(name)) for name in schema.names]
+    needed = [reading.needs(name) for name in schema.names]
     fields = [
         field if is_needed else pa.field(field.name, pa.null()) for field, is_needed in zip(schema, needed, strict=True)
     ]

@@ -1,10 +1,11 @@
 """A table in files: CSV, JSON Lines, Parquet, Arrow, Delta Lake or Excel. A large one is never held in memory."""
 
+import math
 import re
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,50 +20,54 @@ from selbias_checks.tables.base import Table
 from selbias_checks.tables.files.arrow import arrow_rows, dataset_rows, delta_rows
 from selbias_checks.tables.files.download import download
 from selbias_checks.tables.files.excel import export_sheet
-from selbias_checks.tables.files.options import FileOptions, Needs
+from selbias_checks.tables.files.options import FileOptions, is_among
 from selbias_checks.tables.files.parquet import parquet_rows
 from selbias_checks.tables.files.paths import find_files
-from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, scratch
+from selbias_checks.tables.files.remarks import remark_on_types
+from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, literals, scratch
 from selbias_checks.tables.files.text import csv_rows, diagnosis, json_rows
-from selbias_checks.tables.files.values import read_values
 from selbias_checks.tables.frames.table import FrameTable
+from selbias_checks.tables.types.text import Hints
 
 MOST_BYTES_HELD = 64_000_000
 """Up to this size the needed columns are brought into memory, which is quicker and takes no more than DuckDB would."""
 _VALUE_BYTES = 8
 """What a number takes in memory. Text takes more."""
+_NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
+"""How DuckDB's names for them end."""
 _BATCH_ROWS = 8192
 """Fetched between two looks at the size: few enough that a batch of long documents is small beside the limit."""
 
 
 @contextmanager
 def open_files(
-    locations: Sequence[Location], options: FileOptions, needs: Needs, tell: Tell, tables_open: int = 1
+    locations: Sequence[Location],
+    options: FileOptions,
+    tell: Tell,
+    columns: Collection[str] | None = None,
+    labels: Collection[str] = (),
+    tables_open: int = 1,
 ) -> Iterator[Table]:
-    """The needed columns of one table, typed. Each path or URL is a file, a folder or a pattern. No file is changed.
+    """One table. Each path or URL is a file, a folder or a pattern. No file is changed.
 
-    `tables_open` says among how many tables the memory is shared.
+    `columns` and `labels` are as in `Reading`, and `tables_open` says among how many tables the memory is shared.
     """
     with scratch() as work:
-        yield _file_table(locations, Reading(options, needs, work, tell), MOST_BYTES_HELD // tables_open)
+        yield _file_table(locations, Reading(options, work, tell, columns, labels), MOST_BYTES_HELD // tables_open)
 
 
-def read_files(locations: Sequence[Location], options: FileOptions, needs: Needs, tell: Tell) -> Table:
+def read_files(location: Location, options: FileOptions, tell: Tell, columns: Collection[str] | None) -> Table:
     """As `open_files`, for a table that lasts as long as it is used."""
-    return _lasting(lambda work: _file_table(locations, Reading(options, needs, work, tell), MOST_BYTES_HELD))
+    return _lasting(lambda work: _file_table([location], Reading(options, work, tell, columns), MOST_BYTES_HELD))
 
 
-def read_dataset(dataset: Any, needs: Needs) -> Table:
-    """A Hugging Face `Dataset`, whose text is typed as a frame's is."""
+def read_dataset(dataset: Any, columns: Collection[str] | None) -> Table:
+    """A Hugging Face `Dataset`."""
 
     def read(work: Scratch) -> Table:
         with _reporting("the dataset", FileOptions()):
-            reading = Reading(FileOptions(), needs, work, lambda remark: None)
-            rows = dataset_rows(dataset, reading)
-            _check_named(rows, reading)
-            columns = [(name, f"c{i}") for i, name in enumerate(rows.names) if reading.use(name)]
-            work.limit_memory(len(columns), rows.block_bytes)
-            return _table(rows, columns, work, MOST_BYTES_HELD, typed=False)
+            reading = Reading(FileOptions(), work, lambda remark: None, columns)
+            return _table(dataset_rows(dataset, reading), reading, MOST_BYTES_HELD)
 
     return _lasting(read)
 
@@ -91,33 +96,55 @@ def _file_table(locations: Sequence[Location], reading: Reading, most_bytes: int
                 for i, each in enumerate(locations)
             ]
             rows = _unite(_parts(paths, reading), reading)
-            _check_named(rows, reading)
-            table = _table(rows, read_values(rows, reading), reading.work, most_bytes, typed=True)
+            table = _table(rows, reading, most_bytes)
+            table.source = source
+            remark_on_types(table, rows, reading)
     except SelbiasError as error:
         raise type(error)(as_stored(str(error))) from None
-    table.source = source
     return table
 
 
-def _check_named(rows: Rows, reading: Reading) -> None:
-    """Refuse a column that an option names and the table lacks, as any table would."""
+def _table(rows: Rows, reading: Reading, most_bytes: float) -> Table:
+    """The needed columns as they are stored: as a frame if they fit in `most_bytes`, and otherwise as a view."""
+    options, work = reading.options, reading.work
     header = FrameTable(pd.DataFrame(columns=rows.names))
-    for name in [*reading.needs.named, *reading.options.text_columns]:
+    for name in [*(reading.columns or ()), *options.text_columns]:
         header.resolve(name)
-
-
-def _table(rows: Rows, columns: Sequence[tuple[str, str]], work: Scratch, most_bytes: float, typed: bool) -> Table:
-    """The named expressions as a frame if they fit in `most_bytes`, and otherwise as a view."""
-    names = [name for name, _ in columns]
-    query = f"SELECT {', '.join(f'{value} AS v{i}' for i, (_, value) in enumerate(columns))} FROM ({rows.query})"
+    kinds = work.database.sql(rows.query).types
+    needed = [i for i, name in enumerate(rows.names) if reading.needs(name)]
+    names = [rows.names[i] for i in needed]
+    values = (_value(f"c{i}", kinds[i], is_among(rows.names[i], options.text_columns), options) for i in needed)
+    query = f"SELECT {', '.join(f'{value} AS v{i}' for i, value in enumerate(values))} FROM ({rows.query})"
+    work.limit_memory(len(names), rows.block_bytes)
     if len({name.lower() for name in names}) < len(names):
         most_bytes = float("inf")  # DuckDB cannot tell apart names that differ only in letter case.
     ((count,),) = work.fetch(f"SELECT count(*) FROM ({rows.query})")
+    categories = {rows.names[i] for i in needed if rows.names[i] in rows.categories and kinds[i].id == "varchar"}
+    table: Table
     if count * len(names) * _VALUE_BYTES <= most_bytes and (held := _fetch(query, work, most_bytes)) is not None:
-        return FrameTable(_as_frame(held, names), typed)
-    from selbias_checks.tables.files.table import FileTable  # It loads SQLAlchemy.
+        table = FrameTable(_as_frame(held, names, categories, rows.zones))
+    else:
+        from selbias_checks.tables.files.table import FileTable  # It loads SQLAlchemy.
 
-    return FileTable(work.database, query, names, typed)
+        table = FileTable(work.database, query, names, categories, rows.zones)
+    texts = [rows.names[i] for i in needed if reading.keeps_text(rows.names[i]) or str(kinds[i]) == "JSON"]
+    labels = [name for name in table.types.names if is_among(name, texts)]
+    table.types.hints = Hints(labels, (), options.decimal, rows.open_marks, options.date_format)
+    return table
+
+
+def _value(column: str, kind: Any, as_text: bool, options: FileOptions) -> str:
+    """SQL for a column without its `null_values`. One such as -999 is also missing where it is stored as a number."""
+    if as_text or kind.id == "varchar":
+        text, given = f"CAST({column} AS VARCHAR)", literals(options.null_values)
+        return f"CASE WHEN trim({text}) NOT IN ({given}) THEN {text} END" if given else text
+    for value in options.null_values if kind.id.endswith(_NUMERIC_TYPES) else ():
+        with suppress(ValueError):
+            number = float(value)
+            column = (
+                f"nullif({column}, {number!r})" if math.isfinite(number) else f"nullif({column}, '{number}'::DOUBLE)"
+            )
+    return column
 
 
 def _fetch(query: str, work: Scratch, most_bytes: float) -> pa.Table | None:
@@ -141,17 +168,23 @@ def _fetch(query: str, work: Scratch, most_bytes: float) -> pa.Table | None:
             return pa.Table.from_batches(batches, reader.schema).cast(pa.schema(fields))
 
 
-def _as_frame(table: pa.Table, names: Sequence[str]) -> pd.DataFrame:
+def _as_frame(
+    table: pa.Table, names: Sequence[str], categories: Collection[str], zones: Mapping[str, str]
+) -> pd.DataFrame:
     """Text and nested values stay in Arrow's memory. Integers and flags keep their type where there are nulls."""
     nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
     text = dict.fromkeys((pa.string(), pa.large_string(), pa.string_view()), pd.StringDtype("pyarrow"))
 
-    def series(column: pa.ChunkedArray) -> pd.Series:
+    def series(name: str, column: pa.ChunkedArray) -> pd.Series:
+        if name in categories:
+            column = column.dictionary_encode()
+        elif name in zones and getattr(column.type, "tz", None):
+            column = column.cast(pa.timestamp(column.type.unit, zones[name]))
         if pa.types.is_nested(column.type):
             return pd.Series(pd.arrays.ArrowExtensionArray(column))
         return column.to_pandas(types_mapper=(text | nullable if column.null_count else text).get)
 
-    return pd.DataFrame(dict(enumerate(map(series, table))), copy=False).set_axis(list(names), axis="columns")
+    return pd.DataFrame(dict(enumerate(map(series, names, table))), copy=False).set_axis(list(names), axis="columns")
 
 
 def _parts(paths: Sequence[Path], reading: Reading) -> list[Rows]:
@@ -192,7 +225,7 @@ def _unite(parts: Sequence[Rows], reading: Reading) -> Rows:
     places = [{name.casefold(): i for i, name in enumerate(part.names)} for part in parts]
     for key, name in names.items():
         lacking = [part.source for part, place in zip(parts, places, strict=True) if key not in place]
-        if lacking and reading.use(name):
+        if lacking and reading.needs(name):
             reading.tell(f"{lacking[0]} has no column {name!r}, which is null for the rows of every such file.")
     queries = []
     for part, place in zip(parts, places, strict=True):
@@ -200,14 +233,16 @@ def _unite(parts: Sequence[Rows], reading: Reading) -> Rows:
         queries.append(f"SELECT {', '.join(columns)} FROM ({part.query})")
     while len(queries) > 1:  # Pair by pair, since DuckDB limits how deep a query may nest.
         queries = [" UNION ALL BY NAME ".join(f"({q})" for q in queries[i : i + 2]) for i in range(0, len(queries), 2)]
-    decimals = {part.usual_decimal for part in parts}
+    # Files that show different decimal marks leave the mark open.
+    marks = {mark: {part.open_marks[mark] for part in parts if mark in part.open_marks} for mark in ".,"}
     return replace(
         parts[0],
         query=f"SELECT {', '.join(f'c{i}' for i in range(len(names)))} FROM ({queries[0]})",
         names=list(names.values()),
         categories=frozenset().union(*(part.categories for part in parts)),
         block_bytes=max(part.block_bytes for part in parts),
-        usual_decimal=decimals.pop() if len(decimals) == 1 else None,
+        open_marks={mark: min(meanings) for mark, meanings in marks.items() if len(meanings) == 1},
+        zones={names[name.casefold()]: zone for part in parts for name, zone in part.zones.items()},
     )
 
 

@@ -2,9 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 from selbias_checks import options as o
@@ -59,59 +58,5 @@ class FileOptions(o.Options):
     text_columns: tuple[str, ...] = o.option(o.column_names, "Columns that hold labels, whatever they look like.", ())
 
 
-class Use(Enum):
-    """What a check does with a column, which decides how readily its text is read as numbers."""
-
-    ANY = auto()
-    """Numbers if it is mostly numbers, unless they are codes: zero-padded, or too long for an integer."""
-    MEASURE = auto()
-    """Numbers if it is mostly numbers."""
-    FLAG = auto()
-    """Numbers if every value is one."""
-    LABEL = auto()
-    """Numbers only if each label prints as it was written."""
-    DATES = auto()
-    """Dates if every value is one, and never numbers."""
-    WORDS = auto()
-    """Never numbers or dates."""
-    TEXT = auto()
-    """Never numbers, and no word in it is taken for missing."""
-
-
-@dataclass(frozen=True)
-class Needs:
-    """The columns that a check uses, by what it does with them."""
-
-    measures: Collection[str] = ()
-    """If mostly numbers, they must be all numbers."""
-    labels: Collection[str] = ()
-    """They name groups, so that two spellings of one number stay apart."""
-    flags: Collection[str] = ()
-    """They are compared with a value, as a decision or an outcome is."""
-    others: Collection[str] | None = None
-    """More columns, typed by their values. None for all that remain."""
-    is_text: Callable[[str], bool] = lambda name: False
-    """Whether one of the others, if it is stored as text, stays text though its values are numbers."""
-    dates_only: bool = False
-    """Whether the others matter only if they are dates, so that none is refused as mostly numbers."""
-
-    @property
-    def named(self) -> list[str]:
-        return [*self.measures, *self.labels, *self.flags, *(self.others or ())]
-
-    def use(self, name: str, text_columns: Collection[str]) -> Use | None:
-        """None for a column that is not needed."""
-        # In order of precedence: a column that is both measured and used as a label must be numbers.
-        uses = {Use.TEXT: text_columns, Use.MEASURE: self.measures, Use.LABEL: self.labels, Use.FLAG: self.flags}
-        for use, names in uses.items():
-            if is_among(name, names):
-                return use
-        if self.others is not None and not is_among(name, self.others):
-            return None
-        if self.is_text(name):
-            return Use.WORDS
-        return Use.DATES if self.dates_only else Use.ANY
-
-
 def is_among(name: str, names: Collection[str]) -> bool:
-    return name.casefold() in map(str.casefold, names)
+    return name.strip().casefold() in (other.strip().casefold() for other in names)

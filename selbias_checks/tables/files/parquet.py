@@ -47,6 +47,7 @@ def parquet_rows(files: Sequence[Path], roots: Sequence[Path]) -> Iterator[Rows]
             f"SELECT {values} FROM read_parquet({file_list(group)}, {shape.options})",
             [name for name, _ in shape.columns],
             group[0],
+            zones={field.name: field.type.tz for field in shape.schema if getattr(field.type, "tz", None)},
             categories=frozenset(field.name for field in shape.schema if pa.types.is_dictionary(field.type)),
             block_bytes=largest,
         )

@@ -4,7 +4,7 @@ import glob
 import os
 import tempfile
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -13,7 +13,8 @@ from typing import Any
 
 import duckdb
 
-from selbias_checks.tables.files.options import FileOptions, Needs, Use
+from selbias_checks.tables.files.options import FileOptions, is_among
+from selbias_checks.tables.types.text import Hints
 
 Tell = Callable[[str], None]
 """Hears of each liberty that is taken with a file."""
@@ -37,10 +38,10 @@ class Rows:
     names: list[str]
     source: Path
     """The first of the files that they come from."""
-    usual_decimal: str | None = "."
-    """What the format suggests when no value settles it."""
-    has_nulls: bool = True
-    """Whether the format can mark a value as missing, so that it needs no word such as NA to do so."""
+    open_marks: Mapping[str, str] = field(default_factory=lambda: Hints().open_marks)
+    """As in `Hints`."""
+    zones: Mapping[str, str] = field(default_factory=dict)
+    """The time zones that the file stores for its columns, which DuckDB drops."""
     categories: frozenset[str] = frozenset()
     """Columns that the file itself declares to hold labels."""
     block_bytes: int = 0
@@ -57,12 +58,11 @@ class Scratch:
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
         return self.database.execute(query).fetchall()
 
-    def copy(self, query: str) -> str:
+    def copy(self, query: str, file: Path) -> str:
         """A source of the query's rows, in their order, which is far quicker to read again than text is.
 
         It is a Parquet file: a table that outgrows the memory limit would be written out again by each query.
         """
-        file = self.new_file()
         with self.in_order():
             self.database.execute(
                 f"""SET preserve_insertion_order = false; -- For the limit in bytes. One thread keeps the order anyway.
@@ -70,13 +70,6 @@ class Scratch:
                     ROW_GROUP_SIZE_BYTES '{_ROW_GROUP}', DICTIONARY_SIZE_LIMIT {_DICTIONARY_VALUES})"""
             )
         return numbered_rows(file)
-
-    def store(self, query: str) -> str:
-        """The name of a new table with the query's rows, in their order."""
-        name = f"stored_{next(self._numbers)}"
-        with self.in_order():
-            self.database.execute(f"CREATE TABLE {name} AS {query}")
-        return name
 
     @contextmanager
     def in_order(self) -> Iterator[None]:
@@ -101,12 +94,18 @@ class Reading:
     """What every step of reading one table goes by."""
 
     options: FileOptions
-    needs: Needs
     work: Scratch
     tell: Tell
+    columns: Collection[str] | None = None
+    """The only ones to read, in any letter case."""
+    labels: Collection[str] = ()
+    """Columns whose text stays text, as it was in the table that this one is compared with."""
 
-    def use(self, name: str) -> Use | None:
-        return self.needs.use(name, self.options.text_columns)
+    def needs(self, name: str) -> bool:
+        return self.columns is None or is_among(name, self.columns)
+
+    def keeps_text(self, name: str) -> bool:
+        return is_among(name, [*self.labels, *self.options.text_columns])
 
 
 @contextmanager

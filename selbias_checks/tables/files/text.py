@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,19 +16,15 @@ import duckdb
 import pyarrow as pa
 
 from selbias_checks.errors import InputError
+from selbias_checks.tables.files.cells import Cells
 from selbias_checks.tables.files.csv_layout import HEAD_LINES, Layout, find_layout, is_total_row
-from selbias_checks.tables.files.forms import census
-from selbias_checks.tables.files.options import Use, is_among
+from selbias_checks.tables.files.options import is_among
 from selbias_checks.tables.files.paths import COMPRESSED
-from selbias_checks.tables.files.plain_csv import copy_plain, plain_type
-from selbias_checks.tables.files.scratch import Reading, Rows, file_list, identifier, literal, numbered_rows, tidy_names
+from selbias_checks.tables.files.scratch import Reading, Rows, file_list, identifier, literal, tidy_names
+from selbias_checks.tables.types.columns import PROBE_ROWS
 
 _LONGEST_ROW = 2_000_000
 """Bytes. DuckDB keeps a larger buffer for each file that it has open."""
-_LARGE_BYTES = 4_000_000
-"""Above this size, it pays to read numbers in the same pass as rows."""
-_FIRST_ROWS = 20_000
-"""Of a large file: they show which columns to try as numbers."""
 _TAIL_BYTES = 65_536
 """Room for a row of totals, and the empty rows below it."""
 _ROW_LIKE = 0.9
@@ -63,25 +59,29 @@ def _data_rows(path: Path, layout: Layout, reading: Reading) -> Rows:
     """Without empty rows, a row of totals, row numbers, and columns that have neither name nor value."""
     names = {f"c{i}": name for i, name in enumerate(tidy_names(layout.names))}
     unnamed = [cell for cell, name in zip(names, layout.names, strict=True) if not name]
-    needed = {cell: name for cell, name in names.items() if reading.use(name) or cell in unnamed}
-    source = _parse(path, layout, needed, reading)
-    count, *values = reading.work.fetch(f"SELECT count(*){''.join(f', count({c})' for c in unnamed)} FROM {source}")[0]
-    if count and is_total_row(_last_row(path, layout)):
+    needed = {cell: name for cell, name in names.items() if reading.needs(name) or cell in unnamed}
+    scan, lines = _scan(path, layout)
+    last = _last_row(path, layout)
+    has_total = is_total_row(last) and list(map(str.strip, last)) != layout.names
+    reading.work.limit_memory(len(names))
+    cells = Cells(needed, reading, layout.delimiter)
+    source = cells.copy(scan, f"{lines} AS lines", has_total)
+    if reading.options.quote is None:
+        _check_quotes(source, reading)
+    if has_total:
         reading.tell("Left out the last row, which holds totals.")
-        source += f" WHERE file_row_number < {count - 1}"
-    for cell, filled in zip(unnamed, values, strict=True):
-        if not filled:
+    for cell in unnamed:
+        if not reading.work.fetch(f"SELECT 1 FROM {source} WHERE {cell} NOT NULL LIMIT 1"):
             del names[cell]
     if "c0" in needed and len(names) > 1 and _holds_row_numbers(names.get("c0", ""), source, reading):
         reading.tell(f"Left out the first column, {names.pop('c0')!r}, which holds row numbers.")
-    columns = ", ".join(f"{cell if cell in needed else 'NULL'} AS c{i}" for i, cell in enumerate(names))
-    # Spreadsheets write semicolons exactly where the comma is the decimal mark.
-    usual_decimal = None if layout.delimiter == ";" else "."
-    return Rows(f"SELECT {columns} FROM {source}", list(names.values()), path, usual_decimal, has_nulls=False)
+    values = cells.values(source)
+    columns = ", ".join(f"{values.get(cell, 'NULL')} AS c{i}" for i, cell in enumerate(names))
+    return Rows(f"SELECT {columns} FROM {source}", list(names.values()), path, cells.open_marks)
 
 
-def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading) -> str:
-    """A copy of the `needed` cells of each row that holds something."""
+def _scan(path: Path, layout: Layout) -> tuple[str, str]:
+    """SQL for the rows that hold something, as text, and for the `lines` of such a row that `_check_quotes` needs."""
     cells = [f"c{i}" for i in range(len(layout.names))]
     delimiter, quote = literal(layout.delimiter), literal(layout.quote)
     scan = (
@@ -90,13 +90,6 @@ def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading)
         f"max_line_size = {_LONGEST_ROW}, buffer_size = {2 * _LONGEST_ROW}, compression = 'none', "
         "hive_partitioning = false)"
     )
-    reading.work.limit_memory(len(cells))
-    if path.stat().st_size > _LARGE_BYTES and (types := _plain_types(scan, needed, reading)):
-        file = reading.work.new_file()
-        if copy_plain(path, layout, types, needed, file):
-            return numbered_rows(file)
-        file.unlink(missing_ok=True)
-
     line = f"concat({f', {delimiter}, '.join(cells)})"
     filler = literal(f"[-\\s\\x{{{ord(layout.delimiter):x}}}]*")
     # The first test only saves time.
@@ -106,20 +99,9 @@ def _parse(path: Path, layout: Layout, needed: dict[str, str], reading: Reading)
     )
     lines = f"[part FOR part IN string_split({line}, chr(10)) IF trim(part, chr(13)) <> '']"
     widths = f"[len(string_split(part, {delimiter})) FOR part IN {lines}]"
-    fits = f"CASE WHEN contains({line}, chr(10)) THEN [width = {len(cells)} FOR width IN {widths}] END"
-    source = reading.work.copy(f"SELECT {', '.join([*needed, fits])} AS lines FROM {scan} WHERE {filled}")
-    if reading.options.quote is None:
-        _check_quotes(source, reading)
-    return source
-
-
-def _plain_types(scan: str, names: dict[str, str], reading: Reading) -> dict[str, pa.DataType]:
-    if reading.options.null_values or reading.options.decimal == ",":
-        return {}
-    cells = [cell for cell, name in names.items() if reading.use(name) in (Use.ANY, Use.MEASURE)]
-    with reading.work.in_order():
-        forms = census(cells, f"FROM {scan} LIMIT {_FIRST_ROWS}", (), reading.work)
-    return {cell: kind for cell, found in zip(cells, forms, strict=True) if (kind := plain_type(found))}
+    has_lines = " OR ".join(f"contains({cell}, chr(10))" for cell in cells)
+    fits = f"CASE WHEN {has_lines} THEN [width = {len(cells)} FOR width IN {widths}] END"
+    return f"{scan} WHERE {filled}", fits
 
 
 def _check_quotes(source: str, reading: Reading) -> None:
@@ -159,12 +141,9 @@ def _last_row(path: Path, layout: Layout) -> Sequence[str]:
 
 def _holds_row_numbers(name: str, source: str, reading: Reading) -> bool:
     """Whether the first column is an index that nobody named, and that no option asks for."""
-    if name not in _INDEX_NAMES or reading.use(name) is not Use.ANY or is_among(name, reading.needs.named):
+    if name not in _INDEX_NAMES or is_among(name, [*(reading.columns or ()), *reading.options.text_columns]):
         return False
-    is_whole = "coalesce(regexp_full_match(c0::VARCHAR, ' *[0-9]+ *'), false)"
-    return bool(
-        reading.work.fetch(f"SELECT bool_and({is_whole}) FROM (SELECT c0 FROM {source} LIMIT {_FIRST_ROWS})")[0][0]
-    )
+    return bool(reading.work.fetch(f"SELECT bool_and(typeof(c0) = 'BIGINT' AND c0 NOT NULL) FROM {source}")[0][0])
 
 
 def _copy_rows(lines: Iterator[str], copy: Path, layout: Layout) -> None:
@@ -197,14 +176,28 @@ def _records(path: Path, reading: Reading) -> Rows:
         f"FROM {scan}, sample_size = -1, field_appearance_threshold = 0, map_inference_threshold = -1)"
     )
     names = tidy_names(found.columns)
-    declared, columns = [], []
-    for i, (key, name, kind) in enumerate(zip(found.columns, names, found.types, strict=True)):
-        # An integer too long for any type is taken for a float, in which identifiers are alike.
-        is_label = reading.use(name) in (Use.LABEL, Use.TEXT)
-        declared.append(f"{literal(key)}: {literal('VARCHAR' if is_label else _json_type(kind))}")
-        columns.append(f"#{i + 1} AS c{i}" if reading.use(name) else f"NULL AS c{i}")
+    kinds = [
+        "VARCHAR" if is_among(name, reading.options.text_columns) else _json_type(kind)
+        for name, kind in zip(names, found.types, strict=True)
+    ]
+    columns = ", ".join(f"{f'#{i + 1}' if reading.needs(name) else 'NULL'} AS c{i}" for i, name in enumerate(names))
     reading.work.limit_memory(len(names))
-    source = reading.work.copy(f"SELECT {', '.join(columns)} FROM {scan}, columns = {{{', '.join(declared)}}})")
+
+    def copy() -> str:
+        declared = ", ".join(f"{literal(key)}: {literal(kind)}" for key, kind in zip(found.columns, kinds, strict=True))
+        return reading.work.copy(f"SELECT {columns} FROM {scan}, columns = {{{declared}}})", reading.work.new_file())
+
+    source = copy()
+    # An integer too long for any type is taken for a float, in which identifiers are alike.
+    floats = [i for i, kind in enumerate(kinds) if kind == "DOUBLE"]
+    are_huge = (f"median(abs(c{i}::DOUBLE)) >= {2**63}" for i in floats)
+    (huge,) = (
+        reading.work.fetch(f"SELECT {', '.join(are_huge)} FROM (FROM {source} LIMIT {PROBE_ROWS})") if floats else [()]
+    )
+    if any(huge):
+        for i in compress(floats, huge):
+            kinds[i] = "VARCHAR"
+        source = copy()
     return Rows(f"SELECT * EXCLUDE (file_row_number) FROM {source}", names, path)
 
 

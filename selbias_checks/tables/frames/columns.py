@@ -1,6 +1,5 @@
 """The columns of a pandas, Polars or Arrow frame: their types, and their values in NumPy's or pandas' types."""
 
-import dataclasses
 import datetime
 import functools
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +10,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
@@ -31,10 +31,10 @@ from selbias_checks.tables.types.columns import (
     as_text,
     column_places,
     decide,
-    kept_as_text,
     storage_of,
 )
-from selbias_checks.tables.types.dates import as_dates, read_dates, read_stamps
+from selbias_checks.tables.types.dates import read_dates, read_stamps
+from selbias_checks.tables.types.text import Notation, read_text, without_missing
 from selbias_checks.tables.types.time_units import HOUR, MICROS_A_DAY
 
 _BY_DTYPE_KIND = {
@@ -52,9 +52,8 @@ _UNNAMED = ("", "Unnamed: 0")
 class FrameColumns:
     """Columns are typed and converted when first asked for, and remembered. The caller's frame is never written to."""
 
-    def __init__(self, frame: Any, read_text: bool) -> None:
+    def __init__(self, frame: Any) -> None:
         self._frame: Any = frame if isinstance(frame, pd.DataFrame) else _wrap(frame)
-        self._read_text = read_text
         self._lazy = isinstance(self._frame, nw.LazyFrame)
         self._series: dict[str, pd.Series] = {}
         self._arrays: dict[tuple[str, str], NDArray[Any]] = {}
@@ -97,9 +96,8 @@ class FrameColumns:
     def take(self, rows: NDArray[np.integer]) -> "FrameColumns":
         """These rows, in columns of the same types."""
         is_pandas = isinstance(self._frame, pd.DataFrame)
-        other = FrameColumns(
-            self._frame.iloc[rows] if is_pandas else self.collected()[rows].to_native(), self._read_text
-        )
+        other = FrameColumns(self._frame.iloc[rows] if is_pandas else self.collected()[rows].to_native())
+        other.types.hints = self.types.hints
         other.types.known |= self.types.known
         return other
 
@@ -172,22 +170,18 @@ class FrameColumns:
             nested = [name for name in names if self._dtype(name).is_nested()]
             self.types.known |= dict.fromkeys(nested, ColumnType.of(Storage.NESTED))
         if rest := [name for name in names if name not in self.types.known]:
+            self._series = {name: series for name, series in self._series.items() if name not in rest}
             self.load(rest)
 
     def _typed(self, name: str, series: pd.Series, storage: Storage) -> pd.Series:
         """The column as its type reads it. The type is decided here, if it is not yet known."""
+        parse = functools.cache(functools.partial(_parse, series))
         if (column := self.types.known.get(name)) is None:
             probe = _probe(series) if storage in PROBED else series[:0]
-            column = self.types.known[name] = decide(name, storage, probe, self._read_text)
-            if column.is_parsed:
-                column = _with_full_spelling(series, column)
-                parsed, strays = _parse(series, column)
-                if strays.any():
-                    column, parsed = kept_as_text(column, probe, str(series[strays].iloc[0])), series
-                self.types.known[name] = column
-                return parsed
+            column = decide(name, storage, probe, self.types.hints, lambda trial: parse(trial.notation)[1])
+            self.types.known[name] = column
         if column.is_parsed:
-            return _parse(series, column)[0]
+            return parse(column.notation)[0]
         if column.decimals is not None:
             return _unblurred(series, column.decimals)
         return series
@@ -265,8 +259,7 @@ def _stored(series: pd.Series) -> tuple[pd.Series, Storage]:
     if storage is Storage.DURATION:
         series = pd.to_timedelta(series) / pd.Timedelta(seconds=1)
     elif storage is Storage.TIME_OF_DAY:
-        hours = series.map(lambda t: _hours(t.hour, t.minute, t.second + t.microsecond / 1e6), na_action="ignore")
-        series = hours.astype(np.float64)
+        series = series.map(_hours, na_action="ignore").astype(np.float64)
     elif storage in (Storage.TEXT, Storage.OBJECT):
         series = as_text(series)
     elif storage is Storage.NULL:
@@ -277,8 +270,6 @@ def _stored(series: pd.Series) -> tuple[pd.Series, Storage]:
 def _stored_categories(series: pd.Series) -> tuple[pd.Series, Storage]:
     codes = series.cat.codes.to_numpy()
     labels, storage = _stored(series.cat.categories.to_series())
-    if storage is Storage.TEXT and (dates := as_dates(labels)) is not None:
-        labels, storage = pd.Series(dates), Storage.DATETIME  # As Arrow reads the folders of a partitioned table.
     if storage in (Storage.TEXT, Storage.OBJECT):
         merged, names = pd.factorize(labels)
         values = pd.Categorical.from_codes(np.append(merged, -1)[codes], names)
@@ -291,8 +282,8 @@ def _stored_categories(series: pd.Series) -> tuple[pd.Series, Storage]:
     return pd.Series(values, series.index, name=series.name), Storage.CATEGORY if storage in PROBED else storage
 
 
-def _hours(hours: Any, minutes: Any, seconds: Any) -> Any:
-    return ((hours * 60 + minutes) * 60 + seconds) / HOUR
+def _hours(time: datetime.time) -> float:
+    return ((time.hour * 60 + time.minute) * 60 + (time.second + time.microsecond / 1e6)) / HOUR
 
 
 def _probe(series: pd.Series) -> pd.Series:
@@ -312,31 +303,18 @@ def _probe_places(rows: int) -> Any:
     return np.sort(np.random.default_rng(0).choice(rows, PROBE_ROWS, replace=False))
 
 
-def _with_full_spelling(series: pd.Series, column: ColumnType) -> ColumnType:
-    """With every value at hand, a mark between thousands that the probe missed need not be a stray."""
-    if column.kind != "number" or column.clock or len(series) <= PROBE_ROWS:
-        return column
-    text = numerals.without_missing(as_text(series.drop_duplicates())).dropna()
-    return dataclasses.replace(column, spelling=numerals.spelling_of(text) or ())
-
-
-def _parse(series: pd.Series, column: ColumnType) -> tuple[pd.Series, NDArray[np.bool_]]:
-    """A column of text as numbers or dates, and which of its values cannot be read so."""
+def _parse(series: pd.Series, notation: Notation) -> tuple[pd.Series, str | None]:
+    """A column of text as numbers or dates, and its first stray."""
     codes, distinct = pd.factorize(series)
     # The last is for the code of null, which is -1.
-    text = numerals.without_missing(as_text(pd.Series(distinct))).reindex(range(len(distinct) + 1))
-    values: NDArray[Any]
-    if column.kind == "date" and not column.stamp:
-        values = read_dates(text)
-    elif column.clock:
-        parts = (numerals.read_numbers(text.str.slice(*ends), ()).to_numpy() for ends in ((0, 2), (3, 5), (6, None)))
-        values = np.where(text.str.match("..:..:", na=False), _hours(*parts), np.nan)
-    else:
-        values = numerals.read_numbers(text, column.spelling).to_numpy()
+    text = without_missing(as_text(pd.Series(distinct))).reindex(range(len(distinct) + 1))
+    values = read_text(text, notation)
     unread = pd.isna(values) & text.notna().to_numpy()
-    if column.only_digits:
-        unread |= text.str.fullmatch(numerals.CODE).to_numpy(bool, na_value=False)
-    return pd.Series(values[codes], series.index, name=series.name), unread[codes]
+    if notation.number.only_digits:
+        unread |= text.str.fullmatch(f"(?:{numerals.CODE})").to_numpy(bool, na_value=False)
+    if notation.number.suspect:
+        unread |= np.asarray(pc.match_substring_regex(pa.array(text), notation.number.suspect).fill_null(False))
+    return pd.Series(values[codes], series.index, name=series.name), text[unread].iloc[0] if unread.any() else None
 
 
 def _unblurred(series: pd.Series, decimals: int) -> pd.Series:

@@ -1,7 +1,8 @@
 """Each column's type and role, decided once and by the same rules on every back end.
 
 A back end says how a column is stored and hands over a probe of its values. Where the probe reads as numbers or dates
-in text, the back end then looks for a stray value in the whole column, and one is enough to keep it text.
+in text, the back end then looks in the whole column for a stray: a value that cannot be read so. A stray joins the
+probe, until one notation reads the whole column or it is clear that none does.
 """
 
 import datetime
@@ -21,9 +22,17 @@ from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables.groups import label_text
-from selbias_checks.tables.types import numerals
-from selbias_checks.tables.types.dates import YEAR_FIRST, Stamp, stamp_of
+from selbias_checks.tables.types.dates import Stamp, stamp_of
 from selbias_checks.tables.types.roles import Role, role_of_labels, role_of_numbers, role_of_text
+from selbias_checks.tables.types.text import (
+    Form,
+    Hints,
+    Notation,
+    may_be_readable,
+    notations_of,
+    read_text,
+    without_missing,
+)
 
 ColumnKind = Literal["number", "boolean", "text", "date", "other"]
 """How a column is read. `number` includes a column of nulls that has no type, and `text` is always `str`."""
@@ -42,8 +51,11 @@ _SINGLE_DIGITS = 6
 """Four bytes hold any number of this many digits."""
 _FEW_COLUMNS = 8
 """A caller who has asked for more types than this, one at a time, probably wants them all."""
-_DATE, _HAS_ZONE = re.compile(rf"{YEAR_FIRST}([T ]\d.*)?$"), re.compile(r":.*[-+Z]")
-_CLOCK = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
+_HAS_ZONE = r":.*[-+Z]"
+_NEARLY_ALL = 0.99
+"""Of the distinct values. Codes such as tickets and diagnoses have letters far more often than typos occur."""
+_SHOWN_LENGTH = 40
+"""Of a value that a message quotes."""
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__")
 
 
@@ -106,12 +118,8 @@ class ColumnType:
     role: Role
     zoned: bool = False
     """Whether times have a zone, in their type or in their text. They are read in UTC."""
-    spelling: numerals.Spelling = ()
-    """Of numbers in text."""
-    only_digits: bool = False
-    """Whether the numbers in text are so plain that a padded or long one would show them to be codes."""
-    clock: bool = False
-    """Whether the text holds times of day, as `hh:mm:ss`."""
+    notation: Notation | None = None
+    """Of numbers or times in text."""
     continuous: bool = False
     """Whether the probe holds fractions, and more than two values."""
     decimals: int | None = None
@@ -120,6 +128,12 @@ class ColumnType:
     """How the numbers would be read as times. They are, once `ColumnTypes.read_as_times` has made the kind a date."""
     stray: str | None = None
     """A value that keeps a column of mostly numbers from being read as numbers."""
+    rivals: tuple[Notation, ...] = ()
+    """The notations that all read the whole column, which stays text since nothing says which is meant."""
+    refusal: str | None = None
+    """What to tell a user who would measure a column with a `stray`."""
+    spoilt: bool = False
+    """Whether a rare stray keeps it from being a measurement, with too many values to be examined as labels."""
 
     @classmethod
     def of(cls, storage: Storage) -> "ColumnType":
@@ -129,7 +143,7 @@ class ColumnType:
     @property
     def is_parsed(self) -> bool:
         """Whether it is stored as text, and read as numbers or dates."""
-        return self.storage is Storage.TEXT and self.kind != "text"
+        return self.notation is not None
 
 
 def storage_of(values: Sequence[Any]) -> Storage:
@@ -154,45 +168,84 @@ def as_text(values: pd.Series) -> pd.Series:
     return values.astype(object).map(label_text, na_action="ignore").astype(TEXT)
 
 
-def decide(name: str, storage: Storage, probe: pd.Series, read_text: bool = True) -> ColumnType:
-    """A column's type, from some of its values, none of them null. If it `is_parsed`, strays are yet to be sought."""
+def decide(
+    name: str, storage: Storage, probe: pd.Series, hints: Hints, find_stray: Callable[[ColumnType], str | None]
+) -> ColumnType:
+    """A column's type.
+
+    Args:
+        probe: Some of its values, none of them null.
+        find_stray: Gives a value of the whole column that a type which `is_parsed` cannot read, or None. Empty text
+            rules the type out without naming a value.
+    """
     if storage in NUMBERS:
-        probe = _as_numbers(name, probe)
-        numbers = probe.to_numpy(np.float64)
-        role, decimals = role_of_numbers(name, probe), _decimals(numbers, storage)
-        continuous, stamp = _is_continuous(numbers), stamp_of(numbers)
-        return ColumnType(storage, "number", role, continuous=continuous, decimals=decimals, stamp=stamp)
+        return _of_numbers(name, storage, _as_numbers(name, probe))
     if storage is Storage.CATEGORY and pd.api.types.is_numeric_dtype(probe.dtype):
         return ColumnType(storage, "number", role_of_labels(probe), stamp=stamp_of(probe.to_numpy(np.float64)))
     if storage not in PROBED:
         return ColumnType.of(storage)
     text = as_text(probe)
-    if storage is Storage.TEXT and read_text and (parsed := _parsed(name, text)):
-        return parsed
-    return ColumnType(storage, "text", role_of_text(text))
+    labels = ColumnType(storage, "text", role_of_text(text))
+    if storage is Storage.OBJECT or name in hints.labels or not (hints.date_format or may_be_readable(text)):
+        return labels
+    column = _of_text(name, without_missing(text).dropna(), hints, find_stray, labels)
+    # Dates come as a categorical when Arrow reads the folders of a partitioned table.
+    return column if storage is Storage.TEXT or column.kind == "date" else labels
 
 
-def kept_as_text(tried: ColumnType, probe: pd.Series, stray: str) -> ColumnType:
-    """The type of a column in which `stray` could not be read as the probe was."""
-    is_flag = any(word in numerals.FLAGS for word, _ in tried.spelling)
-    is_fault = tried.kind == "number" and not (tried.clock or is_flag or stray.strip().isdecimal())
-    return ColumnType(Storage.TEXT, "text", role_of_text(as_text(probe)), stray=stray if is_fault else None)
+def _of_numbers(name: str, storage: Storage, probe: pd.Series) -> ColumnType:
+    numbers = probe.to_numpy(np.float64)
+    role, decimals = role_of_numbers(name, probe), _decimals(numbers, storage)
+    continuous, stamp = _is_continuous(numbers), stamp_of(numbers)
+    return ColumnType(storage, "number", role, continuous=continuous, decimals=decimals, stamp=stamp)
 
 
-def _parsed(name: str, text: pd.Series) -> ColumnType | None:
-    if not numerals.may_be_readable(text):
-        return None
-    text = numerals.without_missing(text).dropna()
-    # Whether each one is a real date will show in the search for strays.
-    if all(map(_DATE.match, distinct := text.unique().tolist())):
-        return ColumnType(Storage.TEXT, "date", Role.TIME, zoned=any(map(_HAS_ZONE.search, distinct)))
-    if all(map(_CLOCK.fullmatch, distinct)):
-        return ColumnType(Storage.TEXT, "number", Role.MEASUREMENT, clock=True)
-    if (spelling := numerals.spelling_of(text)) is None:
-        return None
-    column = decide(name, Storage.FLOAT, numerals.read_numbers(text, spelling).dropna())
-    only_digits = bool(text.str.isdecimal().all())
-    return replace(column, storage=Storage.TEXT, decimals=None, spelling=spelling, only_digits=only_digits)
+def _of_text(
+    name: str, text: pd.Series, hints: Hints, find_stray: Callable[[ColumnType], str | None], labels: ColumnType
+) -> ColumnType:
+    while True:
+        notations, stray = notations_of(text, hints, measured=name in hints.measures)
+        if not notations:
+            return _with_stray(name, labels, stray, text)
+        trials = [_parsed(name, text, notation) for notation in notations]
+        stray = next((value for value in map(find_stray, trials) if value is not None), None)
+        are_numbers = notations[0].form is Form.NUMBER
+        if stray is None and len(trials) == 1:
+            return trials[0]
+        if stray is None:
+            unclear = text[text.str.contains("[.,]")].iloc[0] if are_numbers else None
+            return _with_stray(name, replace(labels, rivals=tuple(notations)), unclear, text)
+        if not (stray := stray.strip()) or (text == stray).any():  # The engine cannot read what the probe's reader can.
+            return _with_stray(name, labels, stray if are_numbers else None, text)
+        text = pd.concat([text, pd.Series([stray], dtype=TEXT)], ignore_index=True)
+
+
+def _parsed(name: str, text: pd.Series, notation: Notation) -> ColumnType:
+    if notation.is_date:
+        zoned = bool(text.str.contains(_HAS_ZONE).any()) if notation.form is Form.ISO_DATE else False
+        return ColumnType(Storage.TEXT, "date", Role.TIME, zoned or "%z" in "".join(notation.date_formats), notation)
+    if notation.form is not Form.NUMBER:
+        return ColumnType(Storage.TEXT, "number", Role.MEASUREMENT, notation=notation)
+    column = _of_numbers(name, Storage.TEXT, pd.Series(read_text(text, notation)).dropna())
+    return replace(column, decimals=None, notation=notation)
+
+
+def _with_stray(name: str, labels: ColumnType, stray: str | None, text: pd.Series) -> ColumnType:
+    if not stray:
+        return labels
+    stray = stray[:_SHOWN_LENGTH]
+    fault = (
+        "whose mark could separate decimals or thousands" if labels.rivals else "which cannot be read like the others"
+    )
+    refusal = (
+        f"Column {name!r} is mostly numbers, but holds {stray!r}, {fault}. "
+        "Correct it or make it null, convert the column, or leave it out."
+    )
+    # Near enough for a role, whichever the decimal mark is.
+    numbers = text.str.extract(r"^\W*([0-9]+(?:[.,][0-9]+)?)")[0].str.replace(",", ".").astype(np.float64)
+    are_rare = numbers[~text.duplicated()].notna().mean() > _NEARLY_ALL
+    spoilt = labels.role is not Role.LABEL and are_rare and role_of_numbers(name, numbers.dropna()) is Role.MEASUREMENT
+    return replace(labels, stray=stray, refusal=refusal, spoilt=bool(spoilt))
 
 
 def _as_numbers(name: str, probe: pd.Series) -> pd.Series:
@@ -258,6 +311,8 @@ class ColumnTypes(Mapping[str, ColumnType]):
     def __init__(self, places: Mapping[str, list[int]], find: Callable[[Sequence[str]], None], together: bool) -> None:
         self.known: dict[str, ColumnType] = {}
         self.names = list(places)
+        self.hints = Hints()
+        """For the types that are still to be decided."""
         self._places, self._find, self._together = places, find, together
         self._listed = False
 
@@ -272,6 +327,12 @@ class ColumnTypes(Mapping[str, ColumnType]):
         """Decide the types of these columns at one go."""
         if unknown := [name for name in dict.fromkeys(names) if name not in self.known]:
             self._find(unknown)
+
+    def read_as_numbers(self, name: str) -> None:
+        """From now on, read a column's text as numbers even if it looks like codes or labels, as 0517 does."""
+        if (self[name].storage, self[name].kind, self[name].stray) == (Storage.TEXT, "text", None):
+            self.hints = replace(self.hints, measures=(*self.hints.measures, name))
+            del self.known[name]
 
     def read_as_times(self, name: str) -> None:
         """From now on, read a column as times if its numbers are days such as 20250303, or count from 1970."""

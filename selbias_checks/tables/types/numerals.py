@@ -4,11 +4,16 @@ The patterns are RE2's, which both Arrow and DuckDB run.
 """
 
 import re
-from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from selbias_checks.tables.types.roles import MAX_LABELS
 
 MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
 MISSING_NUMBER = ("none", "-", ".", "?")
@@ -16,30 +21,24 @@ MISSING_NUMBER = ("none", "-", ".", "?")
 MISSING_AMONG_NUMBERS = MISSING + MISSING_NUMBER
 FEW_LABELS = 20
 """Text with no more values than this may be labels that look like numbers, as "36 months" and "60 months" do."""
-PROBE_ROWS = 2000
-"""Of a file's column, to see whether `look_like_numbers`."""
 CODE_DIGITS = 16
 """Floats cannot tell all whole numbers of this length apart."""
-
-Spelling = tuple[tuple[str, str], ...]
-"""Replacements, to be made in order, after which a value is a plain number. Every engine can make them."""
 
 FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 """Text of only these words is read as 1 and 0, which is how SQLite and MySQL hold flags."""
 PLAIN = r"[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
 CODE = rf"0\d+|\d{{{CODE_DIGITS},}}"
 _GROUPING = "' "
-_READABLE_START = re.compile(r"\W*(\d|(?i:true|false))")
+_VERSION = r"\d+(?:\.(?:0|[1-9]\d*))?"
+_PADDED_FRACTION, _SHORT_FRACTION = "[.][0-9]+0$", "[.][1-9]$"
 
-DIGITS = r"[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf)"
-PART_NAMES = ["open", "sign", "currency", "inner_sign", "digits", "last_sign", "unit", "close"]
-PARTS = (
-    r"^(?P<open>\()?(?P<sign>[-+])?(?P<currency>[$€£¥₹]?) ?(?P<inner_sign>-)?"
-    rf"(?P<digits>{DIGITS})"
-    r"(?P<last_sign>-)? ?(?P<unit>[^\d\s()\-+.,:_][^\d\s()]{0,11}[23]?|)(?P<close>\))?$"
+_PARTS = (
+    r"^(?P<open>\()?[-+]?(?P<currency>[$€£¥₹]?) ?-?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf))"
+    r"(?P<last_sign>-)? ?(?P<unit>[^\d\s()\-+.,:_][^\d\s()]{0,11}[23]?|)\)?$"
 )
 
-LOOKALIKES = {
+_LOOKALIKES = {
     **dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}", "-"),
     **dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{FIGURE SPACE}", " "),
     "\N{RIGHT SINGLE QUOTATION MARK}": "'",
@@ -47,101 +46,142 @@ LOOKALIKES = {
 }
 
 
-def _spelling(point: str, thousands: str) -> str:
+def _digits(point: str, thousands: str) -> str:
     whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{2,3}})*[{thousands}' ]\d{{3}})"
-    return rf"{whole}(?:[{point}]\d*)?(?:[eE][-+]?\d+)?|(?i:inf|infinity)"
+    return rf"(?:{whole}(?:[{point}]\d*)?(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
 
 
-SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
 """The digits of a number, under each decimal mark."""
 
 
-def may_be_readable(text: pd.Series) -> bool:
-    """Whether half of the values, or of the distinct ones, start as numbers, dates and flags do. Most labels do not."""
-    counts = Counter(text.tolist())
-    hits = [rows for value, rows in counts.items() if _READABLE_START.match(value)]
-    if not hits:
-        return False
-    present = [rows for value, rows in counts.items() if value.strip().lower() not in MISSING_AMONG_NUMBERS]
-    return 2 * len(hits) >= len(present) or 2 * sum(hits) >= sum(present)
+@dataclass(frozen=True)
+class Spelling:
+    """How a column writes its numbers. The default is as a program does."""
+
+    replacements: tuple[tuple[str, str], ...] = ()
+    """To be made in order, after which a value is a plain number. Every engine can make them."""
+    minus_last: bool = False
+    """Whether a sign may follow the digits, as in 12-."""
+    unit: str = ""
+    only_digits: bool = False
+    """Whether the numbers are so plain that a padded or long one would show them to be codes."""
+    suspect: str = ""
+    """A pattern of other values that could be read, and yet would show the spelling to be the wrong one."""
 
 
-def without_missing(text: pd.Series) -> pd.Series:
-    """Trimmed, and null for each word that means "missing" among numbers or dates."""
-    text = text.str.strip()
-    return text.mask(text.str.lower().isin(MISSING_AMONG_NUMBERS))
-
-
-def spelling_of(text: pd.Series) -> Spelling | None:
-    """How the numbers among these trimmed values are written; None if they are labels or codes. None may be missing.
-
-    Where the values disagree on the unit or leave the decimal mark open, that part stays, and so they cannot be read.
-    """
+def spellings_of(
+    text: pd.Series, decimal: str | None, open_marks: Mapping[str, str], measured: bool
+) -> tuple[list[Spelling], str | None]:
+    """As `text.notations_of`. There are two spellings if the decimal mark is open, and none for labels and codes."""
     distinct = text.drop_duplicates()
-    if len(distinct) and distinct.isin(FLAGS).all():
-        return tuple((word, str(int(flag))) for word, flag in FLAGS.items())
-    are_few = len(distinct) <= FEW_LABELS
-    if distinct.str.isdecimal().all() and (distinct.empty or distinct.str.fullmatch(CODE).any()):
-        return None
-    if (numbers := read_numbers(distinct, ())).notna().all():
-        # Versions 1.1 and 1.10 are two labels.
-        return None if are_few and not numbers.is_unique else ()
-    if not look_like_numbers(text):
-        return None
-    parts = _parts(distinct)
-    spelling = [(odd, plain) for odd, plain in LOOKALIKES.items() if distinct.str.contains(odd, regex=False).any()]
-    if len(units := parts[["currency", "unit"]].drop_duplicates()) == 1:
-        spelling += [(unit, "") for unit in units.iloc[0] if unit]
-    if are_few and (parts["unit"] != "").all():
-        return None
-    if (parts["open"] != "").any():
-        spelling += [("(", "-"), (")", "")]
-    return (*spelling, *_marks(parts["digits"]))
-
-
-def read_numbers(text: pd.Series, spelling: Spelling) -> pd.Series:
-    """Floats, with NaN for nulls and for what cannot be read."""
-    values = pa.array(text, pa.large_string())
-    for old, new in spelling:
-        values = pc.replace_substring(values, old, new)
-    is_plain = pc.match_substring_regex(values, f"^(?:{PLAIN}|[-+]?(?i:inf|infinity))$")
-    numbers = pc.if_else(is_plain, pc.utf8_ltrim(values, "+"), None).cast(pa.float64())
-    return pd.Series(numbers.to_numpy(zero_copy_only=False), text.index, name=text.name)
-
-
-def look_like_numbers(probe: pd.Series) -> bool:
-    """Whether half of these values, or half of the distinct ones, are numbers. None may be missing."""
+    if distinct.isin(FLAGS).all():
+        return [Spelling(tuple((word, str(int(flag))) for word, flag in FLAGS.items()))], None
+    if distinct.str.isdecimal().all() and not np.isnan(read_numbers(distinct, Spelling())).any():
+        are_codes = distinct.str.fullmatch(CODE).any() and not measured
+        return [] if are_codes else [Spelling(only_digits=not measured)], None
+    is_plain = not np.isnan(read_numbers(distinct, Spelling())).any()
+    if is_plain and not measured and _are_versions(distinct):
+        return [], None
+    if is_plain and decimal != "," and (open_marks.get(".") == "." or decimal_mark(distinct) == "."):
+        return [Spelling(suspect="" if measured else _signs_of_versions(distinct))], None
     # The distinct values give away a column in which one word for "missing" outnumbers the numbers.
-    distinct = probe.drop_duplicates()
-    return _half_are_numbers(probe) or (len(distinct) > FEW_LABELS and _half_are_numbers(distinct))
+    parts, are_few = _parts(distinct), len(distinct) <= FEW_LABELS
+    if not _half_are_numbers(_parts(text), len(text)) and (are_few or not _half_are_numbers(parts, len(distinct))):
+        return [], None
+    if are_few and not measured and (parts["unit"] != "").all():
+        return [], None
+    return _written(distinct, parts, decimal, open_marks)
 
 
-def _half_are_numbers(values: pd.Series) -> bool:
+def decimal_mark(text: pd.Series) -> str | None:
+    """The one decimal mark under which all of these values are numbers, if there is just one."""
+    marks = [mark for mark, digits in _DIGITS.items() if text.str.fullmatch(rf"[^\w.,]*{digits}[^\d.,]*").all()]
+    return marks[0] if len(marks) == 1 else None
+
+
+def read_numbers(text: pd.Series, spelling: Spelling) -> NDArray[np.float64]:
+    """With NaN for nulls and for what cannot be read."""
+    values = pa.array(text, pa.large_string())
+    for old, new in spelling.replacements:
+        values = pc.replace_substring(values, old, new)
+    if spelling.minus_last:
+        values = pc.replace_substring_regex(values, "^(.*)-$", r"-\1")
+    is_plain = pc.match_substring_regex(values, f"^(?:{PLAIN}|[-+]?(?i:inf|infinity))$")
+    return np.asarray(pc.if_else(is_plain, pc.utf8_ltrim(values, "+"), None).cast(pa.float64()))
+
+
+def _are_versions(distinct: pd.Series) -> bool:
+    """Whether plain numbers are labels: a few of which two would merge, or some that count from 1.9 on to 1.10."""
+    # One export writes 1 where another writes 1.0.
+    spelled = distinct.str.replace(r"\.0+$", "", regex=True).drop_duplicates()
+    if len(spelled) <= FEW_LABELS and len(np.unique(read_numbers(spelled, Spelling()))) < len(spelled):
+        return True
+    tenths, earlier = (distinct.str.extract(rf"^(\d+)\.{minor}$")[0].dropna() for minor in ("10", "[1-9]"))
+    return _may_be_versions(distinct) and bool(tenths.isin(earlier).any())
+
+
+def _may_be_versions(distinct: pd.Series) -> bool:
+    return len(distinct) <= MAX_LABELS and bool(distinct.str.fullmatch(_VERSION).all())
+
+
+def _signs_of_versions(distinct: pd.Series) -> str:
+    """A pattern of the values that, beside these, could make them versions."""
+    signs = (_PADDED_FRACTION, _SHORT_FRACTION) if _may_be_versions(distinct) else ()
+    return "|".join(sign for sign in signs if not distinct.str.contains(sign).any())
+
+
+def _written(
+    distinct: pd.Series, parts: pd.DataFrame, decimal: str | None, open_marks: Mapping[str, str]
+) -> tuple[list[Spelling], str | None]:
+    """For values that are mostly numbers, in which the commonest unit and decimal mark are the right ones."""
+    units = parts["currency"] + parts["unit"]
+    usual = parts[units == units.mode()[0]]
+    fitting = {mark: usual.index[usual["digits"].str.fullmatch(_DIGITS[mark])] for mark in decimal or _DIGITS}
+    most = max(fitting.values(), key=len)
+    if len(most) < len(distinct):
+        return [], distinct.iloc[np.setdiff1d(range(len(distinct)), most)[0]]
+    marks = [mark for mark, places in fitting.items() if len(places) == len(distinct)]
+    if len(marks) > 1:
+        seen = "".join(mark for mark in marks if usual["digits"].str.contains(mark, regex=False).any())
+        marks = list(open_marks.get(seen, marks) if seen else ".")
+
+    first, joined = usual.iloc[0], "".join(distinct)
+    common = [(odd, plain) for odd, plain in _LOOKALIKES.items() if odd in joined]
+    common += [(unit, "") for unit in (first["currency"], first["unit"]) if unit]
+    if (usual["open"] != "").any():
+        common += [("(", "-"), (")", "")]
+    common += [(mark, "") for mark in _GROUPING]
+    spelling = Spelling(tuple(common), bool((usual["last_sign"] != "").any()), first["currency"] + first["unit"])
+    return [_with_mark(spelling, mark) for mark in marks], None
+
+
+def _with_mark(spelling: Spelling, point: str) -> Spelling:
+    """The other mark is dropped, so a value in which it does not separate thousands would be misread."""
+    other = ".,".replace(point, "")
+    misplaced = [
+        f"[{other}]([0-9][0-9]?|[0-9]{{4,}})([^0-9{other}]|$)",
+        f"([{point}][0-9]*|[0-9]{{4}}|(^|[^0-9])0)[{other}][0-9]",
+    ]
+    without_unit = ["^[-+0-9.,]*[0-9]$"] if spelling.unit else []
+    replacements = (*spelling.replacements, (other, ""), (",", "."))
+    return replace(spelling, replacements=replacements, suspect="|".join(misplaced + without_unit))
+
+
+def _half_are_numbers(parts: pd.DataFrame, values: int) -> bool:
     # Ordinals, and periods such as "2010 Q3" or "2010 H2", are labels.
-    units = _parts(values)["unit"].value_counts()
+    units = parts["unit"].value_counts()
     counts = [count for unit, count in units.items() if not re.fullmatch("st|nd|rd|th|[QqHhSsTt][23]", str(unit))]
     # Up to three units count, so that "5 kg" beside "300 g" is a fault while "12 Main" is a label.
-    return len(values) > 0 and sum(counts[:3]) >= len(values) / 2
+    return sum(counts[:3]) >= values / 2
 
 
 def _parts(values: pd.Series) -> pd.DataFrame:
-    """The `PART_NAMES` of those values that are numbers in some spelling."""
+    """The named groups of `_PARTS` in those values that are numbers in some spelling, by their position."""
     text = pa.array(values.astype("string[pyarrow]"), pa.large_string())
     if not pc.all(pc.string_is_ascii(text)).as_py():
-        table = str.maketrans(LOOKALIKES)
+        table = str.maketrans(_LOOKALIKES)
         text = pa.array([value.translate(table) for value in values], pa.large_string())
-    parts = pc.extract_regex(text.filter(pc.match_substring_regex(text, PARTS)), PARTS)
-    found = pa.table(parts.flatten(), names=PART_NAMES)
-    is_number = pc.match_substring_regex(found["digits"], f"^(?:{SPELLINGS['.']}|{SPELLINGS[',']})$")
-    return found.filter(is_number).to_pandas(types_mapper=pd.ArrowDtype)
-
-
-def _marks(digits: pd.Series) -> Spelling:
-    """Replacements that drop the marks between thousands, and leave a point as the decimal mark."""
-    fitting = [mark for mark, pattern in SPELLINGS.items() if digits.str.fullmatch(f"(?:{pattern})").all()]
-    spelling = [(mark, "") for mark in _GROUPING]
-    if fitting == [","]:
-        spelling += [(".", ""), (",", ".")]
-    elif fitting == ["."]:
-        spelling += [(",", "")]
-    return tuple(spelling)
+    parts = pa.Table.from_struct_array(pc.extract_regex(text, _PARTS))
+    found = parts.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    return found[found["digits"].str.fullmatch(f"(?:{'|'.join(_DIGITS.values())})", na=False)]

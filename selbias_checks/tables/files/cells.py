@@ -1,0 +1,172 @@
+"""The cells of delimited text, tidied and stored as a format with types would have stored them.
+
+A column is stored as numbers, flags or times only if each cell is written as a program writes one, so that no two
+labels can merge. Any other column stays text, and is typed as a frame's text is.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from selbias_checks.tables.files.options import is_among
+from selbias_checks.tables.files.scratch import Reading, literal, literals
+from selbias_checks.tables.types.columns import PROBE_ROWS, TEXT
+from selbias_checks.tables.types.numerals import MISSING, MISSING_AMONG_NUMBERS, decimal_mark
+from selbias_checks.tables.types.text import may_be_readable
+
+_MAY_BE_LABELS = ("na", "n/a")
+"""Of the words for a missing value, those that also name things: Namibia, or an answer in a survey."""
+_PROSE_LENGTH = 100
+"""A column whose values are mostly longer holds documents, whose spaces are their own."""
+_SPACE = "[\\s\\v\\x00\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{IDEOGRAPHIC SPACE}]"
+_DAY, _TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[ T][0-9]{2}:[0-9:.]+"
+
+
+@dataclass(frozen=True)
+class _Cast:
+    type: str
+    pattern: str
+
+    def of(self, cell: str) -> str:
+        """SQL that is null for a cell that does not fit. Few cells need trimming, which takes time."""
+        cases = (
+            f"WHEN regexp_full_match({text}, {literal(self.pattern)}) THEN try_cast({text} AS {self.type})"
+            for text in (cell, _trimmed(cell))
+        )
+        return f"CASE {' '.join(cases)} END"
+
+
+def _floats(fraction: str) -> _Cast:
+    return _Cast(
+        "DOUBLE", f"-?(?:(?:0|[1-9][0-9]{{0,14}})(?:[.](?:{fraction})(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+)?|inf)"
+    )
+
+
+_EMPTY = _Cast("DOUBLE", "")
+_EXACT = (_EMPTY, _Cast("BIGINT", "0|-?[1-9][0-9]{0,18}"), _Cast("BOOLEAN", "(?i:true|false)"))
+_TIMES = (_Cast("TIMESTAMP", f"{_DAY}(?:{_TIME})?"), _Cast("TIMESTAMPTZ", f"{_DAY}{_TIME}(?:Z|[-+][0-9:]+)"))
+
+
+class Cells:
+    """Some columns of one file. `names` has the header's name for each of the columns c0, c1, ... that is needed."""
+
+    def __init__(self, names: Mapping[str, str], reading: Reading, delimiter: str) -> None:
+        self._names, self._reading = names, reading
+        self._seen: dict[str, list[str]] = {cell: [] for cell in names}
+        self._casts: dict[str, _Cast] = {}
+        # Spreadsheets write semicolons exactly where the comma is the decimal mark.
+        self.open_marks = {} if delimiter == ";" else {".": "."}
+
+    def copy(self, rows: str, extra: str, has_total: bool) -> str:
+        """A source with these cells of `rows`, and the column `extra`.
+
+        The first rows choose each column's cast. If a later cell does not fit, it joins them and the copy is redone.
+        """
+        work = self._reading.work
+        with work.in_order():
+            first = work.fetch(
+                f"SELECT {', '.join([*map(self._present, self._names), '0'])} FROM {rows} LIMIT {PROBE_ROWS + 1}"
+            )
+        for cell, values in zip(self._names, zip(*first[: -1 if has_total else None], strict=True), strict=False):
+            self._seen[cell] = [value for value in values if value is not None]
+        self._settle_mark()
+        self._casts = {cell: cast for cell in self._names if (cast := self._cast(cell))}
+        while True:
+            casts = "".join(f", {cast.of(cell)} AS {cell}_cast" for cell, cast in self._casts.items())
+            columns, file = ", ".join([*map(self._stored, self._names), extra]), work.new_file()
+            source = work.copy(f"SELECT {columns} FROM (SELECT *{casts} FROM {rows})", file)
+            if has_total:
+                ((count,),) = work.fetch(f"SELECT count(*) FROM {source}")
+                source = f"(FROM {source} WHERE file_row_number < {count - 1})"
+            if not self._recast(source):
+                return source
+            file.unlink()
+
+    def values(self, source: str) -> dict[str, str]:
+        """SQL for each column of the copy. Among labels, what programs write for a null is one."""
+        options, tell = self._reading.options, self._reading.tell
+        values = {cell: cell for cell in self._names}
+        texts = [
+            c for c, name in self._names.items() if c not in self._casts and not is_among(name, options.text_columns)
+        ]
+        longest = max(map(len, MISSING))
+        lists = (
+            f"list(DISTINCT {c}) FILTER (strlen({c}) <= {longest} AND lower({c}) IN ({literals(MISSING)}))"
+            for c in texts
+        )
+        (found,) = self._reading.work.fetch(f"SELECT {', '.join(lists)} FROM {source}") if texts else [()]
+        for cell, words in zip(texts, found, strict=True):
+            name, words = self._names[cell], set(words or ()) - set(options.null_values)
+            if nulls := {word for word in words if word.lower() not in _MAY_BE_LABELS}:
+                values[cell] = f"CASE WHEN {cell} NOT IN ({literals(nulls)}) THEN {cell} END"
+            if not words or may_be_readable(pd.Series(self._seen[cell], dtype=TEXT)):
+                continue
+            if words - nulls:
+                tell(f"Kept NA or n/a in {name!r} as a label. If it means missing, pass `null_values='NA'`.")
+            if nulls:
+                tell(
+                    f"Read words such as null and NaN in {name!r} as missing. If they are labels, pass "
+                    f"`text_columns={name!r}`."
+                )
+        return values
+
+    def _settle_mark(self) -> None:
+        """A column that shows its decimal mark settles that of the others."""
+        columns = (values for cell, values in self._seen.items() if not self._reading.keeps_text(self._names[cell]))
+        marks = {decimal_mark(pd.Series(values, dtype=TEXT)) for values in columns} - {None}
+        if len(marks) == 1:
+            self.open_marks = dict.fromkeys(".,", str(marks.pop()))
+
+    def _cast(self, cell: str) -> _Cast | None:
+        options, seen = self._reading.options, set(self._seen[cell])
+        if self._reading.keeps_text(self._names[cell]):
+            return None
+        casts = [*_EXACT, *(() if options.date_format else _TIMES)]
+        if (options.decimal or self.open_marks.get(".")) == ".":
+            places = max(
+                (len(match[1]) for value in seen if (match := re.match(r"-?\d+\.(\d{1,99})", value))), default=1
+            )
+            casts += [_floats("0|[0-9]*[1-9]"), _floats(f"[0-9]{{{places}}}")]
+        return next((cast for cast in casts if all(map(re.compile(cast.pattern).fullmatch, seen))), None)
+
+    def _stored(self, cell: str) -> str:
+        if cell not in self._casts:
+            lengths = sorted(map(len, self._seen[cell]))
+            is_prose = lengths and lengths[len(lengths) // 2] > _PROSE_LENGTH
+            # This test only saves time.
+            is_tidy = f"{cell} BETWEEN '!' AND '~' AND right({cell}, 1) BETWEEN '!' AND '~'"
+            return (
+                cell if is_prose else f"CASE WHEN {is_tidy} THEN {cell} ELSE nullif({_trimmed(cell)}, '') END AS {cell}"
+            )
+        is_unread = f"{cell}_cast IS NULL AND {cell} NOT NULL"
+        return f"{cell}_cast AS {cell}, CASE WHEN {is_unread} THEN {self._present(cell)} END AS {cell}_misfit"
+
+    def _recast(self, source: str) -> Sequence[str]:
+        """The columns in which some cell did not fit, each of which now has another cast or none."""
+        work, cells = self._reading.work, list(self._casts)
+        (counts,) = work.fetch(
+            f"SELECT {', '.join([*(f'count({cell}_misfit)' for cell in cells), 'count(*)'])} FROM {source}"
+        )
+        changed = [cell for cell, count in zip(cells, counts, strict=False) if count]
+        for cell in changed:
+            misfits = work.fetch(
+                f"SELECT DISTINCT {cell}_misfit FROM {source} WHERE {cell}_misfit NOT NULL LIMIT {PROBE_ROWS}"
+            )
+            self._seen[cell] += [value for (value,) in misfits]
+            tried = self._casts.pop(cell)
+            if (cast := self._cast(cell)) and cast != tried:
+                self._casts[cell] = cast
+        return changed
+
+    def _present(self, cell: str) -> str:
+        """SQL for a trimmed cell, or null if among numbers it would be missing."""
+        text, given = _trimmed(cell), literals(["", *self._reading.options.null_values])
+        is_missing = f"lower({text}) IN ({literals(MISSING_AMONG_NUMBERS)}) OR {text} IN ({given})"
+        return f"CASE WHEN NOT ({is_missing}) THEN {text} END"
+
+
+def _trimmed(text: str) -> str:
+    # Several times quicker than DuckDB's trim with a set of characters.
+    return f"regexp_replace({text}, {literal(f'^{_SPACE}+|{_SPACE}+$')}, '', 'g')"
