@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from selbias_checks.cli import output
-from selbias_checks.cli.baselines import needs_like
+from selbias_checks.cli.baselines import label_columns
 from selbias_checks.cli.flags import DATABASE, Given, flag
-from selbias_checks.cli.source import Source, among
+from selbias_checks.cli.source import Source
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.options import REFERENCES, BaselineOptions
 from selbias_checks.new_selection.result import BacktestResult
 from selbias_checks.results import Result
-from selbias_checks.tables.files.options import Needs
 
 if TYPE_CHECKING:
     from selbias_checks.tables.base import Table
@@ -45,11 +44,8 @@ def compare_source(source: Source, upstream: Upstream, options: BaselineOptions)
         if options.upstream is not None:
             with _open_both(source, upstream, options) as (rows, above):
                 return compare_with_options(rows, above, options, progress)
-        baseline, needs = None, _history_needs(options)
-        if options.baseline is not None:
-            baseline = Baseline.load(options.baseline)
-            needs = needs_like(baseline, options.exclude)
-        with source.open(needs, output.remark) as rows:
+        baseline = None if options.baseline is None else Baseline.load(options.baseline)
+        with source.open(output.remark, labels=() if baseline is None else label_columns(baseline)) as rows:
             return compare_with_options(rows, baseline, options, progress)
 
 
@@ -57,12 +53,8 @@ def replay_source(source: Source, options: BaselineOptions, last: int, with_line
     with output.backtest_progress(with_lines) as advance:
         from selbias_checks.new_selection.history.backtest import backtest_with_options
 
-        with source.open(_history_needs(options), output.remark) as rows:
+        with source.open(output.remark) as rows:
             return backtest_with_options(rows, options, last, advance)
-
-
-def _history_needs(options: BaselineOptions) -> Needs:
-    return Needs(is_text=among(options.exclude))
 
 
 @contextmanager
@@ -78,12 +70,8 @@ def _open_both(source: Source, upstream: Upstream, options: BaselineOptions) -> 
             yield rows, raw
         return
     with ExitStack() as stack:
-        needs = Needs(labels=options.key, is_text=among(options.exclude))
         with output.naming("Upstream"):
-            raw = stack.enter_context(above.open(needs, output.remarks_on("Upstream")))
-        if options.key:
-            needs = Needs(labels=options.key, others=())
-        else:
-            # Labels stay labels though only digits are left of them.
-            needs = Needs(is_text=among([*options.exclude, *(name for name in raw.kinds if raw.kinds[name] == "text")]))
-        yield stack.enter_context(source.open(needs, output.remark)), raw
+            raw = stack.enter_context(above.open(output.remarks_on("Upstream")))
+        # Labels stay labels though only digits are left of them.
+        labels = [] if options.key else [name for name in raw.kinds if raw.kinds[name] == "text"]
+        yield stack.enter_context(source.open(output.remark, options.key or None, labels)), raw

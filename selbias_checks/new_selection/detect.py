@@ -107,7 +107,7 @@ def compare_with_options(
     announce = progress or (lambda step: None)
     if options.batch_by is not None:
         announce("Counting the batches")
-        history = read_history(as_table(source, [options.batch_by]), options)
+        history = read_history(as_table(source), options)
         announce("Searching for missing rows")
         return history.judge(len(history.batches) - 1, recount=True)
     if reference is None:
@@ -115,7 +115,7 @@ def compare_with_options(
             raise InputError("Say what to compare the table with: `baseline`, `batch_by` or `upstream`.")
         reference = options.upstream if options.baseline is None else Baseline.load(options.baseline)
     if options.key:
-        tables = as_table(source, options.key, only_labels=True), as_table(reference, options.key)
+        tables = as_table(source, options.key), as_table(reference)
         return replace(compare_by_key(*tables, options, progress), options=recorded(options))
     if not isinstance(reference, Baseline):
         announce("Sampling the upstream table")

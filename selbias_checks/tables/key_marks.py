@@ -37,7 +37,7 @@ def look_up(values: pa.Table, table: FrameTable) -> NDArray[np.float64] | None:
     """For each row, the last column of `values` at its key, which the others hold. None unless all are there."""
     keys = values.remove_column(values.num_columns - 1)
     with suppress(InputError):
-        known = FrameTable(keys, typed=True)
+        known = FrameTable(keys, labels=keys.column_names)
         known_key, table_key = zip(*(_matched(name, known, table) for name in keys.column_names), strict=True)
         _, places = key_codes(*_alike(_fetched(known, known_key), _fetched(table, table_key)))
         if (places < len(keys)).all():

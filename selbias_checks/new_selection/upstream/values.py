@@ -98,7 +98,8 @@ class DerivedValues:
             self.skipped[name] = f"has more fields than the {MAX_FIELDS} that are examined"
         for path in sorted(paths, key=lambda path: (-paths[path], path))[:MAX_FIELDS]:
             value = f.Field(subject, path)
-            alone = FrameTable(pa.table({path[-1].strip() or "field": derive(value, series)}), typed=True)
+            field = path[-1].strip() or "field"
+            alone = FrameTable(pa.table({field: derive(value, series)}), labels=[field])
             ((label, typed),) = alone.sample_rows(list(alone.kinds), None, 0).items()
             self.add(value, typed, alone.kinds[str(label)], alone.roles[str(label)])
 
