@@ -76,9 +76,6 @@ class Table(ABC):
     in_memory: bool = False
     """Whether all rows are at hand, so that asking for every one of them is cheap."""
 
-    typed: bool = False
-    """Whether a reader has already settled which text is numbers or dates, so that what is left stays text."""
-
     source: str | None = None
     """The file or database table, for the record. It never holds credentials."""
 
@@ -173,11 +170,8 @@ class Table(ABC):
         """Raise `InputError` if one of these columns is mostly numbers, and is text only for a value that is none."""
         self.types.settle(names := list(names))
         for name in names:
-            if (stray := self.types[name].stray) is not None:
-                raise InputError(
-                    f"Column {name!r} is mostly numbers, but holds {stray[:40]!r}, which cannot be read like the "
-                    "others. Correct it or make it null, convert the column, or leave it out."
-                )
+            if refusal := self.types[name].refusal:
+                raise InputError(refusal)
 
     def check_resolution(self, name: str, sampled: NDArray[np.float64]) -> None:
         """Refuse a column of whole numbers that are so large, for their spread, that floats merge most of them."""
@@ -210,6 +204,7 @@ class Table(ABC):
     def resolve_number(self, name: str) -> str:
         """As `resolve`, for a column that must be numeric."""
         column = self.resolve(name)
+        self.types.read_as_numbers(column)
         self.refuse_strays([column])
         if (kind := self.kinds[column]) != "number":
             raise wrong_kind(column, kind, "number")

@@ -5,7 +5,7 @@ import datetime
 import functools
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,7 @@ from selbias_checks.tables.frames.masks import Rows, mask_of
 from selbias_checks.tables.groups import MAX_GROUPS, Key, factorize, group_rows, label_codes, plain_values
 from selbias_checks.tables.sampling import Positions, SortKey, sample_in_order, sample_positions
 from selbias_checks.tables.types.columns import ColumnTypes
+from selbias_checks.tables.types.text import Hints
 
 MOST_ROWS_RANKED = 200_000
 """To rank a larger batch by its values would take longer than all the rest of a check."""
@@ -45,9 +46,10 @@ class FrameTable(Table):
 
     in_memory = True
 
-    def __init__(self, frame: Any, typed: bool = False) -> None:
-        self.typed = typed
-        self._columns = FrameColumns(frame, read_text=not typed)
+    def __init__(self, frame: Any, labels: Collection[str] = ()) -> None:
+        """The text of the columns `labels` stays text, though it may read as numbers or dates."""
+        self._columns = FrameColumns(frame)
+        self.types.hints = Hints(labels)
 
     @property
     def types(self) -> ColumnTypes:

@@ -33,7 +33,6 @@ from selbias_checks.tables.groups import MAX_GROUPS, Key, check_group_count, gro
 from selbias_checks.tables.sql.batches import batch_rows, in_batches, value_counts
 from selbias_checks.tables.sql.columns import SqlColumns
 from selbias_checks.tables.sql.conditions import condition
-from selbias_checks.tables.sql.flavour import Flavour
 from selbias_checks.tables.sql.remote import plain_key, plain_value, sample_column
 from selbias_checks.tables.sql.templates import Expression, constant
 from selbias_checks.tables.sql.windows import in_window
@@ -47,7 +46,6 @@ from selbias_checks.tables.types.columns import (
     Storage,
     column_places,
     decide,
-    kept_as_text,
     storage_of,
 )
 from selbias_checks.tables.types.roles import Role
@@ -234,14 +232,26 @@ class QueryTable(Table):
     def _find_types(self, names: Sequence[str]) -> None:
         declared = {name: self._schema.declared[self.types.place(name)] for name in names}
         probes = self._probe([name for name, storage in declared.items() if storage in (None, *PROBED)])
-        flavour, found = self.columns.flavour, {}
-        for name, storage in declared.items():
-            probe = probes.setdefault(name, pd.Series([], dtype=object))
-            found[name] = _within_reach(name, storage or storage_of(probe.tolist()), probe, flavour, self.typed)
-        parsed = {name: column for name, column in found.items() if column.is_parsed}
-        for name, stray in self._strays(parsed).items():
-            found[name] = kept_as_text(found[name], probes[name], stray)
-        self.types.known |= found
+        flavour = self.columns.flavour
+        clocks = {Storage.DURATION: flavour.duration, Storage.TIME_OF_DAY: flavour.time_of_day}
+
+        def type_of(name: str, seek_strays: bool) -> ColumnType:
+            def find_stray(trial: ColumnType) -> str | None:
+                if trial.notation and not self.columns.can_read(trial.notation):
+                    return ""
+                return self._strays({name: trial}).get(name) if seek_strays else None
+
+            probe = probes.get(name, pd.Series([], dtype=object))
+            storage = declared[name] or storage_of(probe.tolist())
+            if storage in clocks and not clocks[storage]:
+                return ColumnType(storage, "other", Role.NESTED)
+            return decide(name, storage, probe, self.types.hints, find_stray)
+
+        # One statement shows which columns hold a stray. Only those, and those in doubt, need statements of their own.
+        found = {name: type_of(name, seek_strays=False) for name in names}
+        strays = self._strays({name: column for name, column in found.items() if column.is_parsed})
+        unsettled = [name for name, column in found.items() if column.rivals or name in strays]
+        self.types.known |= found | {name: type_of(name, seek_strays=True) for name in unsettled}
 
     def _probe(self, names: Sequence[str]) -> dict[str, pd.Series]:
         """The values in the first rows. A column that is nearly empty there is sought further on."""
@@ -295,17 +305,6 @@ def _in_statements(wanted: Sequence[Counted]) -> list[list[Counted]]:
         else:
             groups.append([counted])
     return groups
-
-
-def _within_reach(name: str, storage: Storage, probe: pd.Series, flavour: Flavour, typed: bool) -> ColumnType:
-    """A column's type, or a plainer one where the engine is not known to have the function that would read it."""
-    clocks = {Storage.DURATION: flavour.duration, Storage.TIME_OF_DAY: flavour.time_of_day}
-    if storage in clocks and not clocks[storage]:
-        return ColumnType(storage, "other", Role.NESTED)
-    column = decide(name, storage, probe, read_text=not typed)
-    if column.is_parsed and not (flavour.text_time if column.kind == "date" else flavour.text_number):
-        return decide(name, storage, probe, read_text=False)
-    return column
 
 
 def _any_present(columns: Sequence[Expression]) -> Expression:

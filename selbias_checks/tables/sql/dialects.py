@@ -63,6 +63,9 @@ _DUCKDB = Flavour(
     micros="EPOCH_US({})",
     text_time="TRY_CAST({} AS TIMESTAMP)",
     zoned_text_time="TRY_CAST({} AS TIMESTAMPTZ)",
+    # %Y also takes a year of two digits, as one in the first century.
+    written_time="CASE WHEN YEAR(TRY_STRPTIME({}, {#1})) >= 1000 THEN TRY_STRPTIME({}, {#1}) END",
+    text_duration="EPOCH(TRY_CAST(REPLACE({}, '+', '') AS INTERVAL))",
     duration="EPOCH({})",
     time_of_day="EPOCH(CAST({} AS TIME))",
     day="DATE {}",

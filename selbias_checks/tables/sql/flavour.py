@@ -46,6 +46,10 @@ class Flavour:
     """ISO 8601 text without a zone, as a time for `micros`."""
     zoned_text_time: str | None = None
     """ISO 8601 text with a zone, as a time for `zoned_micros`, if it differs."""
+    written_time: str | None = None
+    """Text in a format of `strptime`, as a time for `micros`; null if it is in another."""
+    text_duration: str | None = None
+    """Text such as `2 days 03:00:00` as a number of seconds."""
     duration: str | None = None
     """A duration as a number of seconds."""
     time_of_day: str | None = None

@@ -39,16 +39,14 @@ class SqlTable(QueryTable):
     `connect` gives a context manager for a connection, as `Engine.connect` does. Only SELECT statements are sent.
     """
 
-    def __init__(
-        self, source: Any, connect: Callable[[], AbstractContextManager[sa.Connection]], typed: bool = False
-    ) -> None:
+    def __init__(self, source: Any, connect: Callable[[], AbstractContextManager[sa.Connection]]) -> None:
         if isinstance(source, sa.TextClause):
             source = source.columns()
         self._table = source if isinstance(source, sa.TableClause) else None
         if self._table is not None:  # BigQuery would take a column that is named like its table for the whole row.
             source = self._table.alias("selbias_rows")
         self.rows = source if isinstance(source, sa.FromClause) else source.subquery()
-        self.connect, self.typed = connect, typed
+        self.connect = connect
 
     @property
     def dialect(self) -> str:
