@@ -112,6 +112,8 @@ def chosen_columns(table: Table, wanted: Iterable[str] | None, excluded: Iterabl
     if not names:
         raise InputError("The table has no column to examine.")
     table.types.settle(names)
+    # As text, a measurement with one typo would go unexamined. Sizes such as 6, 7 and XL are labels.
+    table.refuse_strays(name for name in names if table.types[name].spoilt)
     return names
 
 
