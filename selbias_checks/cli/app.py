@@ -1,7 +1,6 @@
 """The commands. Whatever is slow to import is imported inside them, so that help comes at once."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -14,7 +13,7 @@ from selbias_checks.cli.dbt_project import Project, run_project
 from selbias_checks.cli.delivery import Delivery, Html, Json
 from selbias_checks.cli.flags import CHECK, OUTPUT, Inputs, flag, with_flag_names, with_flags
 from selbias_checks.cli.process import BAD_INPUT, PASSED
-from selbias_checks.cli.source import Batches, Source, needs_of
+from selbias_checks.cli.source import Batches, Source, columns_read
 from selbias_checks.errors import InputError, SelbiasError
 from selbias_checks.failure_rate.options import FailureRateOptions
 from selbias_checks.gates import FAILURE_RATE, SELECTION, Gate
@@ -65,7 +64,7 @@ def _before(
 
 def _judge(gate: Gate, options: SelectionOptions | FailureRateOptions, source: Source, delivery: Delivery) -> int:
     delivery.check(source)
-    with output.progress() as progress, source.open(needs_of(options), output.remark) as rows:
+    with output.progress() as progress, source.open(output.remark, columns_read(options)) as rows:
         progress("Starting the check")
         result = gate.run(rows, options, progress)
     return delivery.deliver(result, source)
@@ -144,9 +143,7 @@ def suggest(
     as_json: Json = False,
 ) -> int:
     """Propose boundaries to accept, as text to review and save for --known-boundaries @FILE."""
-    batches, needs = source.batches(files or []), needs_of(options)
-    if batch_by is not None and needs.others is not None:
-        needs = replace(needs, others=[*needs.others, batch_by])
+    batches, columns = source.batches(files or []), columns_read(options, batch_by)
     with output.progress() as progress, ExitStack() as stack:
         from selbias_checks.selection.suggest.rules import explained_suggestions
 
@@ -154,7 +151,7 @@ def suggest(
         for batch in batches:
             with output.naming(which := batch.file if batches[1:] else None):
                 tell = output.remarks_on(which)
-                tables.append(stack.enter_context(batch.open(needs, tell, len(batches))))
+                tables.append(stack.enter_context(batch.open(tell, columns, tables_open=len(batches))))
         explained = explained_suggestions(tables, options, progress, batch_by=batch_by, every=every)
     if as_json:
         output.write_json(list(explained))

@@ -73,7 +73,7 @@ def test_values_are_in_their_natural_order_up_to_the_given_one():
 @pytest.mark.parametrize(
     ("values", "options", "message"),
     [
-        (["31/01/2024", "01/02/2024"], {}, "do not sort in the order of time"),
+        (["12/01/2024", "01/02/2024"], {}, "do not sort in the order of time"),
         (["Jan", "February"], {}, "do not sort in the order of time"),
         (HOURS, {}, "every='day'"),
         ([1, 2], {"every": "day"}, "needs dates"),
