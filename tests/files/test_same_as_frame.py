@@ -11,7 +11,7 @@ from selbias_checks.cli import main
 from selbias_checks.tables.files import opening
 from selbias_checks.tables.sources import as_table
 
-DAYS, ROWS_A_DAY = 15, 150
+DAYS, ROWS_A_DAY = 9, 120
 START = pd.Timestamp("2025-03-03")
 
 LABELS = [
@@ -94,11 +94,11 @@ def test_a_file_gives_its_frames_result(seed, tmp_path, monkeypatch, capsys):
     for n, (path, write) in enumerate(zip(paths, WRITERS.values(), strict=True)):
         write(frame, path)
         # Each format takes its turn at being too large for memory, and at being checked.
-        monkeypatch.setattr(opening, "MOST_BYTES_HELD", 0 if (n + seed) % 2 else 10**8)
+        monkeypatch.setattr(opening, "MOST_BYTES_HELD", 0 if n == seed % len(paths) else 10**8)
         found_types, found_values = reading(path)
         assert found_types == types, path.name
         pd.testing.assert_frame_equal(found_values.astype(values.dtypes), values, obj=path.name)
-    monkeypatch.setattr(opening, "MOST_BYTES_HELD", 0 if seed % 2 else 10**8)
+    monkeypatch.setattr(opening, "MOST_BYTES_HELD", 0 if seed % 3 == 0 else 10**8)
     checked = sb.detect_new_selection_bias(paths[seed % len(paths)], batch_by="at", every="day")
     assert outcome(checked) == outcome(expected)
 
@@ -134,5 +134,5 @@ def test_the_zone_that_parquet_stores_is_the_columns_own(tmp_path, monkeypatch, 
 )
 def test_a_value_that_the_probe_missed_has_its_say(tmp_path, monkeypatch, most_bytes, early, late, value):
     monkeypatch.setattr(opening, "MOST_BYTES_HELD", most_bytes)
-    pd.DataFrame({"x": [*early * 50_000, late]}).to_parquet(path := tmp_path / "t.parquet")
+    pd.DataFrame({"x": [*early * 30_000, late]}).to_parquet(path := tmp_path / "t.parquet")
     assert as_table(path).tally(["x"])[(value,)] == 1

@@ -28,25 +28,31 @@ _DAY, _TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[ T][0-9]{2}:[0-9:.]+"
 class _Cast:
     type: str
     pattern: str
+    usual: str = "false"
+    """SQL for whether the cell `{0}` is in the commonest form, which takes a third of the time of the pattern."""
 
     def of(self, cell: str) -> str:
-        """SQL that is null for a cell that does not fit. Few cells need trimming, which takes time."""
-        cases = (
-            f"WHEN regexp_full_match({text}, {literal(self.pattern)}) THEN try_cast({text} AS {self.type})"
-            for text in (cell, _trimmed(cell))
-        )
-        return f"CASE {' '.join(cases)} END"
+        """SQL that is null for a cell that does not fit. Few cells need trimming, which also takes time."""
+        tests = [(self.usual.format(cell), cell)]
+        tests += [(f"regexp_full_match({text}, {literal(self.pattern)})", text) for text in (cell, _trimmed(cell))]
+        return f"CASE {' '.join(f'WHEN {test} THEN try_cast({text} AS {self.type})' for test, text in tests)} END"
 
 
-def _floats(fraction: str) -> _Cast:
-    return _Cast(
-        "DOUBLE", f"-?(?:(?:0|[1-9][0-9]{{0,14}})(?:[.](?:{fraction})(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+)?|inf)"
-    )
+def _floats(fraction: str, usual: str) -> _Cast:
+    pattern = f"-?(?:(?:0|[1-9][0-9]{{0,14}})(?:[.](?:{fraction})(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+)?|inf)"
+    return _Cast("DOUBLE", pattern, f"contains({{0}}, '.') AND NOT contains({{0}}, '_') AND {usual}")
 
 
-_EMPTY = _Cast("DOUBLE", "")
-_EXACT = (_EMPTY, _Cast("BIGINT", "0|-?[1-9][0-9]{0,18}"), _Cast("BOOLEAN", "(?i:true|false)"))
-_TIMES = (_Cast("TIMESTAMP", f"{_DAY}(?:{_TIME})?"), _Cast("TIMESTAMPTZ", f"{_DAY}{_TIME}(?:Z|[-+][0-9:]+)"))
+_EXACT = (
+    _Cast("DOUBLE", ""),  # For a column with no value.
+    _Cast("BIGINT", "0|-?[1-9][0-9]{0,18}", "try_cast({0} AS BIGINT)::VARCHAR = {0}"),
+    _Cast("BOOLEAN", "(?i:true|false)"),
+)
+_TIMES = (
+    _Cast("TIMESTAMP", f"{_DAY}(?:{_TIME})?", "{0} LIKE '____-__-_____:__:__' OR {0} LIKE '____-__-__'"),
+    _Cast("TIMESTAMPTZ", f"{_DAY}{_TIME}(?:Z|[-+][0-9:]+)"),
+)
+_SHORTEST_FLOATS = _floats("0|[0-9]*[1-9]", "NOT suffix({0}, '0') AND NOT suffix({0}, ' ')")
 
 
 class Cells:
@@ -128,7 +134,7 @@ class Cells:
             places = max(
                 (len(match[1]) for value in seen if (match := re.match(r"-?\d+\.(\d{1,99})", value))), default=1
             )
-            casts += [_floats("0|[0-9]*[1-9]"), _floats(f"[0-9]{{{places}}}")]
+            casts += [_SHORTEST_FLOATS, _floats(f"[0-9]{{{places}}}", f"strlen({{0}}) - strpos({{0}}, '.') = {places}")]
         return next((cast for cast in casts if all(map(re.compile(cast.pattern).fullmatch, seen))), None)
 
     def _stored(self, cell: str) -> str:
