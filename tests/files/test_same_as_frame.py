@@ -12,7 +12,8 @@ from selbias_checks.tables.files import opening
 from selbias_checks.tables.sources import as_table
 
 DAYS, ROWS_A_DAY = 9, 120
-START = pd.Timestamp("2025-03-03")
+START = pd.Timestamp("2025-03-10")
+GATE = {"batch_by": "at", "every": "day", "exclude": "typo"}
 
 LABELS = [
     ["1.1", "1.10", "1.2"],
@@ -37,7 +38,6 @@ OTHERS = {
     "grouped": lambda x: [f"${v * 5000:,.2f}" for v in x],
     "comma": lambda x: [f"{v * 50:.1f} kg".replace(".", ",") for v in x],
     "owed": lambda x: [f"{v * 50:.1f}{'-' if v < 0.5 else ''}" for v in x],
-    "typo": lambda x: [f"{v * 50:.1f}" if v > 0.01 else "12O" for v in x],
     "written": lambda x: (START + pd.to_timedelta((x * 60).astype(int), "D")).strftime("%d/%m/%Y"),
     "named": lambda x: (START + pd.to_timedelta((x * 60).astype(int), "D")).strftime("%B %d, %Y"),
     "clock": lambda x: [f"{int(v * 24)}:30:00" for v in x],
@@ -68,14 +68,15 @@ def awkward_frame(seed):
     columns = {"at": TIMES[seed % len(TIMES)](at), "lost": rng.choice(lost, len(day))}
     columns |= {f"label{n}": rng.choice([*values, None], len(day)) for n, values in enumerate(labels)}
     columns |= {name: OTHERS[name](rng.random(len(day))) for name in map(str, rng.permutation(list(OTHERS))[:7])}
-    frame = pd.DataFrame(columns)
+    frame = pd.DataFrame(columns).assign(typo=[f"{v * 50:.1f}" if v > 0.01 else "12O" for v in rng.random(len(day))])
     return frame[(day < DAYS - 1) | (frame["lost"] != lost[1])].reset_index(drop=True), lost[1]
 
 
 def reading(source):
     table = as_table(source)
     types = {name: (column.kind, column.role, column.stray) for name, column in table.types.items()}
-    return types, table.sample_rows(list(types), None, 0)
+    values = table.sample_rows(list(types), None, 0)
+    return types, values.astype({name: "string" for name in types if table.kinds[name] == "text"})
 
 
 def outcome(result):
@@ -86,7 +87,7 @@ def outcome(result):
 def test_a_file_gives_its_frames_result(seed, tmp_path, monkeypatch, capsys):
     frame, label = awkward_frame(seed)
     types, values = reading(frame)
-    expected = sb.detect_new_selection_bias(frame, batch_by="at", every="day")
+    expected = sb.detect_new_selection_bias(frame, **GATE)
     assert expected.verdict == "fail"
     assert label in str(expected.regions[0]) or '"' in label
 
@@ -99,11 +100,21 @@ def test_a_file_gives_its_frames_result(seed, tmp_path, monkeypatch, capsys):
         assert found_types == types, path.name
         pd.testing.assert_frame_equal(found_values.astype(values.dtypes), values, obj=path.name)
     monkeypatch.setattr(opening, "MOST_BYTES_HELD", 0 if seed % 3 == 0 else 10**8)
-    checked = sb.detect_new_selection_bias(paths[seed % len(paths)], batch_by="at", every="day")
+    checked = sb.detect_new_selection_bias(paths[seed % len(paths)], **GATE)
     assert outcome(checked) == outcome(expected)
 
     monkeypatch.undo()
-    assert main(["compare", str(paths[(seed + 2) % len(paths)]), "--batch-by", "at", "--every", "day", "--json"]) == 1
+    assert (
+        main(
+            [
+                "compare",
+                str(paths[(seed + 2) % len(paths)]),
+                *(f"--{name.replace('_', '-')}={value}" for name, value in GATE.items()),
+                "--json",
+            ]
+        )
+        == 1
+    )
     assert outcome(type(expected).from_dict(json.loads(capsys.readouterr().out))) == outcome(expected)
 
 

@@ -176,29 +176,22 @@ def _records(path: Path, reading: Reading) -> Rows:
         f"FROM {scan}, sample_size = -1, field_appearance_threshold = 0, map_inference_threshold = -1)"
     )
     names = tidy_names(found.columns)
-    kinds = [
-        "VARCHAR" if is_among(name, reading.options.text_columns) else _json_type(kind)
-        for name, kind in zip(names, found.types, strict=True)
-    ]
-    columns = ", ".join(f"{f'#{i + 1}' if reading.needs(name) else 'NULL'} AS c{i}" for i, name in enumerate(names))
+    kinds = dict(zip(found.columns, map(_json_type, found.types), strict=True))
+
+    def declared(kinds: dict[str, str]) -> str:
+        return f"{scan}, columns = {{{', '.join(f'{literal(key)}: {literal(kind)}' for key, kind in kinds.items())}}})"
+
+    texts = [key for key, name in zip(kinds, names, strict=True) if is_among(name, reading.options.text_columns)]
     reading.work.limit_memory(len(names))
-
-    def copy() -> str:
-        declared = ", ".join(f"{literal(key)}: {literal(kind)}" for key, kind in zip(found.columns, kinds, strict=True))
-        return reading.work.copy(f"SELECT {columns} FROM {scan}, columns = {{{declared}}})", reading.work.new_file())
-
-    source = copy()
-    # An integer too long for any type is taken for a float, in which identifiers are alike.
-    floats = [i for i, kind in enumerate(kinds) if kind == "DOUBLE"]
-    are_huge = (f"median(abs(c{i}::DOUBLE)) >= {2**63}" for i in floats)
-    (huge,) = (
-        reading.work.fetch(f"SELECT {', '.join(are_huge)} FROM (FROM {source} LIMIT {PROBE_ROWS})") if floats else [()]
+    # Integers too long for their type would be refused, or taken for floats, in which identifiers are alike.
+    if numbers := {key: "DOUBLE" for key, kind in kinds.items() if kind in ("BIGINT", "DOUBLE")}:
+        first = f"FROM {declared(numbers)} LIMIT {PROBE_ROWS}"
+        texts += compress(numbers, reading.work.fetch(f"SELECT median(abs(COLUMNS(*))) >= {2**63} FROM ({first})")[0])
+    columns = ", ".join(f"{f'#{i + 1}' if reading.needs(name) else 'NULL'} AS c{i}" for i, name in enumerate(names))
+    query = f"SELECT {columns} FROM {declared(kinds | dict.fromkeys(texts, 'VARCHAR'))}"
+    return Rows(
+        f"SELECT * EXCLUDE (file_row_number) FROM {reading.work.copy(query, reading.work.new_file())}", names, path
     )
-    if any(huge):
-        for i in compress(floats, huge):
-            kinds[i] = "VARCHAR"
-        source = copy()
-    return Rows(f"SELECT * EXCLUDE (file_row_number) FROM {source}", names, path)
 
 
 def _json_type(kind: Any) -> str:
