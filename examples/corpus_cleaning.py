@@ -28,7 +28,7 @@ def main() -> None:
     corpus = pd.DataFrame({"id": reviews.rownames, "text": reviews.review, "score": reviews.score})
     for step in (drop_markup, drop_short, drop_pet_food):
         cleaned = step(corpus)
-        result = sb.detect_new_selection_bias(cleaned, upstream=corpus, key="id")
+        result = sb.detect_new_selection_bias(cleaned, upstream=corpus, key="id", examples=True)
         print(f"{step.__name__} removed {result.lost_fraction:.0%}")
         for loss in result.losses:
             print(f"  {loss.region}: {loss.rows_lost:,} rows, such as {loss.examples[0]!r}")

@@ -68,6 +68,36 @@ class KeyContract:
         with pytest.raises(sb.InputError, match=r"spelled differently.*'95' where the table has '095'"):
             by_key(load(raw.assign(id=raw.id.map("{:03}".format))), load(raw))
 
+    def test_keys_may_repeat_a_little_be_null_in_part_and_have_another_name(self, load):
+        n = np.arange(240)
+        raw = pd.DataFrame({"id": n // 2, "part": np.where(n % 2, "x", None), "tier": np.array([*"abc"])[n % 3]})
+        raw = pd.concat([raw, raw[:6]])
+        table = raw[raw.tier != "a"].rename(columns={"id": "person"})
+        result = by_key(load(table), load(raw), {"person": "id", "part": "part"})
+        keys = result.keys
+        assert (keys.lost, keys.added, keys.repeated, keys.repeated_upstream, keys.partly_null) == (82, 0, 0, 6, 123)
+        assert ([*map(str, result.regions)], result.rows.used) == (["tier = 'a'"], 246)
+
+    @pytest.mark.parametrize("shortened", ["floor", "round"])
+    def test_times_that_lost_precision_get_a_message(self, load, shortened):
+        n = np.arange(60)
+        raw = pd.DataFrame({"id": pd.Timestamp("2024-03-01") + pd.to_timedelta(n * 7000 + 750 * (n % 4 == 0), "ms")})
+        with pytest.raises(sb.InputError, match="spelled differently"):
+            by_key(load(raw.assign(id=getattr(raw.id.dt, shortened)("s"))), load(raw))
+
+    def test_groups_and_rates_are_counted_in_the_whole_table(self, load):
+        n = np.arange(1200)
+        raw = pd.DataFrame({"id": n, "bad": n % 5 == 0, "land": np.array(["a", "A", None])[n % 3], "size": n % 7 / 2})
+        kept = (raw.bad | (n // 105 % 2 == 0)) & (raw.land != "A")
+        known = ["bad = false keeps 50%", "land = 'A'"]
+        result = by_key(load(raw[kept]), load(raw), known_regions=known, group_by="size", exclude="id", max_rows=300)
+        assert (result.verdict, result.groups[0].name, result.groups[0].rule) == ("pass", "land = 'A'", known[1])
+        assert {(group.column, group.value): group.lost for group in result.groups} == {
+            (name, None if pd.isna(value) else value): lost
+            for name in ("bad", "land", "size")
+            for value, lost in (~kept).groupby(raw[name], dropna=False).sum().items()
+        }
+
     @pytest.mark.parametrize(("keys", "fault"), [(["a", None], "null in 1 "), (["a", "a", "a"], "repeated in 2 ")])
     def test_a_bad_upstream_key_is_refused(self, load, keys, fault):
         with pytest.raises(sb.InputError, match=fault):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from selbias_checks.cli import output
 from selbias_checks.cli.baselines import label_columns
-from selbias_checks.cli.flags import DATABASE, Given, flag
+from selbias_checks.cli.flags import DATABASE, Given, flag, split_names
 from selbias_checks.cli.source import Source
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.options import REFERENCES, BaselineOptions
@@ -25,7 +25,13 @@ class Upstream:
 
 
 def with_one_reference(given: Given) -> Given:
-    """The flags, with the option `upstream` set to a name for the record where that table is in the database."""
+    """The flags, with the option `upstream` set to a name for the record where that table is in the database.
+
+    A part of the key that has another name upstream is given as `name=upstream_name`.
+    """
+    parts = [part.partition("=") for part in split_names(given["key"] or ())]
+    if any(sign for _, sign, _ in parts):
+        given = given | {"key": {name.strip(): (above if sign else name).strip() for name, sign, above in parts}}
     table, query = given["upstream_table"], given["upstream_query"]
     if sum(each is not None for each in (*map(given.get, REFERENCES), table, query)) != 1:
         raise InputError("Give one of --baseline, --batch-by, --upstream, --upstream-table and --upstream-query.")

@@ -2,8 +2,7 @@
 
 import datetime
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from selbias_checks.errors import InputError
@@ -14,10 +13,10 @@ from selbias_checks.new_selection.history.own import read_history
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.result import BaselineResult
 from selbias_checks.new_selection.upstream.keyed import compare_by_key
-from selbias_checks.new_selection.verdict import recorded
 from selbias_checks.regions.base import Region
 from selbias_checks.results import Progress
 from selbias_checks.tables.base import Table
+from selbias_checks.tables.key_marks import about
 from selbias_checks.tables.sources import as_table
 
 
@@ -35,7 +34,9 @@ def detect_new_selection_bias(
     holidays: str | datetime.date | Sequence[str | datetime.date] = (),
     recheck: int = BaselineOptions.recheck,
     upstream: Any = None,
-    key: str | Sequence[str] | None = None,
+    key: str | Sequence[str] | Mapping[str, str] | None = None,
+    split_by: str | Sequence[str] = (),
+    group_by: str | Sequence[str] = (),
     volume: bool = BaselineOptions.volume,
     known_regions: Sequence[str | Region] = (),
     exclude: Sequence[str] = (),
@@ -62,18 +63,27 @@ def detect_new_selection_bias(
         holidays: Days on which a batch may be small or empty: country codes such as "US" or "GB-ENG", and dates.
         recheck: How many earlier batches must be whole too.
         upstream: The table that this one was made from, or its path.
-        key: The column or columns that identify a row in both. Without it, their distributions are compared.
+        key: The column or columns that identify a row in both, or a mapping from the table's names to the upstream
+            table's. Without it, their distributions are compared.
+        split_by: With `key`, the columns whose groups a split kept or dropped whole, such as "customer".
+        group_by: With `key`, fail if a value of one of these columns keeps under four fifths of the overall share of
+            rows, whether or not the rules that took them are accepted.
         volume: Whether a batch with far too few rows fails. Turn it off if you check a sample of each batch.
-        known_regions: Kinds of row whose loss is intended, as rules or as the regions of an earlier result.
+        known_regions: Kinds of row whose loss is intended, as rules or as the regions of an earlier result. With
+            `key`, "bad = false keeps 30%" accepts a rate, and the region is still watched.
         exclude: Columns to leave out of this check.
-        max_loss: The most that a label or the whole batch may lose, as a share of what was expected.
+        max_loss: The most that a label or the whole batch may lose, as a share of what was expected. Against
+            `upstream`, the most that may be dropped evenly, beyond what is accepted.
         min_lost_fraction: The smallest share of the rows whose loss fails the check. By default 0.02, and any share
-            for a label that is gone.
+            for a label that is gone, or against `upstream` for any region that is.
         alpha: The significance level for the whole search.
         max_rows: A larger table is searched on a uniform sample of this size. Regions are counted on all of it.
         examples: Whether the result quotes keys, texts and other values that no rule needs.
         on_inconclusive: "fail" or "pass": what `passed` makes of an inconclusive verdict.
         seed: The same seed gives the same result.
+
+    Returns:
+        A `BaselineResult`, with the `verdict`, its `reason`, and the `regions` that are missing with their `losses`.
 
     >>> import pandas as pd
     >>> flights = pd.DataFrame({"origin": ["EWR", "JFK", "LGA"] * 800, "day": sorted([1, 2, 3, 4] * 600)})
@@ -114,12 +124,17 @@ def compare_with_options(
         if options.baseline is None and options.upstream is None:
             raise InputError("Say what to compare the table with: `baseline`, `batch_by` or `upstream`.")
         reference = options.upstream if options.baseline is None else Baseline.load(options.baseline)
-    if options.key:
-        tables = as_table(source, options.key), as_table(reference)
-        return replace(compare_by_key(*tables, options, progress), options=recorded(options))
-    if not isinstance(reference, Baseline):
-        announce("Sampling the upstream table")
+    if isinstance(reference, Baseline):
+        return against_baseline(as_table(source), reference, options, announce)
+    options.refuse_batch_options()
+    with about("upstream table"):
         upstream = as_table(reference)
-        excluded = [name for name in options.exclude if folded(name) in map(folded, upstream.kinds)]
-        reference = learn_baseline(upstream, exclude=excluded, drift=False, seed=options.seed)
-    return against_baseline(as_table(source), reference, options, announce)
+    with about("table"):
+        table = as_table(source, options.key or None)
+    if options.key:
+        return compare_by_key(table, upstream, options, announce)
+    announce("Sampling the upstream table")
+    excluded = [name for name in options.exclude if folded(name) in map(folded, upstream.kinds)]
+    with about("upstream table"):
+        baseline = learn_baseline(upstream, exclude=excluded, drift=False, seed=options.seed)
+    return against_baseline(table, baseline, options, announce)

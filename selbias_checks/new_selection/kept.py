@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from selbias_checks.errors import InputError
 from selbias_checks.regions.reading import StoredRegion
+from selbias_checks.regions.writing import literal
 from selbias_checks.tables import filters as f
 
 if TYPE_CHECKING:
@@ -20,33 +21,63 @@ _FEW_ROWS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class KeyCounts:
-    """The two tables, matched by key."""
+    """The two tables, matched by key.
+
+    Attributes:
+        upstream: Rows of the upstream table.
+        lost: Upstream rows whose key the table lacks.
+        added: Rows of the table whose key is null or not upstream.
+        repeated: Further rows of the table with a key that it already has.
+        repeated_upstream: Further upstream rows with a key that another has.
+        partly_null: Upstream rows with a null in some part of the key.
+        accepted: Lost rows that a known region accounts for.
+        unexplained: Lost rows that lie in no region.
+        even_loss: The share lost outside every rule, beyond the accepted rates. `max_loss` limits it.
+        dialect: The upstream table's engine, for the report's query.
+        table_name: Its name there.
+    """
 
     upstream: int
     lost: int
-    """Upstream rows whose key the table lacks."""
     added: int
-    """Rows of the table whose key is null or not upstream."""
     repeated: int
-    """Further rows of the table with a key that it already has."""
+    repeated_upstream: int = 0
+    partly_null: int = 0
     accepted: int = 0
-    """Lost rows that lie in a known region."""
     unexplained: int
-    """Lost rows that lie in no region."""
+    even_loss: float = 0.0
     dialect: str | None = None
     table_name: str | None = None
-    """Of the upstream table, for the report's query."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Group:
-    """The upstream rows with one value of a label column, and how many of them were lost."""
+    """The upstream rows with one value of a label column, and how many of them were lost.
+
+    Attributes:
+        column: The column, or a field such as `metadata.language`.
+        value: Its value; None for null.
+        rows: Upstream rows with that value.
+        lost: How many of them the table lacks, whether or not that is accepted.
+        kept_share: The share of them that it has.
+        hit: Whether that is under four fifths of the overall share, and lower than chance explains.
+        gates: Whether the column is in `group_by`, so that the check fails if the group is hit.
+        rule: The rule or known region that took most of the lost rows; None if most are unexplained.
+    """
 
     column: str
     value: Any
     rows: int
     lost: int
     kept_share: float
+    hit: bool = False
+    gates: bool = False
+    rule: str | None = None
+
+    @property
+    def name(self) -> str:
+        """As in `language = 'ar'`."""
+        return f"{self.column} is null" if self.value is None else f"{self.column} = {literal(self.value)}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,14 +4,14 @@ import datetime
 import os
 import re
 import zoneinfo
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from selbias_checks import options as o
 from selbias_checks.errors import InputError
-from selbias_checks.regions.known import known_rules
+from selbias_checks.regions.known import known_rules, split_rate
 
 REFERENCES = ("baseline", "batch_by", "upstream")
 """The options that say what a table is compared with. A check takes exactly one."""
@@ -32,7 +32,13 @@ _ONLY_WITH = {
     "stored_timezone": "every",
     "delay": "every",
     "key": "upstream",
+    "split_by": "key",
+    "group_by": "key",
+    "recheck": "batch_by",
 }
+
+_OF_BATCHES = ("lookback", "holidays", "volume")
+"""Options that mean nothing against an upstream table."""
 
 _DELAY = re.compile(r"(\d{1,6}(?:\.\d+)?) *(second|minute|hour|day|week)s?", re.IGNORECASE)
 
@@ -84,6 +90,12 @@ def _holiday(value: Any) -> str:
         raise o.Expected('country codes such as "US" or "GB-ENG", or dates such as "2025-03-31"') from None
 
 
+def _key(value: Any) -> tuple[str, ...] | dict[str, str]:
+    if not isinstance(value, Mapping):
+        return names_or_none(value)
+    return dict(zip(o.column_names(list(value)), o.column_names(list(value.values())), strict=True))
+
+
 def names_or_none(value: Any) -> tuple[str, ...]:
     return () if value is None else o.column_names(value)
 
@@ -123,7 +135,15 @@ class BaselineOptions(o.Options):
     )
     recheck: int = o.option(o.whole_number(0, MAX_BATCHES), "How many earlier batches must be whole too.", 0)
     upstream: str | None = o.option(o.optional(_path), "The table that this one was made from.", None)
-    key: tuple[str, ...] = o.option(names_or_none, "The columns that identify a row in both tables.", ())
+    key: tuple[str, ...] | dict[str, str] = o.option(
+        _key, "The columns that identify a row in both tables. One may have another name upstream: person=id.", ()
+    )
+    split_by: tuple[str, ...] = o.option(
+        names_or_none, "With key: the columns whose groups a split kept or dropped whole, such as customer.", ()
+    )
+    group_by: tuple[str, ...] = o.group_by_option(
+        "With key: fail if a value of these columns keeps under four fifths of the overall share of rows."
+    )
     volume: bool = o.option(
         o.true_or_false,
         "Whether a batch with far too few rows fails. Turn it off if you check a sample of each batch.",
@@ -140,7 +160,7 @@ class BaselineOptions(o.Options):
     )
     min_lost_fraction: float | None = o.option(
         o.optional(o.fraction(zero=True)),
-        "Smallest share of rows whose loss fails the check. By default 0.02, and any share for a label that is gone.",
+        "Smallest share of rows whose loss fails the check. By default 0.02, and any share for rows that are all gone.",
         None,
     )
     alpha: float = o.option(o.fraction(), "Significance level for the whole search.", 0.01)
@@ -159,8 +179,23 @@ class BaselineOptions(o.Options):
         if len(given) > 1:
             raise InputError(f"A table is compared with one reference. Give {' or '.join(given)}, not both.")
         for name, needed in _ONLY_WITH.items():
-            if getattr(self, name) and getattr(self, needed) is None:
+            if getattr(self, name) and getattr(self, needed) in (None, ()):
                 raise InputError(f"{name} needs {needed}.")
+        for rule in self.known_regions:
+            if split_rate(rule)[1] and not self.key:
+                raise InputError(f"{rule!r} accepts a rate, which needs `upstream` and `key`: only they count it.")
+
+    def refuse_batch_options(self) -> None:
+        """For the upstream check, as it runs. A stored suite that sets one of them must still open."""
+        for name in _OF_BATCHES:
+            if getattr(self, name) != getattr(BaselineOptions, name):
+                instead = " To allow a small table, raise `max_loss`." if name == "volume" else ""
+                raise InputError(f"`{name}` is about batches, and does not apply with `upstream`.{instead}")
+
+    @property
+    def key_names(self) -> dict[str, str]:
+        """The upstream table's name for each column of the key."""
+        return self.key if isinstance(self.key, dict) else {name: name for name in self.key}
 
     @property
     def material_fraction(self) -> float:

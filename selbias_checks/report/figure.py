@@ -77,6 +77,12 @@ def name_ticks(axes: Axes, names: Sequence[str], narrow: bool = False, places: S
     axes.set_xticks(places or range(len(names)), short, fontsize=8, **slant, **_literal())
 
 
+def label_at(axes: Axes, text: str, x: float, y: float) -> None:
+    """Write a line that may hold users' labels above and to the right of a point."""
+    backing = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
+    axes.text(x, y, _drawable(text, 80), fontsize=8, color=INK, va="bottom", bbox=backing, clip_on=True, **_literal())
+
+
 def _literal() -> dict[str, Any]:
     """Text properties under which a name is drawn as it is written, dollar signs included."""
     return {"fontfamily": _installed_fonts()[0], "parse_math": False, "usetex": False}

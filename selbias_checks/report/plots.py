@@ -13,7 +13,7 @@ def plot(result: Result) -> ReportFigure:
     figure = ReportFigure(figsize=(10.5, 4.8), layout="constrained", facecolor="white")
     if isinstance(result, SelectionResult):
         selection_plots.draw(result, figure)
-    elif isinstance(result, BaselineResult) and result.keys:
+    elif isinstance(result, BaselineResult) and not result.baseline.drift:
         upstream_plots.draw(result, figure)
     elif isinstance(result, BaselineResult):
         new_selection_plots.draw(result, figure)

@@ -11,7 +11,7 @@ from selbias_checks.selection.result import SelectionResult
 def describe(result: Result) -> Outline:
     if isinstance(result, SelectionResult):
         return selection_words.describe(result)
-    if isinstance(result, BaselineResult) and result.keys:
+    if isinstance(result, BaselineResult) and not result.baseline.drift:
         return upstream_words.describe(result)
     if isinstance(result, BaselineResult):
         return new_selection_words.describe(result)

@@ -1,14 +1,14 @@
 """Which back end runs an anti-join, and how two tables' keys are made comparable."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from selbias_checks.errors import InputError
+from selbias_checks.errors import InputError, SourceError
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.frames.marks import FrameMarks, key_codes
 from selbias_checks.tables.frames.table import FrameTable
@@ -22,9 +22,12 @@ _HAS_ONE_SPELLING = (Storage.TEXT, Storage.CATEGORY, Storage.OBJECT, Storage.INT
 _HOLDS = {"number": "numbers", "boolean": "flags", "text": "text", "date": "dates"}
 
 
-def mark(upstream: Table, table: Table, key: Sequence[str]) -> Marks:
-    """The join runs where the upstream table lives. If that is a frame or files, the other's keys are brought there."""
-    upstream_key, table_key = zip(*(_matched(name, upstream, table) for name in key), strict=True)
+def mark(upstream: Table, table: Table, key: Mapping[str, str]) -> Marks:
+    """The join runs where the upstream table lives. If that is a frame or files, the other's keys are brought there.
+
+    `key` maps the table's names to the upstream table's.
+    """
+    upstream_key, table_key = zip(*(_matched(*names, upstream, table) for names in key.items()), strict=True)
     if isinstance(upstream, FrameTable):
         upstream = upstream.collected()
         return FrameMarks(upstream, *_alike(_fetched(upstream, upstream_key), _fetched(table, table_key)))
@@ -33,21 +36,37 @@ def mark(upstream: Table, table: Table, key: Sequence[str]) -> Marks:
     return query_marks(upstream, upstream_key, table, table_key, lambda: _fetched(table, table_key))
 
 
+@contextmanager
+def about(which: str) -> Iterator[None]:
+    """Let an error say which of two tables it means."""
+    try:
+        yield
+    except (InputError, SourceError) as error:
+        message = str(error)
+        named = message.replace("table", which, 1) if message.startswith("The table") else f"In the {which}: {message}"
+        raise type(error)(named) from error.__cause__
+
+
 def look_up(values: pa.Table, table: FrameTable) -> NDArray[np.float64] | None:
     """For each row, the last column of `values` at its key, which the others hold. None unless all are there."""
     keys = values.remove_column(values.num_columns - 1)
     with suppress(InputError):
         known = FrameTable(keys, labels=keys.column_names)
-        known_key, table_key = zip(*(_matched(name, known, table) for name in keys.column_names), strict=True)
+        known_key, table_key = zip(*(_matched(n, n, known, table) for n in keys.column_names), strict=True)
         _, places = key_codes(*_alike(_fetched(known, known_key), _fetched(table, table_key)))
         if (places < len(keys)).all():
             return np.asarray(values.columns[-1].to_numpy()[places])
     return None
 
 
-def _matched(name: str, upstream: Table, table: Table) -> tuple[KeyPart, KeyPart]:
+def _matched(name: str, upstream_name: str, upstream: Table, table: Table) -> tuple[KeyPart, KeyPart]:
     """Text is matched as it is written, even if it reads as numbers. A whole number matches its digits."""
-    names = _resolved(name, upstream, "upstream table"), _resolved(name, table, "table")
+    with about("upstream table"):
+        above = upstream.resolve(upstream_name)
+    try:
+        names = above, table.resolve(name)
+    except InputError as error:
+        raise InputError(f"{error} If its key has another name, map that to {above!r} in `key`.") from None
     types = upstream.types[names[0]], table.types[names[1]]
     kinds, storages = [column.kind for column in types], [column.storage for column in types]
     if "other" in kinds:
@@ -61,13 +80,6 @@ def _matched(name: str, upstream: Table, table: Table) -> tuple[KeyPart, KeyPart
         )
     by_text = by_text or not comparable
     return KeyPart(names[0], by_text), KeyPart(names[1], by_text)
-
-
-def _resolved(name: str, table: Table, which: str) -> str:
-    try:
-        return table.resolve(name)
-    except InputError as error:
-        raise InputError(f"The key must be in both tables. {str(error).replace('table', which, 1)}") from None
 
 
 def _fetched(table: Table, key: Sequence[KeyPart]) -> pa.Table:

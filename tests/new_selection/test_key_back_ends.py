@@ -62,8 +62,8 @@ def test_a_frame_or_a_file_takes_a_table_from_anywhere_and_draws_the_same_rows(i
         (kept, in_file(raw)),
         (in_sqlite(kept), in_file(raw)),
     ]
-    first, *others = (by_key(*pair, max_rows=300).losses for pair in pairs)
-    assert str(first[0].region) == "metadata.source = 'books'"
+    first, *others = ((r.losses, r.groups) for r in (by_key(*pair, max_rows=300, examples=True) for pair in pairs))
+    assert str(first[0][0].region) == "metadata.source = 'books'"
     assert others == [first] * 3
 
 

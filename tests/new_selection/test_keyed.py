@@ -11,6 +11,7 @@ from order_batches import orders, overlap
 from scipy.special import expit
 
 import selbias_checks as sb
+from selbias_checks.report.upstream_words import describe
 
 RAW = orders(0, rows=3000, drift=False).rename(columns={"order_id": "id"})
 SPLIT = np.random.default_rng(1).random(len(RAW)) < 0.8
@@ -40,7 +41,7 @@ def test_p_values_are_not_too_small_under_a_split():
 
 def test_several_filters_and_a_split_give_several_rules_whose_counts_add_up():
     gone = (RAW.age < 25) | (RAW.debt / RAW.income > 0.45) | RAW.score.isna() | (RAW.member & (RAW.region == "west"))
-    result = losing(gone | ~SPLIT)
+    result = losing(gone | ~SPLIT, examples=True)
     assert rules(result) == ["age < 25", "debt / income > 0.45", "region = 'west' and member = true", "score is null"]
     assert result.keys.unexplained == pytest.approx((~gone & ~SPLIT).sum(), abs=3)
     assert sum(loss.rows_lost for loss in result.losses) + result.keys.unexplained == result.keys.lost
@@ -60,12 +61,12 @@ def test_what_a_straight_limit_leaves_of_a_curved_one_is_unexplained():
     assert 0 < result.keys.unexplained < 0.2 * result.keys.lost
 
 
-def test_a_small_class_fails_and_another_small_filter_is_a_note():
+def test_a_region_that_is_lost_whole_fails_however_small_unless_a_least_size_is_set():
     raw = RAW.assign(fraud=RAW.index % 100 == 0)
     assert rules(losing(raw.fraud | ~SPLIT, raw)) == ["fraud = true"]
-    assert losing(raw.fraud, raw, min_lost_fraction=0.02).verdict == "pass"
-    outliers = losing(RAW.income > 130_000)
-    assert (outliers.verdict, outliers.p_value) == ("pass", 1)
+    assert rules(losing(RAW.income > 130_000)) == ["income > 130000"]
+    outliers = losing(RAW.income > 130_000, min_lost_fraction=0.02)
+    assert (outliers.verdict, "all by rules too small to count" in outliers.reason) == ("pass", True)
     assert "Rows with income > 130000 were dropped" in outliers.notes[0]
 
 
@@ -153,7 +154,7 @@ def test_a_blocklist_gains_no_word_by_chance():
 
 
 def test_a_lost_topic_is_described_by_its_words():
-    result = losing((TOPICS == 1) | ~TEXT_SPLIT, TEXTS)
+    result = losing((TOPICS == 1) | ~TEXT_SPLIT, TEXTS, examples=True)
     assert result.losses[0].kind == "words"
     assert overlap(result, TEXTS, TOPICS == 1) > 0.75
     assert result.losses[0].examples[0][:20] in set(TEXTS.text[TOPICS == 1].str[:20])
@@ -170,13 +171,22 @@ def test_a_nested_field_is_named(stored):
     metadata = [stored({"origin": {"source": source}, "shard": n % 7}) for n, source in enumerate(TEXTS.source)]
     result = losing((TEXTS.source == "code") | ~TEXT_SPLIT, TEXTS[["id"]].assign(metadata=metadata))
     assert rules(result) == ["metadata.origin.source = 'code'"]
+    assert result.groups[0].name == "metadata.origin.source = 'code'"
+
+
+def test_odd_cells_hide_no_field_and_an_odd_key_stops_no_report():
+    answers = [json.dumps({"Smoker?": "yn"[n % 2]}) for n in range(300)]
+    raw = pd.DataFrame({"id": range(300), "form": ["", "n/a", *answers[2:]]})
+    result = losing(raw.index % 2 == 1, raw)
+    assert result.regions[0].contains(raw)[2:].tolist() == [False, True] * 149
+    assert not any(step.query for step in describe(result).steps)
 
 
 def test_a_direction_among_vectors_is_described_by_examples():
     vectors = np.random.default_rng(0).normal(size=(len(TEXTS), 24))
     gone = vectors.sum(axis=1) > 5
-    raw = TEXTS.assign(vector=[*vectors[:-1], None])
-    result = losing(gone | ~TEXT_SPLIT, raw)
+    raw = TEXTS.assign(vector=[*vectors[:-2], None, []])
+    result = losing(gone | ~TEXT_SPLIT, raw, examples=True)
     (loss,) = result.losses
     assert (result.verdict, loss.kind, loss.region, len(loss.examples)) == ("fail", "direction", None, 3)
     assert set(loss.example_keys) <= set(raw.id[gone])
@@ -187,7 +197,7 @@ def test_a_direction_among_vectors_is_described_by_examples():
 
 def test_examples_are_short_and_stay_text():
     raw = TEXTS.assign(text=TEXTS.text.mask(TOPICS == 0, "<script>\x1b[2J\n" + TEXTS.text * 9))
-    result = losing(TOPICS == 0, raw)
+    result = losing(TOPICS == 0, raw, examples=True)
     assert all(len(text) <= 80 and text.isprintable() for text in result.losses[0].examples)
     assert "&lt;script&gt;" in result.to_html()
     assert "<script>" not in result.to_html()
@@ -212,12 +222,6 @@ def test_no_rule_shows_a_secret_or_a_label_of_one_or_two_rows():
     assert secret not in str(rules(losing(gone, TEXTS.assign(text=TEXTS.text + " " + tokens))))
     named = TEXTS.assign(source=TEXTS.source.mask(TEXTS.index < 2, "rare"))
     assert rules(losing(named.source.isin(["code", "rare"]), named)) == ["source not in ('books', 'web')"]
-
-
-@pytest.mark.parametrize(("towns", "verdict"), [(200, "fail"), (300, "pass")])
-def test_a_small_lost_value_is_a_class_only_in_a_column_of_few(towns, verdict):
-    raw = pd.DataFrame({"id": range(30 * towns), "town": [f"town {n}" for n in range(towns)] * 30})
-    assert losing(raw.town == "town 7", raw).verdict == verdict
 
 
 def test_two_keys_that_happen_to_differ_only_in_case_are_no_respelling():

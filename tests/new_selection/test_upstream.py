@@ -78,11 +78,6 @@ def test_no_weights_are_offered_where_they_could_not_work(raw, source, baseline,
         sb.detect_new_selection_bias(batch, baseline).weights(batch)
 
 
-def test_a_recoded_label_is_no_loss_here_either(raw, source):
-    result = sb.detect_new_selection_bias(raw.replace({"east": "East"}), source)
-    assert (result.verdict, [change.kind for change in result.changes]) == ("pass", ["moved"])
-
-
 SMALL = orders(0, rows=3000, drift=False)
 SPLIT = np.random.default_rng(0).random(len(SMALL)) < 0.8
 TRANSFORMED = {
@@ -91,54 +86,48 @@ TRANSFORMED = {
     "rounded": (SMALL.assign(income=SMALL.income.round(-2)), "moved"),
     "scaled": (SMALL.assign(age=SMALL.age / 100), "moved"),
     "cut to dates": (SMALL.assign(placed=SMALL.placed.dt.floor("D")), "moved"),
+    "recoded": (SMALL.replace({"east": "East"}), "moved"),
+    "labels merged and split": (SMALL[SPLIT].replace({"west": "north"}), "moved"),
+    "filled and split": (SMALL.ffill()[SPLIT], "moved"),
+    "filtered and scaled": (SMALL[SMALL.income > 40_000].assign(income=lambda t: np.log(t.income)), "moved"),
     "labels merged": (SMALL.replace({"west": "north"}), "moved"),
     "oversampled": (pd.concat([SMALL, *[SMALL[~SMALL.member]] * 3]), "repeated"),
 }
 
 
 @pytest.mark.parametrize("name", TRANSFORMED)
-def test_a_transformation_is_reported_as_what_it_is(name):
+def test_where_values_may_have_moved_no_loss_is_claimed_and_a_key_is_asked_for(name):
     table, kind = TRANSFORMED[name]
     result = sb.detect_new_selection_bias(table, upstream=SMALL)
-    assert (result.verdict, result.lost_fraction, {change.kind for change in result.changes}) == ("pass", 0, {kind})
-
-
-def test_where_rows_look_alike_their_number_tells_repeats_and_filled_nulls():
-    raw = SMALL[["member", "tier"]].assign(tier=SMALL.tier.where(SMALL.score.notna()))
-    for table, kind in ((raw.ffill().bfill(), "moved"), (pd.concat([raw, raw[~raw.member]]), "repeated")):
-        result = sb.detect_new_selection_bias(table, upstream=raw)
-        assert (result.verdict, result.changes[0].kind) == ("pass", kind)
-    assert sb.detect_new_selection_bias(raw.dropna(), upstream=raw).verdict == "fail"
-    assert sb.detect_new_selection_bias(raw.dropna()[::2], upstream=raw).verdict == "inconclusive"
-
-
-def test_other_columns_tell_filled_nulls_from_dropped_ones_after_a_split():
-    assert sb.detect_new_selection_bias(SMALL.ffill()[SPLIT], upstream=SMALL).verdict == "pass"
-    assert [*map(str, sb.detect_new_selection_bias(SMALL[SPLIT].dropna(), upstream=SMALL).regions)] == ["score is null"]
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        SMALL[SMALL.income > 40_000].assign(income=lambda t: np.log(t.income)),
-        pd.get_dummies(SMALL[SMALL.region != "east"], columns=["region"]),
-    ],
-    ids=["scaled", "one-hot"],
-)
-def test_a_loss_that_a_transformation_hides_asks_for_a_key(table):
-    result = sb.detect_new_selection_bias(table, upstream=SMALL)
-    assert (result.verdict, result.regions) == ("inconclusive", ())
+    assert (result.verdict, result.lost_fraction, {c.kind for c in result.changes}) == ("inconclusive", 0, {kind})
     assert "`key`" in result.reason
 
 
-def test_oversampling_after_a_split_is_no_loss_but_hides_none():
-    def oversampled(table):
-        return pd.concat([table, *[table[~table.member]] * 3])
+def test_the_number_of_rows_tells_dropped_nulls_and_repeats_where_rows_look_alike():
+    raw = SMALL[["member", "tier"]].assign(tier=SMALL.tier.where(SMALL.score.notna()))
+    tables = raw.dropna(), raw.dropna()[::2], pd.concat([raw, raw[~raw.member][::2]])
+    verdicts = [sb.detect_new_selection_bias(table, upstream=raw).verdict for table in tables]
+    assert verdicts == ["fail", "inconclusive", "inconclusive"]
 
-    result = sb.detect_new_selection_bias(oversampled(SMALL[::2]), upstream=SMALL)
-    assert (result.verdict, [change.kind for change in result.changes]) == ("pass", ["repeated"])
-    result = sb.detect_new_selection_bias(oversampled(SMALL[SMALL.age >= 30]), upstream=SMALL)
-    assert [*map(str, result.regions)] == ["age < 30"]
+
+def test_a_column_that_may_have_been_encoded_is_no_pass():
+    raw = SMALL[["region", "age"]]
+    assert (
+        sb.detect_new_selection_bias(pd.get_dummies(raw[raw.region != "east"]), upstream=raw).verdict == "inconclusive"
+    )
+    assert sb.detect_new_selection_bias(raw[["age"]], upstream=raw).verdict == "pass"
+
+
+def test_a_filter_is_named_beside_repeats_and_changed_values():
+    kept = SMALL[SMALL.age >= 30]
+    for table in (pd.concat([kept, *[kept[~kept.member]] * 3]), kept.assign(income=np.log(kept.income))):
+        assert [*map(str, sb.detect_new_selection_bias(table, upstream=SMALL).regions)] == ["age < 30"]
+
+
+def test_a_table_may_not_be_a_small_part_of_its_upstream_unless_that_is_allowed():
+    raw = SMALL[["region", "age"]]
+    assert "`max_loss` allows 50%" in sb.detect_new_selection_bias(raw[::4], upstream=raw).reason
+    assert sb.detect_new_selection_bias(raw[::4], upstream=raw, max_loss=0.8).verdict == "pass"
 
 
 def test_a_small_class_that_is_lost_whole_fails_unless_it_was_merged():
@@ -146,7 +135,7 @@ def test_a_small_class_that_is_lost_whole_fails_unless_it_was_merged():
     kept = raw[raw.outcome != "fraud"]
     assert [*map(str, sb.detect_new_selection_bias(kept, upstream=raw).regions)] == ["outcome = 'fraud'"]
     assert sb.detect_new_selection_bias(kept, upstream=raw, min_lost_fraction=0.02).verdict == "pass"
-    assert sb.detect_new_selection_bias(raw.assign(outcome="sound"), upstream=raw).verdict == "pass"
+    assert sb.detect_new_selection_bias(raw.assign(outcome="sound"), upstream=raw).verdict == "inconclusive"
 
 
 def test_a_stored_baseline_shows_a_filter_on_the_length_of_texts(tmp_path):
@@ -166,4 +155,6 @@ def test_a_new_value_in_a_few_rows_leaves_its_column_examined(kept, verdict):
     table = raw[(raw.age >= 30) | (rng.random(len(raw)) < kept)]
     result = sb.detect_new_selection_bias(table.assign(age=table.age.mask(table.index < 130, 150)), upstream=raw)
     assert (result.verdict, result.columns) == (verdict, ("age",))
-    assert [change.explanation for change in result.changes] == ["Some rows now have age > 100."]
+    assert [change.explanation for change in result.changes] == [
+        "A few rows have new values of 'age', and were left out."
+    ]

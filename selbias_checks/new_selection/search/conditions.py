@@ -90,7 +90,8 @@ class Levels(_OnFeature):
         """By the labels that it lacks, if those are far fewer or it holds the rare labels, which have no names."""
         feature = self.feature
         others = [value for value in feature.distinct.tolist() if value not in self.values]
-        negated = len(self.values) > min(2 * len(others), MAX_LISTED)
+        # A long list of the others would hold every value that is yet to come.
+        negated = len(others) <= MAX_LISTED and len(self.values) > min(2 * len(others), MAX_LISTED)
         if feature.kind == Scale.LABEL and RARE in feature.distinct:
             negated = RARE in self.values
         listed = sorted(others if negated else self.values)
@@ -130,6 +131,13 @@ class Words(_OnFeature):
 
     def filter(self) -> f.Filter:
         return f.HasWords(self.feature.subject, self.words, self.negated)
+
+
+class Prefixes(Words):
+    """Texts that begin with any of the `words`, or with none."""
+
+    def filter(self) -> f.Filter:
+        return f.StartsWith(self.feature.subject, tuple(sorted(self.words)), self.negated)
 
 
 Condition = Span | Levels | Missing | Words

@@ -30,7 +30,7 @@ def _of_part(part: Condition, contrast: Contrast, among: str) -> Profile:
     if isinstance(part, Missing):
         codes, labels = np.isnan(feature.values).astype(np.intp), ["not null", "null"]
     elif isinstance(part, Words):
-        codes, labels = (part.mask != part.negated).astype(np.intp), ["no such word", "such a word"]
+        codes, labels = (part.mask != part.negated).astype(np.intp), ["without", "with one of them"]
     elif isinstance(part, Span) and (len(feature.distinct) > _LABELS or feature.kind == Scale.DATE):
         part = _within_range(part)
         edges = _edges(part, feature.values[contrast.rows])

@@ -1,15 +1,17 @@
-"""The search for a list of words, such that the texts with any of them are missing, or those with none."""
+"""The search for a list of words or prefixes, such that the texts with any of them are missing, or those with none."""
 
 import functools
 import math
+from collections import Counter
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from selbias_checks.new_selection.search.conditions import Words, list_cost
+from selbias_checks.new_selection.search.conditions import Prefixes, Words, list_cost
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Feature
 from selbias_checks.tables.derived import WORD_CHARACTERS
@@ -26,12 +28,16 @@ _STRAY_WORDS = 0.1
 _MAX_LETTERS = 30
 """A longer word is a hash or a secret, or a whole sentence in a script without spaces."""
 
+_MAX_PREFIX = 16
+"""Characters: enough for a source's name and a month."""
+
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     feature: Feature
     """Whether each row has a text."""
     texts: pa.Array
+    condition: ClassVar[type[Words]] = Words
 
     def best(self, contrast: Contrast, negated: bool) -> Words | None:
         words, by_row = self._words
@@ -40,7 +46,7 @@ class Vocabulary:
             return None
         mask = ((by_row[:, chosen].sum(axis=1) > 0) != negated) & ~np.isnan(self.feature.values)
         cost = float(list_cost(len(words), len(chosen)))
-        return Words(self.feature, tuple(words[n] for n in chosen), negated, mask, cost)
+        return self.condition(self.feature, tuple(words[n] for n in chosen), negated, mask, cost)
 
     def _greedy(self, contrast: Contrast, negated: bool) -> list[int]:
         """Add the word that adds most evidence, for as long as that is more than it adds to the list's cost."""
@@ -83,6 +89,33 @@ class Vocabulary:
         letters = pc.utf8_length(words.dictionary).to_numpy()
         usable = np.flatnonzero((matrix.sum(axis=0) >= _MIN_TEXTS) & (letters > 0) & (letters <= _MAX_LETTERS))
         return words.dictionary.take(usable).to_pylist(), matrix[:, usable]
+
+
+class Beginnings(Vocabulary):
+    """The prefixes that several codes share. A list of them is a source of keys, or a range of codes."""
+
+    condition = Prefixes
+
+    @functools.cached_property
+    def _words(self) -> tuple[list[str], sparse.csr_array]:
+        encoded = pc.dictionary_encode(self.texts.fill_null(""))
+        starts = [
+            [code[:n] for n in range(1, min(len(code), _MAX_PREFIX) + 1)] for code in encoded.dictionary.to_pylist()
+        ]
+        codes = Counter(start for own in starts for start in own)
+        # Of the prefixes that the same codes share, take the shortest, or one that ends at a separator: 'EU-', not 'E'.
+        chosen = []
+        for own in starts:
+            by_size: dict[int, str] = {}
+            for start in own:
+                if _MIN_TEXTS <= codes[start] < len(starts) and (
+                    codes[start] not in by_size or not start[-1].isalnum()
+                ):
+                    by_size[codes[start]] = start
+            chosen.append(list(by_size.values()))
+        lists = pa.array(chosen, pa.list_(pa.string()))
+        prefixes = pc.dictionary_encode(lists.flatten())
+        return prefixes.dictionary.to_pylist(), _members(lists, prefixes)[encoded.indices.to_numpy()]
 
 
 def _members(lists: pa.Array, items: pa.DictionaryArray) -> sparse.csr_array:

@@ -1,153 +1,159 @@
 """A table against its source, by key: mark each upstream row as kept or lost, and explain the lost ones."""
 
-import math
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from selbias_checks.errors import InputError
-from selbias_checks.new_selection.kept import KeyCounts, Retention
+from selbias_checks.new_selection.kept import Group, KeyCounts
 from selbias_checks.new_selection.options import BaselineOptions
-from selbias_checks.new_selection.result import BaselineResult, BaselineSummary, Change
+from selbias_checks.new_selection.result import BaselineResult, BaselineSummary
 from selbias_checks.new_selection.search.profiles import profiles
-from selbias_checks.new_selection.upstream.account import Account, Entry, settle
-from selbias_checks.new_selection.upstream.keys import checked_matches
-from selbias_checks.new_selection.upstream.retention import TOO_FEW_LEFT, fit_marks
-from selbias_checks.new_selection.upstream.sample import MarkedSample, draw_sample
+from selbias_checks.new_selection.upstream.account import Entry
+from selbias_checks.new_selection.upstream.findings import Findings, find
+from selbias_checks.new_selection.upstream.keys import checked_matches, key_changes, key_notes
+from selbias_checks.new_selection.upstream.marked import Known, Rule
+from selbias_checks.new_selection.upstream.rates import FOUR_FIFTHS
+from selbias_checks.new_selection.upstream.retention import can_be_offset, fit_marks
+from selbias_checks.new_selection.upstream.sample import MarkedSample, Request, draw_sample
+from selbias_checks.new_selection.upstream.verdict import MUST_SHOW, conclude, too_much_dropped
 from selbias_checks.options import suggestion
 from selbias_checks.regions.base import resolved
+from selbias_checks.regions.known import split_rate
 from selbias_checks.regions.reading import parse_region
-from selbias_checks.results import Progress, RowCounts, Verdict
+from selbias_checks.results import Progress, RowCounts
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.frames.marks import FrameMarks
-from selbias_checks.tables.key_marks import mark
+from selbias_checks.tables.groups import nested_values
+from selbias_checks.tables.key_marks import about, mark
 from selbias_checks.tables.marks import Marks, Matches
-from selbias_checks.wording import counted, rough_percent
-
-_MUST_SHOW = 0.1
-"""A pass means little unless a filter that took a tenth of the rows, or all the lost ones, would have shown."""
+from selbias_checks.wording import counted, listed, rough_percent
 
 
-def compare_by_key(
-    table: Table, upstream: Table, options: BaselineOptions, progress: Progress | None
-) -> BaselineResult:
-    announce = progress or (lambda step: None)
-    excluded = _excluded(options.exclude, table, upstream)
-    known = [resolved(parse_region(rule).filter(), upstream) for rule in options.known_regions]
-
+def compare_by_key(table: Table, upstream: Table, options: BaselineOptions, announce: Progress) -> BaselineResult:
+    request = _request(table, upstream, options)
     announce("Matching the keys")
-    marks = mark(upstream, table, options.key)
-    matches = checked_matches(marks, options.key)
-    in_play, notes = _outside_known(marks, matches, known, options.known_regions)
-    changes = _changes(matches, options.key)
-    fields: dict[str, Any] = {}
-    used, unexplained = 0, int(in_play[0])
-    if in_play.all():
-        announce("Searching for the rules that hold the lost rows")
-        where = f.Not(f.any_of(*known)) if known else None
-        sample = draw_sample(marks, upstream, excluded, in_play, where, options)
-        announce("Counting the rows of each rule")
-        account = settle(sample, marks, matches, known, options)
-        verdict, reason = _decide(account, sample, matches, options)
-        fields, used, unexplained = _findings(account, sample, marks, verdict), len(sample.frame), account.unexplained
-        notes += _small_losses(account.entries) if verdict != "fail" else []
-        notes += [f"Only the nulls of {name!r} were examined: it {why}." for name, why in sample.values.skipped.items()]
-    else:
-        verdict, reason = _decide_by_counts(matches, unexplained)
-    fields["skipped_columns"] = fields.get("skipped_columns", {}) | dict.fromkeys(excluded, "excluded")
+    marks = mark(upstream, table, options.key_names)
+    matches = checked_matches(marks, {name: upstream.kinds[name] for name in request.key})
     fraction = matches.lost / max(matches.upstream, 1)
-    return BaselineResult(
-        verdict=verdict,
-        reason=reason,
-        options=options.to_dict(),
-        rows=RowCounts(matches.table, used, 0),
+    keys = KeyCounts(
+        upstream=matches.upstream,
+        lost=matches.lost,
+        added=matches.added,
+        repeated=matches.repeated,
+        repeated_upstream=matches.repeated_upstream,
+        partly_null=matches.partly_null,
+        unexplained=0,
+        dialect=upstream.dialect,
+        table_name=upstream.table_name,
+    )
+    result = functools.partial(
+        conclude,
+        table,
+        options,
+        changes=key_changes(matches, tuple(options.key)),
+        notes=key_notes(matches),
+        rows=RowCounts(matches.table, 0, 0),
         baseline=BaselineSummary(
             digest="", drift=False, batches=(upstream.source or "upstream",), rows=(matches.upstream,)
         ),
-        table_name=table.table_name or table.source,
-        dialect=table.dialect,
-        keys=KeyCounts(
-            upstream=matches.upstream,
-            lost=matches.lost,
-            added=matches.added,
-            repeated=matches.repeated,
-            accepted=matches.lost - int(in_play[0]),
-            unexplained=unexplained,
-            dialect=upstream.dialect,
-            table_name=upstream.table_name,
-        ),
+        keys=keys,
         lost_fraction=fraction,
         lost_fraction_interval=(fraction, fraction),
-        changes=changes,
-        notes=(*(change.explanation for change in changes), *notes),
-        **fields,
+        skipped_columns=(excluded := dict.fromkeys(request.excluded, "excluded")),
+    )
+    if not matches.lost:
+        doubt = None if matches.upstream else "The upstream table has no rows."
+        return result(doubt=doubt, passing=f"The table has every one of the {matches.upstream:,} upstream rows.")
+
+    announce("Searching for the rules that hold the lost rows")
+    with about("upstream table"):
+        sample = draw_sample(marks, matches, upstream, request, options)
+        found = find(sample, marks, upstream, options)
+    skipped = sample.values.skipped
+    examined = tuple(name for name in upstream.kinds if name not in {*request.key, *excluded, *skipped})
+    would_show = min(
+        max(MUST_SHOW, options.material_fraction), max(found.even_loss, found.unexplained / matches.upstream)
+    )
+    is_even = bool(examined) and not found.search.cut_short and found.search.could_show(would_show)
+    doubt = None
+    if not is_even and found.unexplained >= max(options.material_fraction * matches.upstream, 1):
+        doubt = f"{_dropped(matches)}. {_why_unsure(found, examined)}"
+    return result(
+        entries=found.entries,
+        faults=list(_faults(found, matches, options)),
+        doubt=doubt,
+        passing=_passing(found, matches, is_even, sample),
+        notes=[*key_notes(matches), *_notes(found, sample, matches, options)],
+        rows=RowCounts(matches.table, len(sample.watched.rows), 0),
+        keys=replace(keys, accepted=found.accepted, unexplained=found.unexplained, even_loss=found.even_loss),
+        groups=found.groups,
+        p_value=found.search.p_value if sample.watched.sizes.all() else None,
+        columns=examined,
+        skipped_columns=skipped | excluded,
+        **_evidence(found.entries, sample, marks),
     )
 
 
-def _excluded(names: Sequence[str], table: Table, upstream: Table) -> list[str]:
-    """The upstream table's columns among these. One that only the other table has is never examined anyway."""
-    for name in names:
+def _request(table: Table, upstream: Table, options: BaselineOptions) -> Request:
+    """A name in `exclude` that only the table has is never examined anyway."""
+    for name in options.exclude:
         if name.casefold() not in map(str.casefold, [*upstream.kinds, *table.kinds]):
-            raise InputError(f"`exclude` names {name!r}, which is no column.{suggestion(name, upstream.kinds)}")
-    return [name for name in upstream.kinds if name.casefold() in map(str.casefold, names)]
+            raise InputError(f"`exclude` names {name!r}, which is in neither table.{suggestion(name, upstream.kinds)}")
+    with about("upstream table"):
+        known = [(parse_region(rule).filter(), rate) for rule, rate in map(split_rate, options.known_regions)]
+        return Request(
+            key=[upstream.resolve(name) for name in options.key_names.values()],
+            excluded=[name for name in upstream.kinds if name.casefold() in map(str.casefold, options.exclude)],
+            split_by=[_plain_column(name, upstream) for name in options.split_by],
+            group_by=[_column_or_field(name, upstream) for name in options.group_by],
+            known=[(resolved(where, upstream), rate) for where, rate in known],
+        )
 
 
-def _outside_known(
-    marks: Marks, matches: Matches, known: Sequence[f.Filter], rules: Sequence[str]
-) -> tuple[Any, list[str]]:
-    """The lost and the kept rows outside the known regions, and a note on each such region that has lost nothing."""
-    if not known or not matches.upstream:
-        return np.array([matches.lost, matches.kept]), []
-    patterns = marks.patterns(known)
-    idle = [rule for rule, inside in zip(rules, patterns.meets, strict=True) if not patterns.count(inside)[0]]
-    notes = [f"The known region {rule} has lost no rows. While it is listed, it is not watched." for rule in idle]
-    return patterns.count(~np.logical_or.reduce(patterns.meets)), notes
+def _plain_column(name: str, upstream: Table) -> str:
+    if upstream.kinds[column := upstream.resolve(name)] == "other":
+        raise nested_values(column)
+    return column
 
 
-def _changes(matches: Matches, key: Sequence[str]) -> tuple[Change, ...]:
-    changes = []
-    if matches.added:
-        sentence = f"The table has {counted(matches.added, 'row')} whose key is null or not upstream."
-        changes.append(Change("added", tuple(key), sentence))
-    if matches.repeated:
-        rows = counted(matches.repeated, "row")
-        sentence = f"The table repeats keys in {rows}, as after oversampling or a join that fans out."
-        changes.append(Change("repeated", tuple(key), sentence))
-    return tuple(changes)
+def _column_or_field(name: str, upstream: Table) -> Any:
+    column, *path = name.split(".")
+    (value,) = resolved(f.IsNull(f.Field(column, tuple(path))), upstream).operands
+    return _plain_column(value, upstream) if isinstance(value, str) else value
 
 
-def _decide_by_counts(matches: Matches, lost: int) -> tuple[Verdict, str]:
-    """Where no row, or every row, outside the known regions was `lost`."""
-    if not matches.upstream:
-        return "inconclusive", "The upstream table has no rows."
-    if not matches.lost:
-        return "pass", f"The table has every one of the {matches.upstream:,} upstream rows."
-    if not lost:
-        return "pass", f"{_dropped(matches)}, all of them in known regions."
-    return "fail", f"Every upstream row{' outside the known regions' * (lost < matches.upstream)} was dropped."
+def _faults(found: Findings, matches: Matches, options: BaselineOptions) -> Iterator[str]:
+    if found.even_loss == 1:
+        yield f"Every upstream row{' that no rule holds' if found.unexplained < matches.upstream else ''} was dropped."
+    elif found.over_limit:
+        yield too_much_dropped(found.even_loss, options)
+    if hit := [group for group in found.groups if group.gates and group.hit]:
+        more = f", and {counted(len(hit) - 1, 'more group has', 'more groups have')} too" if hit[1:] else ""
+        yield f"{_kept(hit[0], matches)} That is under four fifths{more}."
 
 
-def _decide(account: Account, sample: MarkedSample, matches: Matches, options: BaselineOptions) -> tuple[Verdict, str]:
-    if failing := [entry for entry in account.entries if entry.fails]:
-        loss, more = failing[0].loss, len(account.entries) - 1
-        lost, kept = failing[0].rows.tolist()
-        how_many = f"All {counted(lost, 'row')}" if not kept else f"{lost:,} of the {counted(lost + kept, 'row')}"
-        usual = f", against {rough_percent(account.usual_loss)} of the others" * (kept > 0)
-        others = f" {counted(more, 'more rule holds', 'more rules hold')} lost rows." * (more > 0)
-        return "fail", f"{how_many} with {loss.name} were dropped{usual}.{others}"
-    if account.unexplained < options.material_fraction * matches.upstream:
-        return "pass", f"{_dropped(matches)}, and no rule holds enough of them to count."
-    if not sample.examined:
-        return "inconclusive", f"{_dropped(matches)}, and it has no column besides the key that could say which."
-    needed = min(max(_MUST_SHOW, options.material_fraction), account.unexplained / matches.upstream)
-    if sample.log_p_value_of_filter(needed) > math.log(options.alpha):
-        return "inconclusive", f"{_dropped(matches)}. The tables are too small to tell a filter from a random split."
-    unexamined = ", ".join(map(repr, sample.values.skipped))
-    but = f", but {unexamined} could not be examined" * bool(unexamined)
-    return "pass", f"{_dropped(matches)}, as evenly as by a random split{but}."
+def _why_unsure(found: Findings, examined: Sequence[str]) -> str:
+    if not examined:
+        return "It has no column besides the key that could say which rows."
+    if found.search.cut_short:
+        return "The search stopped at its limit of rules. Accept those in the notes to see any others."
+    return "The tables are too small to tell a filter from a random split."
+
+
+def _passing(found: Findings, matches: Matches, is_even: bool, sample: MarkedSample) -> str:
+    split = f"a split by {listed(sample.request.split_by)}" if sample.request.split_by else "a random split"
+    parts = {
+        "in accepted regions": found.accepted,
+        "by rules too small to count": sum(entry.loss.rows_lost for entry in found.entries),
+        f"evenly, as by {split}" if is_even else "unexplained": found.unexplained,
+    }
+    said = listed(f"{'all' if rows == matches.lost else f'{rows:,}'} {how}" for how, rows in parts.items() if rows)
+    unexamined = f" {listed(map(repr, sample.values.skipped))} could not be examined." if sample.values.skipped else ""
+    hardest = "".join(f" {_kept(group, matches)}" for group in found.groups[:1] if group.hit)
+    return f"{_dropped(matches)}: {said}.{unexamined}{hardest}"
 
 
 def _dropped(matches: Matches) -> str:
@@ -155,39 +161,36 @@ def _dropped(matches: Matches) -> str:
     return f"{share} of the upstream table was dropped ({matches.lost:,} of {counted(matches.upstream, 'row')})"
 
 
-def _small_losses(entries: Sequence[Entry]) -> list[str]:
-    return [
-        f"Rows with {loss.name} were dropped ({loss.rows_lost:,} of {loss.rows_expected:,}), but "
-        "too few to count under `min_lost_fraction`."
-        for loss in (entry.loss for entry in entries)
-    ]
+def _kept(group: Group, matches: Matches) -> str:
+    overall = rough_percent(matches.kept / matches.upstream)
+    return f"Of the rows with {group.name}, {rough_percent(group.kept_share)} were kept, against {overall} of all."
 
 
-def _findings(account: Account, sample: MarkedSample, marks: Marks, verdict: Verdict) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        "p_value": account.p_value,
-        "columns": sample.examined,
-        "skipped_columns": sample.values.skipped,
-    }
-    if verdict != "fail":
-        return fields
-    losses = tuple(entry.loss for entry in account.entries)
-    plotted = next((entry.proposal for entry in account.entries if entry.fails), account.entries[0].proposal)
-    return fields | {
-        "confidence": 1 - account.p_value,
-        "losses": losses,
-        "regions": tuple(loss.region for loss in losses if loss.region),
-        "profiles": profiles(plotted, sample.against_upstream()),
-        "retention": _retention(account, sample, marks),
-    }
+def _notes(found: Findings, sample: MarkedSample, matches: Matches, options: BaselineOptions) -> Iterator[str]:
+    for rule, one, inside in zip(options.known_regions, sample.known, found.cells.of_known, strict=True):
+        if not found.cells.patterns.count(inside)[0]:
+            unwatched = "" if one.rate else " While it is listed, it is not watched."
+            yield f"The known region {rule} has lost no rows.{unwatched}"
+    for group in found.groups:
+        if group.gates and not group.hit and group.kept_share < FOUR_FIFTHS * matches.kept / matches.upstream:
+            yield f"{_kept(group, matches)} With {counted(group.rows, 'row')}, that may be chance."
+            break
+    for name, why in sample.values.skipped.items():
+        yield f"Only the nulls of {name!r} were examined: it {why}."
 
 
-def _retention(account: Account, sample: MarkedSample, marks: Marks) -> Retention | None:
-    for loss in (entry.loss for entry in account.entries if entry.fails):
-        if not loss.region or loss.observed_share <= TOO_FEW_LEFT * loss.expected_share:
-            return None
-    regions = [entry.proposal for entry in account.entries if entry.loss.region]
-    retention = fit_marks(sample.values.features, regions, sample.contrast, sample.contrast.weights)
+def _evidence(entries: Sequence[Entry], sample: MarkedSample, marks: Marks) -> dict[str, Any]:
+    """The plots and the weights of a fail."""
+    failing = sorted((entry for entry in entries if entry.fails), key=lambda entry: -entry.loss.rows_lost)
+    if not failing:
+        return {}
+    proposal, retention = failing[0].rule.proposal, None
+    if can_be_offset([entry.loss for entry in failing]):
+        rules: list[Rule | Known] = [
+            *(entry.rule for entry in entries if entry.loss.region),
+            *(one for one in sample.known if one.rate),
+        ]
+        retention = fit_marks(sample.values.features, rules, sample.watched)
     if retention and isinstance(marks, FrameMarks):
-        return replace(retention, by_key=marks.keyed(retention.chances))
-    return retention
+        retention = replace(retention, by_key=marks.keyed(retention.chances))
+    return {"profiles": profiles(proposal, sample.against_upstream()) if proposal else (), "retention": retention}

@@ -1,5 +1,6 @@
 """Gradual selection from an upstream table: a test over all columns at once, and each row's chance of being kept."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,13 +9,16 @@ import numpy as np
 from scipy.special import chdtrc, expit, log_expit
 
 from selbias_checks.new_selection.kept import Offset, Retention, Slope
-from selbias_checks.new_selection.search.best import Proposal
-from selbias_checks.new_selection.search.columns import RARE, Floats, Scale
+from selbias_checks.new_selection.result import Loss
+from selbias_checks.new_selection.search.columns import LARGEST, RARE, Floats, Scale
 from selbias_checks.new_selection.search.conditions import Levels, Missing
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Feature
+from selbias_checks.new_selection.upstream.marked import Known, Marked, Rule
+from selbias_checks.new_selection.upstream.privacy import is_public
+from selbias_checks.regions.base import Region
 
-TOO_FEW_LEFT = 0.03
+_TOO_FEW_LEFT = 0.03
 """With less than this left of a region, weights would rest on a handful of rows."""
 
 _MIN_ROWS = 30
@@ -41,6 +45,10 @@ _PRIOR_SPREAD = 3.0
 Term = Slope | Offset
 
 
+def can_be_offset(losses: Sequence[Loss]) -> bool:
+    return all(loss.region and loss.observed_share > _TOO_FEW_LEFT * loss.expected_share for loss in losses)
+
+
 def shift_p_value(features: Sequence[Feature], contrast: Contrast) -> float:
     """The score test of a logistic regression that tells the table's rows from the upstream ones."""
     current = contrast.group == contrast.group.max()
@@ -56,7 +64,7 @@ def shift_p_value(features: Sequence[Feature], contrast: Contrast) -> float:
     return float(chdtrc(kept.sum(), z @ z))
 
 
-def fit_retention(features: Sequence[Feature], regions: Sequence[Proposal], contrast: Contrast) -> Retention | None:
+def fit_retention(features: Sequence[Feature], regions: Sequence[Rule], contrast: Contrast) -> Retention | None:
     """Without a key: a row is in the table, not upstream, with odds `exp(level) * logistic(terms)`."""
     current = contrast.group == contrast.group.max()
 
@@ -68,17 +76,15 @@ def fit_retention(features: Sequence[Feature], regions: Sequence[Proposal], cont
     return fit and fit[1]
 
 
-def fit_marks(
-    features: Sequence[Feature], regions: Sequence[Proposal], contrast: Contrast, weights: tuple[float, float]
-) -> Retention | None:
-    """With a key: a row is kept with chance `exp(level) * logistic(terms)`. `weights` undo the two sampling rates."""
-    kept, weight = contrast.group == 1, np.array(weights)[contrast.group]
+def fit_marks(features: Sequence[Feature], regions: Sequence[Rule | Known], contrast: Marked) -> Retention | None:
+    """With a key: a row is kept with chance `exp(level) * logistic(terms)`."""
+    kept, weight = contrast.group == 1, contrast.weights[contrast.rows]
     weight /= weight.mean()
 
     def deviance(level: float, log_logistic: Floats) -> tuple[float, Floats]:
         log_kept = level + log_logistic
         lost = -np.expm1(log_kept)
-        return -weight @ np.where(kept, log_kept, np.log(lost)), weight * np.where(kept, -1, (1 - lost) / lost)
+        return -float(weight @ np.where(kept, log_kept, np.log(lost))), weight * np.where(kept, -1, (1 - lost) / lost)
 
     fit = _fit(features, regions, contrast, deviance, _HIGHEST_LEVEL)
     return fit and replace(fit[1], ceiling=float(np.exp(fit[0])))
@@ -86,7 +92,7 @@ def fit_marks(
 
 def _fit(
     features: Sequence[Feature],
-    regions: Sequence[Proposal],
+    regions: Sequence[Rule | Known],
     contrast: Contrast,
     deviance: Callable[[float, Floats], tuple[float, Floats]],
     highest_level: float | None,
@@ -94,8 +100,8 @@ def _fit(
     """The level and the terms; None if the fit fails. `deviance` gives its value, and each row's slope in the level."""
     from scipy.optimize import minimize
 
-    found = [(Offset(region=r.region(), coefficient=0), r.mask[contrast.rows].astype(float)) for r in regions]
-    terms, design, centres, spreads = _design([*found, *_terms(features, contrast, _MIN_ROWS)])
+    found = [(Offset(region=Region(r.where), coefficient=0), r.mask[contrast.rows].astype(float)) for r in regions]
+    terms, design, centres, spreads = _design([*found, *filter(_is_public, _terms(features, contrast, _MIN_ROWS))])
     current = contrast.group == contrast.group.max()
     used = np.flatnonzero(abs(_z_scores(design, current)) >= _MIN_Z)
     design = np.vstack([np.ones(len(current)), design[used]])
@@ -120,13 +126,21 @@ def _fit(
     )
 
 
+def _is_public(term: tuple[Term, Floats]) -> bool:
+    """The model is stored with the result."""
+    return isinstance(term[0], Slope) or is_public(term[0].region, term[1].mean())
+
+
 def _terms(features: Sequence[Feature], contrast: Contrast, fewest: float) -> Iterator[tuple[Term, Floats]]:
     """Each with its values on the rows in play. Labels come last, so that they give way first in a wide table."""
     columns = [feature for feature in features if feature.is_column]
     for feature in columns:
         values = feature.values[contrast.rows]
         if feature.kind == Scale.NUMBER and len(finite := values[np.isfinite(values)]):
-            low, fill, high = np.quantile(finite, [_CLIP, 0.5, 1 - _CLIP]).tolist()
+            ends = np.quantile(finite, [_CLIP, 0.5, 1 - _CLIP]).tolist()
+            # To a thousandth of their range, since each is somebody's value.
+            digits = 3 - math.floor(math.log10(min(ends[2] - ends[0], LARGEST) or 1))
+            low, fill, high = (round(end, digits) if abs(end) < LARGEST else end for end in ends)
             (source,), column = feature.sources, feature.quantity.columns[0]
             path, unit = getattr(source, "path", ()), getattr(feature.subject, "unit", None)
             slope = Slope(column=column, path=path, unit=unit, coefficient=0, low=low, high=high, fill=fill)

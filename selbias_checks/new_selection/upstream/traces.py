@@ -1,23 +1,19 @@
-"""What tells a transformation from a loss when there is no key.
+"""Signs that values were changed or rows repeated, which without a key look like a loss.
 
-A filter never adds a row anywhere. So where the table has more rows of some kind than upstream had, or more copies,
-values were changed or rows repeated. And rows that were only changed can be recognised by their other columns.
+A filter adds no row anywhere. So where the table has more rows of some kind than upstream had, or more copies of a
+value or of a row, something else has happened.
 """
 
-import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from selbias_checks.new_selection.comparison import Comparison
-from selbias_checks.new_selection.search.best import Proposal, Search
-from selbias_checks.new_selection.search.columns import Scale
 from selbias_checks.new_selection.search.conditions import best_condition
-from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Codes, Feature, Mask
-from selbias_checks.new_selection.search.rounding import rounded
+from selbias_checks.new_selection.upstream.marked import Marked, Rule, kept_rate
+from selbias_checks.tables.filters import IsNull
 
 _ROOM = 2.0
 """The table may be another draw, of the same size, from upstream's source. A filter that took half would then double
@@ -29,81 +25,79 @@ _ROOM_FOR_REPEATS = 10.0
 _MATERIAL = 0.02
 """The share of the table that a change must touch, as for a loss."""
 
+_COMPARABLE = 0.5
+"""Rows explain a loss if they are at least this much of it."""
+
 _CLEAR = 10.0
-"""The log-likelihood ratio from which a trace counts, beyond the cost of looking for it: odds of 20,000 to 1."""
+"""The log-likelihood ratio from which a sign counts, beyond the cost of looking for it: odds of 20,000 to 1."""
 
 _FEW_TIES = 10
 """Pairs of equal rows that a sample may lack by chance."""
 
-_LOOKALIKES = 0.1
-"""Matches between the tables count if upstream's own rows match each other no more than this much as often."""
-
 
 @dataclass(frozen=True, eq=False)
 class Traces:
-    comparison: Comparison
-    contrast: Contrast
-    """Of the rows outside the known regions."""
+    repeated: bool
+    changed: list[str]
+    """Columns whose values can no longer be compared."""
+    strays: dict[str, Mask]
+    """Other columns in which a few rows have new values, with those rows."""
 
-    @property
-    def growth(self) -> float:
-        """The table's rows over upstream's."""
-        return float(self.comparison.rows[1] / self.comparison.rows[0])
 
-    def change_in(self, feature: Feature, repeated: bool) -> str | None:
-        """What shows that a number or a date has changed, if anything does."""
-        room = _ROOM * max(self.growth, 1) * (_ROOM_FOR_REPEATS if repeated else 1)
-        # With far larger sizes, in proportion to the sampling rates, shares compare as whole tables' counts do.
-        sizes = self._rates * [1, room] * self.comparison.rows.max() * 100
-        surplus = replace(self.contrast, sizes=sizes.astype(np.int64)).reversed(1.0)
-        best = best_condition(feature, surplus)
-        if best and best[0] > _CLEAR and self.contrast.shares(self.contrast.count(best[1].mask))[1] >= _MATERIAL:
-            region = rounded(Proposal((best[1],)), Search([feature], surplus, 1)).region()
-            return f"the table has more rows with {region} than upstream had"
-        present = np.where(np.isnan(feature.values), -1, feature.ranks)
-        return "the table has far fewer distinct ones, as after rounding" if self._has_ties(present, room) else None
+def traces_of(features: Sequence[Feature], sample: Marked) -> Traces:
+    if not sample.sizes.all() or not features:
+        return Traces(False, [], {})
+    room, rows = _ROOM * max(kept_rate(sample.upstream_rows()), 1), _MATERIAL * sample.upstream_rows()[1]
 
-    def has_repeats(self, ignored: Collection[str]) -> bool:
-        return self._has_ties(self._fingerprints(ignored), _ROOM * max(self.growth, 1))
+    def within(room: float) -> Traces:
+        gains = [(one, _gained(one, sample, room, _CLEAR)) for one in features]
+        changed = {
+            one.quantity.columns[0]
+            for one, gained in gains
+            if sample.upstream_rows(gained)[1] >= rows or (one.ordered and _has_ties([one], sample, room, rows))
+        }
+        strays = {one.quantity.columns[0]: gained for one, gained in gains if gained.any()}
+        return Traces(False, sorted(changed), {name: mask for name, mask in strays.items() if name not in changed})
 
-    def turned_up(self, mask: Mask, ignored: Collection[str]) -> bool | None:
-        """Whether a region's upstream rows are in the table, by all but the `ignored` columns. None if they can't say.
+    traces = within(room)
+    others = [one for one in features if one.quantity.columns[0] not in traces.changed]
+    if _has_ties(others or features, sample, room, rows):
+        return replace(within(room * _ROOM_FOR_REPEATS), repeated=True)
+    return traces
 
-        Had they only been changed, they would match as often as other rows. Had they been lost, less often by as much
-        as their share has fallen.
-        """
-        codes, contrast = self._fingerprints(ignored), self.contrast
-        upstream, table = (contrast.rows[contrast.group == n] for n in (0, 1))
-        matched, inside = np.isin(codes[upstream], codes[table]), mask[upstream]
-        if inside.all() or not inside.any() or not (usual := matched[~inside].mean()):
-            return None
-        if np.mean(np.bincount(codes[upstream])[codes[upstream]] > 1) > _LOOKALIKES * usual:
-            return None
-        before, now = contrast.shares(contrast.count(mask))
-        left = np.clip(now * (1 - before) / max(before * (1 - now), 1e-9), _MATERIAL, 1)
-        found, expected = matched[inside].sum(), usual * inside.sum()
-        for_change = -found * math.log(left) - expected * (1 - left)
-        return bool(for_change > 0) if abs(for_change) > _CLEAR else None
 
-    @property
-    def _rates(self) -> np.ndarray:
-        """The share of each table that was sampled."""
-        return np.bincount(self.comparison.batch) / self.comparison.rows
+def may_have_moved(rule: Rule, rules: Sequence[Rule], features: Sequence[Feature], sample: Marked) -> bool:
+    """Whether the rows that one of the rules lacks may be in the table all the same."""
+    others = sample.outside([rule, *(other for other in rules if not other.thinned)])
+    rate, (lost, kept) = kept_rate(others.upstream_rows()), sample.upstream_rows(rule.mask)
+    lacking = min(rate, 1) * (lost + kept) - kept
+    if rule.thinned and lacking < _COMPARABLE * (rate * (lost + kept) - kept):
+        return True  # Its share fell because the other rows grew.
+    if isinstance(rule.where, IsNull):
+        # Nulls can be filled so as to leave no mark, so the table must lack just the rows of the rules.
+        return bool(abs(sample.outside(rules).upstream_rows()[0]) > _COMPARABLE * lacking)
+    if not others.sizes.all() or abs(sample.upstream_rows()[0]) < _COMPARABLE * lacking:
+        return True
+    # Here a sign only raises a doubt, so it need not be clear.
+    gains = (_gained(one, others, max(rate, 1), 0) for one in features if one.quantity.columns[0] in rule.where.columns)
+    surplus = ((others.upstream_rows(gained), kept_rate(others.upstream_rows(~gained))) for gained in gains)
+    return any(rows[1] - usual * rows.sum() >= _COMPARABLE * lacking for rows, usual in surplus)
 
-    def _has_ties(self, codes: Codes, room: float) -> bool:
-        """Whether the whole table has more pairs of rows with one code than upstream can account for. -1 is no code."""
-        counts = self.contrast.within(codes >= 0).histogram(codes, codes.max() + 2)
-        before, now = (counts * (counts - 1) / 2).sum(axis=1)
-        before, now = np.array([before + _FEW_TIES, now]) / self._rates**2
-        return bool(now > max(room**2 * before, _MATERIAL * self.comparison.rows[1]))
 
-    def _fingerprints(self, ignored: Collection[str]) -> Codes:
-        """One code for rows that agree in every column, to the seven digits that a four-byte float keeps."""
-        columns = {name: self.comparison.columns[name] for name in self.comparison.usable if name not in ignored}
-        codes = np.zeros(len(self.comparison.batch), np.intp)
-        for column in columns.values():
-            with np.errstate(over="ignore"):
-                values = column.values if column.kind == Scale.DATE else column.values.astype(np.float32)
-            own, distinct = pd.factorize(values, use_na_sentinel=False)
-            codes = pd.factorize(codes * len(distinct) + own)[0]
-        return codes
+def _gained(feature: Feature, sample: Marked, room: float, clear: float) -> Mask:
+    """The values of which the table has over `room` times as many rows as upstream, if there are any."""
+    # With far larger sizes, in proportion to the sampling rates, shares compare as whole tables' counts do.
+    sizes = np.array([1, room]) / sample.means * sample.means.max() * sample.sizes.max() * 100
+    best = best_condition(feature, replace(sample, sizes=sizes.astype(np.int64)).reversed(1.0))
+    return best[1].mask if best and best[0] > clear else np.zeros(len(sample.weights), bool)
+
+
+def _has_ties(features: Sequence[Feature], sample: Marked, room: float, pairs: float) -> bool:
+    """Whether so many `pairs` of the table's rows agree in all these, and more than `room` times its rows explain."""
+    codes: Codes = np.zeros(len(sample.weights), np.intp)
+    for feature in features:
+        codes = pd.factorize(codes * (len(feature.distinct) + 1) + feature.ranks)[0]
+    present = np.any([~np.isnan(feature.values) for feature in features], axis=0)
+    counts = sample.within(present).histogram(codes, codes.max() + 1)
+    before, now = ((counts * (counts - 1) / 2).sum(axis=1) + np.array([_FEW_TIES, 0])) * sample.means**2
+    return bool(now > max(room**2 * before, pairs))

@@ -2,44 +2,40 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from selbias_checks.new_selection.batch import Batch, count_names, folded, named, value_name
 from selbias_checks.new_selection.comparison import Comparison, compare
-from selbias_checks.new_selection.excuses import COMPARABLE, is_all_but_empty, turned_up
-from selbias_checks.new_selection.losses import MAX_REGIONS, TESTS, RegionSearch
 from selbias_checks.new_selection.options import BaselineOptions
-from selbias_checks.new_selection.result import BaselineResult, Change, ChangeKind
+from selbias_checks.new_selection.result import BaselineResult, BaselineSummary, Change
 from selbias_checks.new_selection.search.best import Proposal
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Scale
-from selbias_checks.new_selection.search.conditions import Levels, Missing
-from selbias_checks.new_selection.search.contrast import Contrast, p_value_of
+from selbias_checks.new_selection.search.conditions import Levels
+from selbias_checks.new_selection.search.contrast import p_value_of
 from selbias_checks.new_selection.search.features import Feature, Mask
 from selbias_checks.new_selection.search.profiles import profiles
-from selbias_checks.new_selection.search.rounding import rounded
-from selbias_checks.new_selection.sizes import count_rows, found_by_search, measure
-from selbias_checks.new_selection.upstream.retention import TOO_FEW_LEFT, fit_retention, shift_p_value
-from selbias_checks.new_selection.upstream.traces import Traces
-from selbias_checks.new_selection.verdict import Evidence, Reference, conclude, known_region_notes
-from selbias_checks.regions.base import Region
+from selbias_checks.new_selection.upstream.account import Entry, settle
+from selbias_checks.new_selection.upstream.explain import RuleSearch
+from selbias_checks.new_selection.upstream.marked import TESTS, Known, Marked, Rule, kept_rate
+from selbias_checks.new_selection.upstream.rates import Cells, few_kept
+from selbias_checks.new_selection.upstream.retention import can_be_offset, fit_retention
+from selbias_checks.new_selection.upstream.traces import Traces, may_have_moved, traces_of
+from selbias_checks.new_selection.upstream.verdict import MUST_SHOW, conclude, too_much_dropped
+from selbias_checks.new_selection.verdict import Reference
+from selbias_checks.regions.base import Region, resolved
 from selbias_checks.regions.reading import parse_region
 from selbias_checks.regions.writing import write_value
+from selbias_checks.results import RowCounts
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import Table
+from selbias_checks.tables.marks import Patterns
+from selbias_checks.wording import listed
 
-_ALL_THERE = 0.9
-"""A region that has this much of its upstream number of rows has lost none, whatever became of its share."""
-
-_UNACCOUNTED = 0.05
-"""If the rules leave this share of upstream's rows unexplained, a split may hide that nulls were filled."""
-
-_ASK = "Give `upstream` and `key` to tell a loss from a transformation."
-
-Scored = tuple[Proposal, float]
-"""A region and its p-value."""
+_ASK = "Give `upstream` and `key` to tell a loss from a change of values."
 
 
 def compare_unkeyed(
@@ -52,36 +48,52 @@ def compare_unkeyed(
     for name in comparison.empty:
         comparison.report_empty(name)
     features = [*map(comparison.feature, comparison.usable), *filter(None, map(comparison.hours, comparison.usable))]
-    texts = [*_text_features(batches, comparison)]
-    regions = [*map(parse_region, options.known_regions)]
-    masks = [_mask(region, comparison, texts) for region in regions]
-    known = np.any([comparison.current & False, *masks], axis=0)
-    evidence = Evidence(comparison=comparison, notes=known_region_notes(regions, masks, comparison))
-    start = Contrast(np.arange(len(known)), comparison.batch, np.bincount(comparison.batch, minlength=2), 1.0)
-    start = start.without(known)
-    if not start.sizes.all():
-        return conclude(evidence, reference, options, table)
+    features += (texts := [*_text_features(batches, comparison)])
+    known = [Known(r.filter(), None, _mask(r, comparison, texts)) for r in map(parse_region, options.known_regions)]
+    weights = (comparison.rows / np.maximum(np.bincount(comparison.batch, minlength=2), 1))[comparison.batch]
+    everything = Marked.of(comparison.current, weights, overlapping=True)
+    watched = everything.outside(known)
 
-    judge = _Judge(Traces(comparison, start), encoded=_one_hot(comparison, table))
-    features = judge.unchanged([*features, *texts])
-    search = evidence.search = RegionSearch(features, start, options, lambda c, s: turned_up(c, s.contrast))
-    losses = judge.confirmed([*_losses(search, judge, evidence, options)], search)
-    if judge.doubt:
-        evidence.settled = "inconclusive", f"{judge.doubt}. {_ASK}"
-    found, out = [], known
-    for proposal, p_value in losses:
-        found.append(found_by_search(proposal, p_value, comparison, out))
-        out = out | proposal.mask
-    evidence.losses, evidence.lost_interval = measure(found, count_rows(found, comparison, table), comparison, known)
-    fields: dict[str, Any] = {}
-    if found:
-        proposals = [proposal for proposal, _ in losses]
-        fields["profiles"] = profiles(proposals[int(np.argmax([loss.rows_lost for loss in evidence.losses]))], start)
-        if all(loss.observed_share > TOO_FEW_LEFT * loss.expected_share for loss in evidence.losses):
-            fields["retention"] = fit_retention(search.search.features, proposals, start)
-            if "absent" in comparison.empty.values():
-                evidence.notes.append("The rule may stand in for one on a column that the table lacks. `key` can tell.")
-    return conclude(evidence, reference, options, table, **fields)
+    traces = traces_of(features, watched)
+    features = [feature for feature in features if feature.quantity.columns[0] not in traces.changed]
+    start = watched.without(np.any([np.zeros(len(weights), bool), *traces.strays.values()], axis=0))
+    search = RuleSearch(features, (), start, options.alpha, options.material_fraction * comparison.rows[0])
+    found = search.run(np.random.default_rng(options.seed)).rules
+    found = [*found, *_small_classes(features, comparison, start.outside(found), options.alpha)]
+    unsure = [rule for rule in found if may_have_moved(rule, found, features, watched)]
+    if has_moved := bool(unsure or traces.repeated or traces.changed):
+        # Rows that moved or were repeated, or a filter on a changed column, would thin a region too.
+        unsure = [rule for rule in found if rule in unsure or rule.thinned]
+    rest, rules = start.outside(found), [rule for rule in found if rule not in unsure]
+    entries = settle(rules, _cells(rules, start.outside(unsure), everything, rest), options) if rules else []
+    entries = [_estimated(entry, rest, table) for entry in entries]
+
+    skipped = {name: str(why) for name, why in comparison.skipped.items()}
+    skipped |= dict.fromkeys(traces.changed, "has changed values")
+    changes = [*comparison.changes, *_changes(traces, unsure), *reference.changes]
+    examined = tuple(name for name in comparison.columns if name not in skipped)
+    absent = [name for name, kind in comparison.empty.items() if kind == "absent"]
+    but = f", but {listed(map(repr, absent))} could not be examined" if absent else ""
+    upstream, own = comparison.batches
+    return conclude(
+        table,
+        options,
+        entries=entries,
+        faults=list(_too_small(rest, options)),
+        doubt=_doubt(has_moved, changes, search, examined, reference, options),
+        passing=f"No kind of row is missing that the upstream table held{but}.",
+        changes=changes,
+        notes=[*reference.notes, *_notes(known, everything, skipped, entries, absent)],
+        rows=RowCounts(own.rows_seen, own.rows_kept, 0),
+        baseline=BaselineSummary(
+            digest=reference.digest, drift=False, batches=(upstream.name,), rows=(upstream.rows_seen,)
+        ),
+        p_value=search.p_value if start.sizes.all() else None,
+        detectable_fraction=search.detectable_fraction,
+        columns=examined,
+        skipped_columns=skipped,
+        **_evidence(entries, features, start, own.rows_seen),
+    )
 
 
 def _text_features(batches: Sequence[Batch], comparison: Comparison) -> Iterator[Feature]:
@@ -113,141 +125,119 @@ def _mask(region: Region, comparison: Comparison, texts: Sequence[Feature]) -> M
     return comparison.mask(Region(f.rewritten(region.filter(), change)), comparison.columns_of(region) | held)
 
 
-def _one_hot(comparison: Comparison, table: Table) -> list[str]:
-    """Upstream columns in place of which the table has several whose names begin with theirs."""
-    absent = (name for name, kind in comparison.empty.items() if kind == "absent")
-    return [name for name in absent if any(folded(other).startswith(f"{folded(name)}_") for other in table.kinds)]
+def _changes(traces: Traces, unsure: Sequence[Rule]) -> Iterator[Change]:
+    """The gravest first."""
+    if traces.repeated:
+        yield Change("repeated", (), "The table repeats rows, as after oversampling or a join that fans out.")
+    for name in traces.changed:
+        yield Change("moved", (name,), f"Values of {name!r} have changed: some have more rows than they had upstream.")
+    for rule in () if traces.repeated else unsure[:1]:
+        sentence = f"Rows with {Region(rule.where)} have become rarer, and may only have other values now."
+        yield Change("moved", rule.where.columns, sentence)
+    for name in traces.strays:
+        yield Change("moved", (name,), f"A few rows have new values of {name!r}, and were left out.")
 
 
-@dataclass
-class _Judge:
-    """Says of each region that has lost its share whether it has lost rows, and keeps what is in doubt."""
-
-    traces: Traces
-    encoded: list[str]
-    changed: list[str] = field(default_factory=list)
-    repeated: bool = False
-    doubt: str | None = None
-
-    def unchanged(self, features: Sequence[Feature]) -> list[Feature]:
-        """Report repeated rows and changed values, and give the features that can still be compared."""
-        traces, comparison = self.traces, self.traces.comparison
-        suspects = [feature for feature in features if feature.ordered and traces.change_in(feature, False)]
-        self.repeated = traces.has_repeats([feature.quantity.columns[0] for feature in suspects])
-        if self.repeated:
-            self._report("repeated", (), "The table repeats rows, as after oversampling or a join that fans out.")
-        changes = {feature: why for feature in suspects if (why := traces.change_in(feature, self.repeated))}
-        for feature, why in changes.items():
-            if (name := feature.quantity.columns[0]) not in self.changed:
-                self.changed.append(name)
-                comparison.skipped[name] = "has changed values"
-                self._report("moved", (name,), f"Values of {name!r} have changed: {why}.")
-        return [feature for feature in features if feature.quantity.columns[0] not in self.changed]
-
-    def is_loss(self, proposal: Proposal, contrast: Contrast) -> bool:
-        traces, region = self.traces, proposal.region()
-        before, now = traces.comparison.shares(proposal.mask) * traces.comparison.rows
-        if (traces.growth > 1 or self.repeated) and now >= _ALL_THERE * before:
-            if not self.repeated:
-                self._report("repeated", proposal.columns, f"Rows with {region} are all there. The others have grown.")
-            return False
-        all_rows_came = not self.repeated and self._missing < COMPARABLE * before
-        there = self._turned_up(proposal)
-        if there and self.repeated:
-            return False
-        if there or (_is_null(proposal) and all_rows_came):
-            self._report("moved", proposal.columns, f"Rows with {region} are still there, with other values.")
-            return False
-        causes = [f"a filter on {name!r}" for name in (*self.changed, *self.encoded)]
-        if self.repeated and there is None:
-            causes.append("repeated rows")
-        if causes and not is_all_but_empty(proposal, contrast):
-            self.doubt = self.doubt or f"Rows with {region} have become rarer, which may come from {causes[0]}"
-            return False
-        return True
-
-    def confirmed(self, losses: list[Scored], search: RegionSearch) -> list[Scored]:
-        """Less the nulls that may have been filled. Rows that are missing may also hide in a changed column."""
-        comparison = self.traces.comparison
-        named_rows = comparison.shares(np.any([comparison.current & False, *(c.mask for c, _ in losses)], axis=0))
-        in_play = self.traces.contrast.sizes / np.bincount(comparison.batch)
-        before, now = (in_play - named_rows) * comparison.rows
-        if before - now <= _UNACCOUNTED * comparison.rows[0] and not self.repeated:
-            return losses
-        if hidden := [*self.changed, *self.encoded, *search.unexamined]:
-            self.doubt = self.doubt or f"Rows may be missing, and {hidden[0]!r} has changed too much to say which"
-        unsure = [c for c, _ in losses if _is_null(c) and self._turned_up(c) is None]
-        for proposal in unsure:
-            self.doubt = f"Rows with {proposal.region()} are gone, either dropped or filled in"
-        return [loss for loss in losses if loss[0] not in unsure]
-
-    @property
-    def _missing(self) -> float:
-        return float(-np.diff(self.traces.comparison.rows)[0])
-
-    def _turned_up(self, proposal: Proposal) -> bool | None:
-        return self.traces.turned_up(proposal.mask, [*self.changed, *proposal.columns])
-
-    def _report(self, kind: ChangeKind, columns: tuple[str, ...], sentence: str) -> None:
-        self.traces.comparison.changes.append(Change(kind, columns, sentence))
-
-
-def _is_null(proposal: Proposal) -> bool:
-    part, *others = proposal.parts
-    return isinstance(part, Missing) and not part.negated and not others
-
-
-def _losses(search: RegionSearch, judge: _Judge, evidence: Evidence, options: BaselineOptions) -> Iterator[Scored]:
-    any_found = False
-    for _ in range(MAX_REGIONS):
-        if not (best := search.next()):
-            break
-        if judge.is_loss(best[0], search.search.contrast):
-            any_found = True
-            yield best
-        search.remove(best[0].mask)
-    else:
-        search.cut_short = True
-    if options.min_lost_fraction is None:
-        for best in _small_classes(search, evidence.comparison, options.alpha):
-            if judge.is_loss(best[0], search.search.contrast):
-                any_found = True
-                yield best
-            search.remove(best[0].mask)
-    if any_found or judge.repeated:
-        return
-    if (best := _gradual(search, evidence, options)) and judge.is_loss(best[0], search.search.contrast):
-        yield best
-
-
-def _small_classes(search: RegionSearch, comparison: Comparison, alpha: float) -> Iterator[Scored]:
-    """Values that the table's exact counts lack altogether, unless their rows may have gone to another value."""
+def _small_classes(features: Sequence[Feature], comparison: Comparison, rest: Marked, alpha: float) -> Iterator[Rule]:
+    """Values that the table's exact counts lack altogether, and that lie in no other region."""
     (upstream, table), (before, now) = comparison.batches, comparison.rows
-    features = [feature for feature in search.search.features if feature.coded]
+    features = [feature for feature in features if feature.coded]
     choices = sum(len(feature.distinct) for feature in features)
     for feature in features:
         had, has = named(upstream.counts, feature.name), named(table.counts, feature.name)
-        if had is None or has is None:
-            continue
-        has = has.reindex(had.index, fill_value=0)
-        gained = np.append(has - had, (now - has.sum()) - (before - had.sum())).clip(0).sum()
-        for value in feature.distinct[feature.distinct != RARE].tolist():
+        for value in [] if had is None or has is None else feature.distinct[feature.distinct != RARE].tolist():
             name = value_name(feature.labels[int(value)] if feature.kind == Scale.LABEL else value)
-            rows = had.get(name, 0) * (has.get(name) == 0)
+            rows = 0 if name in has.index else had.get(name, 0)
             p_value = p_value_of(rows * math.log(before / (before + now)) + math.log(TESTS * choices))
-            if p_value >= alpha or gained >= COMPARABLE * rows * min(now / before, 1):
-                continue
-            proposal = Proposal((Levels(feature, (value,)),))
-            if search.search.contrast.count(proposal.mask)[0] > COMPARABLE * proposal.mask.sum():
-                yield proposal, p_value
+            part = Levels(feature, (value,))
+            if p_value < alpha and 2 * rest.count(part.mask)[0] > part.mask.sum():
+                yield Rule(part.filter(), part.mask, p_value, proposal=Proposal((part,)))
 
 
-def _gradual(search: RegionSearch, evidence: Evidence, options: BaselineOptions) -> Scored | None:
-    """Selection that is spread over many columns can be plain in all of them together, and in no one region."""
-    if search.runner_up is None or not search.search.contrast.sizes.all():
-        return None
-    proposal = search.search.pruned(search.runner_up)
-    evidence.p_value = min(1.0, TESTS * shift_p_value(search.search.features, search.search.contrast))
-    if evidence.p_value < options.alpha and search.lost(proposal) >= options.material_fraction:
-        return rounded(proposal, search.search), evidence.p_value
-    return None
+def _cells(rules: Sequence[Rule], watched: Marked, sample: Marked, rest: Marked) -> Cells:
+    """Counts as by key, had the upstream table been of the size at which the `rest` has lost nothing.
+
+    Each upstream row counts as lost, and each row of the table as one kept row and one lost row fewer.
+    """
+    is_own, rate = sample.group == 1, kept_rate(rest.upstream_rows())
+    places = np.append(sample.rows, sample.rows[is_own])
+    rows = np.append(sample.weights * np.where(is_own, -1, rate), sample.weights[is_own])
+    unwatched = Known(f.NEVER, None, ~np.isin(sample.rows, watched.rows))
+    meets = np.array([unwatched.mask, *(rule.mask for rule in rules)])[:, places]
+    kept, plain = np.arange(len(places)) >= len(is_own), np.zeros(len(places), np.intp)
+    return Cells(Patterns(meets, kept, rows, plain, plain.astype(object)), [unwatched])
+
+
+def _estimated(entry: Entry, rest: Marked, table: Table) -> Entry:
+    """With a 90% interval for sampling, and with the rows that are left counted in the whole table."""
+    loss, (upstream, own) = entry.loss, rest.means
+    variance = loss.rows_expected * upstream * kept_rate(rest.upstream_rows()) + loss.rows_found * own
+    reach = round(ndtri(0.95) * math.sqrt(variance / (1 - loss.expected_share)))
+    (found,) = table.count([resolved(entry.rule.where, table)]) if own > 1 else (loss.rows_found,)
+    interval = max(loss.rows_lost - reach, 0), loss.rows_lost + reach
+    return replace(entry, loss=replace(loss, rows_lost_interval=interval, rows_found=found, keeps=None))
+
+
+def _too_small(rest: Marked, options: BaselineOptions) -> Iterator[str]:
+    """A stored baseline stands for a population, so its size says nothing of the table's."""
+    rows = rest.upstream_rows()
+    if options.upstream is not None and few_kept(rows, 1 - options.max_loss) * TESTS < options.alpha:
+        yield too_much_dropped(1 - kept_rate(rows), options)
+
+
+def _doubt(
+    has_moved: bool,
+    changes: Sequence[Change],
+    search: RuleSearch,
+    examined: Sequence[str],
+    reference: Reference,
+    options: BaselineOptions,
+) -> str | None:
+    """Why finding nothing is no pass."""
+    if not search.start.sizes.all():
+        return "No rows are left to compare."
+    if has_moved:
+        return f"{next(change.explanation for change in changes if change.kind in ('repeated', 'moved'))} {_ASK}"
+    # An upstream table may have more columns than what was made from it. Beside new ones, they may have been encoded.
+    has_new, wanted = any(change.kind == "new" for change in changes), set(map(folded, reference.named))
+    if gone := [
+        change.columns[0]
+        for change in changes
+        if change.kind in ("blank", "retyped")
+        or (change.kind == "absent" and (has_new or folded(change.columns[0]) in wanted))
+    ]:
+        return f"{listed(map(repr, gone))} can no longer be examined. Give `upstream` and `key`, or use `exclude`."
+    if not any(len(one.distinct) > 1 and one.quantity.columns[0] in examined for one in search.features):
+        return "No column could be examined."
+    if search.detectable_fraction > (needed := max(MUST_SHOW, options.material_fraction)):
+        before, now = search.start.sizes
+        return f"{now:,} rows against {before:,} upstream are too few to show the loss of {needed:.0%}."
+    return "The table differs in so many ways that the search was cut short." if search.cut_short else None
+
+
+def _notes(
+    known: Sequence[Known], sample: Marked, skipped: dict[str, str], entries: Sequence[Entry], absent: Sequence[str]
+) -> Iterator[str]:
+    for one in known:
+        if not one.mask.any() or sample.keeps(one.mask) >= 1:
+            yield f"The known region {Region(one.where)} has lost no rows. While it is listed, it is not watched."
+    if absent and any(entry.rule.thinned for entry in entries):
+        yield "A rule may stand in for one on a column that the table lacks. `key` can tell."
+    if opaque := [name for name, why in skipped.items() if why == Scale.OPAQUE]:
+        yield f"Only missing values were checked in {listed(map(repr, opaque))}, as identifiers or free text."
+
+
+def _evidence(entries: Sequence[Entry], features: Sequence[Feature], start: Marked, rows: int) -> dict[str, Any]:
+    """The size, the plots and the weights of a fail."""
+    if not (failing := [entry for entry in entries if entry.fails]):
+        return {}
+    lost = np.sum([(entry.loss.rows_lost, *entry.loss.rows_lost_interval) for entry in entries], axis=0)
+    fraction, low, high = (lost / (lost + rows)).tolist()
+    proposal = max(failing, key=lambda entry: entry.loss.rows_lost).rule.proposal
+    offset = can_be_offset([entry.loss for entry in failing])
+    return {
+        "lost_fraction": fraction,
+        "lost_fraction_interval": (low, high),
+        "profiles": profiles(proposal, start) if proposal else (),
+        "retention": fit_retention(features, [entry.rule for entry in entries], start) if offset else None,
+    }

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from selbias_checks.new_selection.search.columns import CodedColumn, Floats, Scale, coded
+from selbias_checks.new_selection.search.columns import MAX_CODES, CodedColumn, Floats, Scale, coded
 from selbias_checks.new_selection.search.features import Feature
-from selbias_checks.new_selection.search.words import Vocabulary
+from selbias_checks.new_selection.search.words import Beginnings, Vocabulary
 from selbias_checks.regions.writing import write_value
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.base import Table
@@ -27,6 +27,9 @@ MAX_FIELDS = 50
 
 _MAX_DEPTH = 5
 """Deeper fields are rare, and a document tree has no end of them."""
+
+_JSON_INDENT, _JSON_TRIED = 16, 100
+"""So many characters are searched for a text's opening brace, and so many texts are parsed for a first field."""
 
 _MAX_DIMENSIONS = 4096
 """Those of the largest common embeddings. The test takes time with their cube."""
@@ -43,18 +46,23 @@ class DerivedValues:
     features: list[Feature] = field(default_factory=list)
     vocabularies: list[Vocabulary] = field(default_factory=list)
     vectors: dict[str, Floats] = field(default_factory=dict)
+    labels: list[Any] = field(default_factory=list)
+    """The columns and fields that hold a few labels or a flag."""
     skipped: dict[str, str] = field(default_factory=dict)
     """Columns and fields of which only the nulls are examined, with the reason."""
 
     def add(self, subject: Any, series: pd.Series, kind: str, role: Role, is_key: bool = False) -> None:
-        present = Feature(f.Sum({subject: 1.0}), Scale.OPAQUE, np.where(series.isna(), np.nan, 0.0))
+        present = _nulls(subject, series)
         if kind == "other" or (kind == "text" and _is_json(series)):
             self.features.append(present)
             self._add_nested(subject, series)
         elif kind == "text" and role is not Role.LABEL:
             self._add_text(present, series, role, is_key)
         else:
-            self._add_column(subject, coded(series, kind))
+            self._add_column(subject, column := coded(series, kind))
+            self.labels += [subject] if column.kind in (Scale.LABEL, Scale.FLAG) else []
+            if len(column.labels) > MAX_CODES:
+                self.vocabularies.append(Beginnings(present, as_texts(series)))
 
     def _add_column(self, subject: Any, column: CodedColumn) -> None:
         if column.kind == Scale.LABEL:
@@ -75,6 +83,8 @@ class DerivedValues:
             self._add_column(subject, coded(series, "text"))
         else:
             self.features.append(present)
+        if role is not Role.TEXT:
+            self.vocabularies.append(Beginnings(present, texts))
         if is_key:
             return
         is_prose = role is Role.TEXT or np.nanmean([0, *counted(texts, "word")]) >= _PHRASE_WORDS
@@ -104,11 +114,19 @@ class DerivedValues:
             self.add(value, typed, alone.kinds[str(label)], alone.roles[str(label)])
 
 
-def values_of(sample: pd.DataFrame, table: Table, key: Collection[str] = ()) -> DerivedValues:
+def values_of(sample: pd.DataFrame, table: Table, key: Collection[str], split_by: Collection[str]) -> DerivedValues:
+    """A split may choose its groups in any way, so of `split_by` only the nulls are examined."""
     values = DerivedValues()
     for name in map(str, sample):
-        values.add(name, sample[name], table.kinds[name], table.roles[name], name in key)
+        if name in split_by:
+            values.features.append(_nulls(name, sample[name]))
+        else:
+            values.add(name, sample[name], table.kinds[name], table.roles[name], name in key)
     return values
+
+
+def _nulls(subject: Any, series: pd.Series) -> Feature:
+    return Feature(f.Sum({subject: 1.0}), Scale.OPAQUE, np.where(series.isna(), np.nan, 0.0))
 
 
 def as_texts(series: pd.Series) -> pa.Array:
@@ -121,9 +139,10 @@ def counted(texts: pa.Array, unit: Any) -> Floats:
 
 
 def _is_json(series: pd.Series) -> bool:
-    """Whether every text looks like a JSON object, and the first is one."""
-    texts = series.dropna()
-    return not texts.empty and any(_paths(texts.iloc[0])) and bool(texts.astype("string").str.startswith("{").all())
+    """Whether most texts look like JSON objects, and one of the first is. The others have no fields."""
+    texts = series.dropna().astype("string").str[:_JSON_INDENT].str.lstrip()
+    objects = series.dropna()[texts.str.startswith("{").to_numpy(bool)]
+    return 2 * len(objects) > (texts != "").sum() and any(any(_paths(text)) for text in objects[:_JSON_TRIED])
 
 
 def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -142,8 +161,11 @@ def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]
 
 
 def _vectors(series: pd.Series) -> Floats | None:
-    """If all values are lists of floats of one length: a row for each, with NaN for a null. Token ids are no vector."""
-    present = series.notna().to_numpy()
+    """If most lists are floats of one length: a row for each, with NaN for the others. Token ids are no vector."""
+    lengths = np.array([len(cell) if isinstance(cell, list | tuple | np.ndarray) else 0 for cell in series.tolist()])
+    present = lengths == np.bincount(lengths[lengths > 0], minlength=1).argmax()
+    if 2 * present.sum() <= np.count_nonzero(lengths) or not lengths.any():
+        return None
     try:
         rows = np.array(series[present].tolist())
     except ValueError:

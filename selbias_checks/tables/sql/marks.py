@@ -1,5 +1,6 @@
 """The anti-join in a database, in files through DuckDB, or in Spark. Only keys are sorted, hashed or shuffled."""
 
+import functools
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -11,13 +12,15 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from selbias_checks.errors import InputError
-from selbias_checks.tables.filters import Filter
+from selbias_checks.tables.filters import Filter, OneOf, Value
 from selbias_checks.tables.marks import KeyPart, Keys, Marks, Matches, Patterns
 from selbias_checks.tables.sampling import TICKETS, ticket
 from selbias_checks.tables.sql.base import QueryTable
 from selbias_checks.tables.sql.conditions import condition, flag
+from selbias_checks.tables.sql.derived import derived_sql
+from selbias_checks.tables.sql.remote import plain_value
 from selbias_checks.tables.sql.templates import Expression, constant, fill
-from selbias_checks.tables.types.columns import Storage
+from selbias_checks.tables.types.columns import ColumnKind, Storage
 
 _ZERO, _ONE = constant(0), constant(1)
 
@@ -58,14 +61,19 @@ class SqlMarks(Marks):
         self._upstream, self._key, self._table_keys = upstream, key, table_keys
 
     def matches(self) -> Matches:
+        return self._matches
+
+    @functools.cached_property
+    def _matches(self) -> Matches:
         *key, up, down = self._copies().c
         totals = {
             "upstream": up,
             "table": down,
             "lost": sa.case((down == _ZERO, up)),
             "added": sa.case((up == _ZERO, down)),
-            "repeated": sa.case(((up > _ZERO) & (down > _ZERO), down - _ONE)),
-            "null_upstream": sa.case((sa.or_(*(part.is_(None) for part in key)), up)),
+            "repeated": sa.case(((up > _ZERO) & (down > up), down - up)),
+            "null_upstream": sa.case((sa.and_(*(part.is_(None) for part in key)), up)),
+            "partly_null": sa.case((sa.or_(*(part.is_(None) for part in key)), up)),
             "repeated_upstream": sa.case((up > _ZERO, up - _ONE)),
         }
         (row,) = self._upstream.fetch(sa.select(*map(sa.func.sum, totals.values())))
@@ -73,24 +81,25 @@ class SqlMarks(Marks):
 
     def unmatched(self, limit: int) -> tuple[Keys, Keys]:
         *key, up, down = self._copies().c
-        query = sa.select(*key).where(*(part.is_not(None) for part in key)).order_by(*key).limit(limit)
+        query = sa.select(*key).where(sa.or_(*(part.is_not(None) for part in key))).order_by(*key).limit(limit)
         lost, added = (list(map(tuple, self._upstream.fetch(query.where(side == _ZERO)))) for side in (down, up))
         return lost, added
 
     def sample(
-        self, columns: Sequence[str], rates: tuple[float, float], seed: int, where: Filter | None
+        self, columns: Sequence[str], layers: Sequence[Filter], rates: NDArray[np.float64], seed: int
     ) -> tuple[pd.DataFrame, NDArray[np.bool_]]:
-        upstream, keys = self._upstream, _select_keys(self._upstream, self._key)
-        if where is not None:
-            keys = keys.where(condition(upstream.columns, where))
-        *key, kept = self._marked(keys).c
+        upstream, last = self._upstream, constant(len(layers))
+        cases = [(condition(upstream.columns, where), constant(n)) for n, where in enumerate(layers)]
+        layer: Expression = (sa.case(*cases, else_=last) if cases else last).label("selbias_layer")
+        *key, layer, kept = self._marked(_select_keys(upstream, self._key).add_columns(layer)).c
+        box: Expression = (layer + layer + kept).label("box")
         draw = ticket(sa.literal_column("place", sa.BigInteger), seed, constant)
-        place: Expression = sa.func.row_number().over(partition_by=kept, order_by=key)
-        if upstream.dialect == "spark":  # Ranking would send all keys through two tasks.
+        place: Expression = sa.func.row_number().over(partition_by=box, order_by=key)
+        if upstream.dialect == "spark":  # Ranking would send all keys through a few tasks.
             draw, place = sa.literal_column("place"), sa.func.pmod(sa.func.xxhash64(seed, *key), TICKETS)
-        *key, kept, _ = sa.select(*self._labelled(key), kept, place.label("place")).subquery().c
-        lost_bar, kept_bar = (constant(int(rate * TICKETS)) for rate in rates)
-        drawn = sa.select(*key, kept).where(draw < sa.case((kept == _ONE, kept_bar), else_=lost_bar))
+        *key, kept, box, _ = sa.select(*self._labelled(key), kept, box, place.label("place")).subquery().c
+        bars = ((box == constant(n), constant(int(rate * TICKETS))) for n, rate in enumerate(rates.ravel()))
+        drawn = sa.select(*key, kept).where(draw < sa.case(*bars)).distinct()
         *key, kept = (winners := drawn.subquery("selbias_drawn")).c
         rows = upstream.rows.join(winners, _equal(self._joinable(_key_values(upstream, self._key)), key))
         query = sa.select(kept, *upstream.sampled(columns)).select_from(rows)
@@ -102,10 +111,30 @@ class SqlMarks(Marks):
         marks = np.concatenate([chunk.iloc[:, 0].to_numpy(int) for chunk in chunks])
         return frame.iloc[order].reset_index(drop=True), marks[order] == 1
 
-    def patterns(self, filters: Sequence[Filter]) -> Patterns:
-        flags = (flag(self._upstream.columns, where).label(f"selbias_p{n}") for n, where in enumerate(filters))
-        marks = list(self._marked(_select_keys(self._upstream, self._key).add_columns(*flags)).c)[len(self._key) :]
-        return Patterns.of(self._upstream.fetch(sa.select(*marks, sa.func.count()).group_by(*marks)))
+    def patterns(self, filters: Sequence[Filter], labels: Sequence[Value] = ()) -> Patterns:
+        """Rows are grouped by everything at once. Those groups are then summed again for each label column."""
+        upstream = self._upstream
+        fields = [*(flag(upstream.columns, where) for where in filters), *(_label(upstream, one) for one in labels)]
+        named = (field.label(f"selbias_p{n}") for n, field in enumerate(fields))
+        marked = list(self._marked(_select_keys(upstream, self._key).add_columns(*named)).c)[len(self._key) :]
+        groups = sa.select(*marked, sa.func.count().label("n")).group_by(*marked).subquery()
+        *grouped, kept, rows = groups.c
+        kinds: list[ColumnKind] = ["text", *(upstream.kinds[one] if isinstance(one, str) else "text" for one in labels)]
+        turns = sa.union_all(*(sa.select(constant(n).label("turn")) for n in range(len(kinds)))).subquery()
+        # No engine has one type for text and numbers, so each kind has a column.
+        texts, numbers = [(turns.c.turn == _ZERO, constant(""))], [(turns.c.turn == _ZERO, _ZERO)]
+        for n, value in enumerate(grouped[len(filters) :], 1):
+            (texts if kinds[n] == "text" else numbers).append((turns.c.turn == constant(n), value))
+        values = sa.case(*texts).label("selbias_text"), sa.case(*numbers).label("selbias_number")
+        spread = sa.select(*grouped[: len(filters)], kept, turns.c.turn, *values, rows)
+        *cell, rows = spread.select_from(groups.join(turns, _ONE == _ONE)).subquery().c
+        answer = upstream.fetch(sa.select(*cell, sa.func.sum(rows)).group_by(*cell))
+        return Patterns.of(
+            [
+                (*marks, count, n, text if kinds[n] == "text" else _number_as(number, kinds[n]))
+                for *marks, n, text, number, count in answer
+            ]
+        )
 
     def _marked(self, query: sa.Select[Any]) -> sa.Subquery:
         """The rows of a query that begins with the upstream key, and last, 1 for each that the table has."""
@@ -115,10 +144,18 @@ class SqlMarks(Marks):
         return sa.select(*rows.c, kept).select_from(joined).subquery()
 
     def _joinable(self, values: Iterable[Expression]) -> list[Expression]:
-        """The key, which `values` begin with. MySQL cannot index long text, and would compare every pair of rows."""
-        hashes = self._upstream.dialect in ("mysql", "mariadb")
-        pairs = zip(self._key, values, strict=False)
-        return [sa.func.sha2(value, constant(256)) if hashes and part.by_text else value for part, value in pairs]
+        """The key, which `values` begin with, in a form that engines join without comparing every pair of rows."""
+        parts = []
+        for (name, by_text), stored in zip(self._key, values, strict=False):
+            # MySQL cannot index long text.
+            hashed = by_text and self._upstream.dialect in ("mysql", "mariadb")
+            value = sa.func.sha2(stored, constant(256)) if hashed else stored
+            if self._matches.partly_null:
+                blank = constant("") if by_text else sa.false() if self._upstream.kinds[name] == "boolean" else _ZERO
+                parts += [sa.case((stored.is_(None), _ONE), else_=_ZERO), sa.func.coalesce(value, blank)]
+            else:
+                parts.append(value)
+        return parts
 
     def _labelled(self, values: Iterable[Expression]) -> list[Expression]:
         return [value.label(f"selbias_j{n}") for n, value in enumerate(self._joinable(values))]
@@ -131,6 +168,20 @@ class SqlMarks(Marks):
         )
         *key, up, down = both.subquery().c
         return sa.select(*key, sa.func.sum(up).label("up"), sa.func.sum(down).label("down")).group_by(*key).subquery()
+
+
+def _label(table: QueryTable, label: Value) -> Expression:
+    """As text or as a number."""
+    columns = table.columns
+    if not isinstance(label, str):
+        return fill(columns.flavour.exact_text, derived_sql(columns, label))
+    if table.kinds[label] == "boolean":
+        return sa.case(*((condition(columns, OneOf(label, (bool(n),))), constant(n)) for n in (0, 1)))
+    return columns.value(label)
+
+
+def _number_as(number: Any, kind: ColumnKind) -> Any:
+    return bool(number) if kind == "boolean" and number is not None else plain_value(number, kind)
 
 
 def _key_values(table: QueryTable, key: Sequence[KeyPart]) -> list[Expression]:
