@@ -6,8 +6,17 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints/dev.txt
 LOWEST := $(VENV)-lowest
 
-# With micromamba, the integration tests get their own CmdStan. Without it, those that need one are skipped.
-CMDSTAN_PREFIX ?= $(if $(shell command -v micromamba),$(CURDIR)/.tools/cmdstan)
+# With micromamba, the integration tests get their own CmdStan, MySQL and Trino. Without it, those are skipped.
+TOOLS := $(if $(shell command -v micromamba),$(CURDIR)/.tools)
+CMDSTAN_PREFIX ?= $(TOOLS:%=%/cmdstan)
+MYSQL_PREFIX ?= $(TOOLS:%=%/mysql)
+TRINO_PREFIX ?= $(TOOLS:%=%/trino)
+export SELBIAS_TEST_MYSQL_PREFIX := $(MYSQL_PREFIX)
+export SELBIAS_TEST_TRINO_PREFIX := $(TRINO_PREFIX)
+
+# Takes a prefix, a file that it holds once installed, and a package.
+conda = test -z "$(1)" || test -e "$(1)/$(2)" || \
+	micromamba create --yes --quiet --prefix "$(1)" --override-channels --channel conda-forge $(3)
 
 # The tests' arrays are small, and on a busy machine idle threads slow them several times over.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
@@ -16,7 +25,7 @@ export GX_ANALYTICS_ENABLED := false
 export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 
-.PHONY: demo test test-lowest lint test-integration benchmarks setup setup-lowest setup-integration cmdstan
+.PHONY: demo test test-lowest lint test-integration benchmarks setup setup-lowest setup-integration programs
 
 demo: $(VENV)/.core
 	$(BIN)/selbias demo
@@ -38,20 +47,19 @@ test-integration: setup-integration
 	$(ONE_THREAD) SELBIAS_TEST_CMDSTAN_PREFIX="$(CMDSTAN_PREFIX)" $(BIN)/python -m pytest tests/integration \
 		--numprocesses 2 --dist loadfile $(ARGS)
 
-benchmarks: $(VENV)/.drivers
+benchmarks: setup-integration
 	$(BIN)/python -m benchmarks $(ARGS)
 
 setup: $(VENV)/.dev
 
 setup-lowest: $(LOWEST)/.test
 
-setup-integration: $(VENV)/.drivers cmdstan
+setup-integration: $(VENV)/.drivers programs
 
-cmdstan:
-ifneq ($(CMDSTAN_PREFIX),)
-	test -d "$(CMDSTAN_PREFIX)/bin/cmdstan" || \
-		micromamba create --yes --quiet --prefix "$(CMDSTAN_PREFIX)" --override-channels --channel conda-forge cmdstan
-endif
+programs:
+	$(call conda,$(CMDSTAN_PREFIX),bin/cmdstan,cmdstan)
+	$(call conda,$(MYSQL_PREFIX),bin/mysqld,mysql-server=8.4)
+	$(call conda,$(TRINO_PREFIX),opt/trino-server,trino-server=434)
 
 # PyTorch goes first and alone, so that a build that is already installed, such as a CPU one, is kept.
 $(VENV)/.core: pyproject.toml constraints/dev.txt
@@ -66,7 +74,7 @@ $(VENV)/.dev: $(VENV)/.core
 	@touch $@
 
 $(VENV)/.drivers: $(VENV)/.dev
-	$(INSTALL) --editable '.[mysql,postgres,spark]'
+	$(INSTALL) --editable '.[mysql,postgres,spark,trino]'
 	@touch $@
 
 $(LOWEST)/.test: pyproject.toml constraints/lowest.txt

@@ -1,6 +1,8 @@
 """Put test rows into a database, and what every SQL dialect must do with them."""
 
 import datetime
+import functools
+import json
 import re
 import uuid
 
@@ -33,12 +35,15 @@ TYPES = {
 def write(engine, rows, name=None, collation=None):
     """Create a table from an Arrow table or a pandas frame, and return its name."""
     rows = pa.Table.from_pandas(rows, preserve_index=False) if isinstance(rows, pd.DataFrame) else rows
+    name = name or f"t_{uuid.uuid4().hex}"
+    if engine.name == "trino":
+        return write_iceberg(engine, rows, name)
     keys = [f"c{i}" for i in range(rows.num_columns)]
     columns = [
         sa.Column(field.name, _sql_type(field.type, engine, collation), key=key, quote=True)
         for field, key in zip(rows.schema, keys, strict=True)
     ]
-    table = sa.Table(name or f"t_{uuid.uuid4().hex}", sa.MetaData(), *columns)
+    table = sa.Table(name, sa.MetaData(), *columns)
     with engine.begin() as connection:
         table.create(connection)
         if engine.name == "duckdb":  # Its INSERT takes a millisecond a row.
@@ -49,6 +54,44 @@ def write(engine, rows, name=None, collation=None):
     return table.name
 
 
+def write_iceberg(engine, rows, name, partitioning=None):
+    """In one statement, since each takes Trino a good part of a second."""
+    quote = engine.dialect.identifier_preparer.quote_identifier
+    fields = []
+    for place, field in enumerate(rows.schema, 1):
+        cell = f"json_parse(cells[{place}])" if pa.types.is_struct(field.type) else f"cells[{place}]"
+        fields.append(f"cast({cell} as {_trino_type(field.type)}) as {quote(field.name)}")
+    literal = json.dumps(as_texts(rows)).replace("'", "''")
+    settings = f"with (partitioning = array['{partitioning}'])" if partitioning else ""
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            f"create table {name} {settings} as select {', '.join(fields)} "
+            f"from unnest(cast(json_parse('{literal}') as array(array(varchar)))) as given (cells)"
+        ).all()
+    return name
+
+
+def _trino_type(type_):
+    if pa.types.is_struct(type_):
+        return "row({})".format(", ".join(f'"{field.name}" {_trino_type(field.type)}' for field in type_))
+    if pa.types.is_timestamp(type_):
+        return "timestamp(6) with time zone" if type_.tz else "timestamp(6)"
+    return next((str(sa.types.to_instance(sql)) for fits, sql in TYPES.items() if fits(type_)), "varchar").replace(
+        "NUMERIC", "decimal"
+    )
+
+
+def as_texts(rows):
+    """Each row of an Arrow table as texts that an engine casts back to its values. A struct is JSON."""
+
+    def text(value):
+        if isinstance(value, datetime.datetime) and value.tzinfo:
+            return str(value.astimezone(datetime.UTC))
+        return value if value is None else json.dumps(value) if isinstance(value, dict | float) else str(value)
+
+    return [list(map(text, row)) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]
+
+
 def _sql_type(type_, engine, collation):
     if engine.name == "mysql" and pa.types.is_timestamp(type_):
         return mysql.DATETIME(fsp=6)
@@ -56,7 +99,7 @@ def _sql_type(type_, engine, collation):
 
 
 def _storable(value, engine):
-    """MariaDB has no NaN or infinity, and neither it nor SQLite has time zones."""
+    """MySQL and MariaDB have no NaN or infinity, and neither they nor SQLite have time zones."""
     if engine.name == "mysql" and isinstance(value, float) and not np.isfinite(value):
         return None
     return value.astimezone(datetime.UTC) if getattr(value, "tzinfo", None) else value
@@ -74,15 +117,21 @@ def url_of(engine):
 
 
 class SqlContract(TableContract, CollationContract):
-    """Needs the fixture `engine`, and `caseless`, the name of a collation that ignores letter case."""
+    """Needs the fixture `engine`, and `caseless`, the name of a collation that ignores letter case, or None."""
 
     @pytest.fixture
-    def load_caseless(self, engine):
+    def store(self, engine):
+        return functools.partial(write, engine)
+
+    @pytest.fixture
+    def load_caseless(self, engine, load):
+        if self.caseless is None:
+            return load
         return lambda rows: SqlTable(sa.table(write(engine, rows, collation=self.caseless)), engine.connect)
 
     @pytest.fixture
-    def load(self, engine):
-        return lambda rows: SqlTable(sa.table(write(engine, rows)), engine.connect)
+    def load(self, engine, store):
+        return lambda rows: SqlTable(sa.table(store(rows)), engine.connect)
 
     def test_the_sample_is_the_one_drawn_in_memory(self, load):
         rng = np.random.default_rng(1)
@@ -117,18 +166,19 @@ class SqlContract(TableContract, CollationContract):
         table.count_by_batch(Periods("at", [START, START.replace(day=3)]), ["team", "serial"], 4, [IsNull("level")])
         assert len(sent) == 3
         assert "serial" not in sent[-1]
-        assert engine.name == "sqlite" or all(re.search(r"at\W >= \(DATE '2024-02-28'", text) for text in sent)
+        assert engine.name == "sqlite" or all(re.search(r"at\W? >= (\(DATE )?'2024-02-28'", text) for text in sent)
 
     def test_a_column_of_nulls_is_numeric_whatever_its_type(self, load):
         table = load(pa.table({"flag": pa.nulls(3, pa.bool_())}))
         assert by_key(table, [table.resolve_number("flag")])[()].rows_usable == 0
 
-    def test_a_query_is_sent_as_written(self, engine):
-        query = f"select n as \"N:n\" from {write(engine, MESSY)} where team like 'a%' and team <> ':x' -- why"
+    def test_a_query_is_sent_as_written(self, engine, store):
+        label = engine.dialect.identifier_preparer.quote_identifier("N:n")
+        query = f"select n as {label} from {store(MESSY)} where team like 'a%' and team <> ':x' -- why"
         with open_table(url_of(engine), query=query) as table:
             assert table.tally(["N:n"]) == {(5,): 1, (4,): 1, (-1,): 1}
 
-    def test_a_missing_table_is_an_error(self, engine):
-        write(engine, MESSY)
+    def test_a_missing_table_is_an_error(self, engine, store):
+        store(MESSY)
         with pytest.raises(SourceError, match="nowhere"), open_table(url_of(engine), table="nowhere") as table:
             table.resolve("x")

@@ -55,7 +55,7 @@ DATED = pa.table(
     }
 )
 
-ODD_NAMES = ["Mixed Case", "select", 'say "hi"', "a.b", "50%", "x:y", "back`tick", "größe", "x'; drop table t; --"]
+ODD_NAMES = ("Mixed Case", "select", 'say "hi"', "a.b", "50%", "x:y", "back`tick", "größe", "x'; drop table t; --")
 
 
 START = datetime(2024, 3, 1)
@@ -135,6 +135,7 @@ class TableContract:
 
     has_infinity = has_decimals = True
     width = 200
+    odd_names = ODD_NAMES
 
     def test_kinds(self, load):
         kinds = load(MESSY).kinds
@@ -362,10 +363,11 @@ class TableContract:
         assert table.sample_rows(["x", "team"], 10, 0).shape == (0, 2)
 
     def test_any_column_name_works(self, load):
-        table = load(pa.table({name: [float(i)] * 3 for i, name in enumerate(ODD_NAMES)}))
-        assert table.resolve("mixed case") == "Mixed Case"
-        (segment,) = by_key(table, ODD_NAMES[1:], ODD_NAMES[:1]).values()
-        assert segment.values.tolist() == [list(range(1, len(ODD_NAMES)))] * 3
+        first, *others = self.odd_names
+        table = load(pa.table({name: [float(i)] * 3 for i, name in enumerate(self.odd_names)}))
+        assert table.resolve("mixed CASE") == first
+        (segment,) = by_key(table, others, [first]).values()
+        assert segment.values.tolist() == [list(range(1, len(self.odd_names)))] * 3
 
     def test_a_mistyped_column_is_refused(self, load):
         with pytest.raises(InputError, match=r"no column 'Pricee'.*'price'"):

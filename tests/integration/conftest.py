@@ -8,9 +8,10 @@ import pytest
 import sqlalchemy as sa
 from components import missing
 from environments import ROOT, run
-from local_mariadb import find_mariadb, mariadb_server
+from local_mysql import find_mariadb, find_mysql, mysql_server
 from local_postgres import find_postgres, postgres_server
 from local_spark import spark_session
+from local_trino import find_trino, trino_server
 
 
 @pytest.fixture(scope="session")
@@ -35,17 +36,52 @@ def postgres(postgres_url):
 def mariadb_url():
     if not (program := find_mariadb()) or not importlib.util.find_spec("pymysql"):
         missing("MariaDB", "install the server (apt-get install mariadb-server) and run make test-integration")
-    with mariadb_server(program) as url:
+    with mysql_server(program) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def mysql_url():
+    if not (program := find_mysql()) or not importlib.util.find_spec("pymysql"):
+        missing("MySQL", "install micromamba and run make test-integration")
+    with mysql_server(program) as url:
         yield url
 
 
 @pytest.fixture
 def mariadb(mariadb_url):
     """An engine on an empty database."""
-    engine = sa.create_engine(mariadb_url)
+    yield from _emptied(mariadb_url)
+
+
+@pytest.fixture
+def mysql(mysql_url):
+    """An engine on an empty database."""
+    yield from _emptied(mysql_url)
+
+
+def _emptied(url):
+    engine = sa.create_engine(url)
     with engine.begin() as connection:
         for statement in ("drop database checks", "create database checks", "use checks"):
             connection.exec_driver_sql(statement)
+    yield engine
+    engine.dispose()
+
+
+@pytest.fixture(scope="module")
+def trino_url():
+    """Each module starts its own server, which would otherwise hold its memory through the later ones."""
+    if not (prefix := find_trino()) or not importlib.util.find_spec("trino"):
+        missing("Trino", "install micromamba and run make test-integration")
+    with trino_server(prefix) as url:
+        yield url
+
+
+@pytest.fixture
+def trino(trino_url):
+    """An engine on the schema `iceberg.checks`, in a session outside UTC. The tables of earlier tests stay."""
+    engine = sa.create_engine(trino_url, connect_args={"timezone": "America/Los_Angeles"})
     yield engine
     engine.dispose()
 

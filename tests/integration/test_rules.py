@@ -24,13 +24,6 @@ def test_postgres_outside_utc(postgres, conforming):
     assert_rules_agree(300, table, counter(postgres, name, *settings), "postgresql", ("meta", "tags"))
 
 
-@pytest.mark.parametrize(("dialect", "mode"), [("mariadb", ""), ("mysql", "NO_BACKSLASH_ESCAPES,ANSI_QUOTES")])
-def test_mariadb_with_a_collation_that_ignores_case(mariadb, dialect, mode):
-    name = write(mariadb, awkward_rows().drop_columns("meta"))
-    table = SqlTable(sa.table(name), mariadb.connect)
-    assert_rules_agree(300, table, counter(mariadb, name, f"set sql_mode = '{mode}'"), dialect)
-
-
 def test_spark_outside_utc(spark, tmp_path):
     pq.write_table(awkward_rows(), tmp_path / "rows.parquet")
     frame = spark.read.parquet(str(tmp_path / "rows.parquet"))

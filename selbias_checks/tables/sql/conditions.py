@@ -96,7 +96,7 @@ class _Untyped:
         if where.relation.startswith(">") and isinstance(where.quantity, f.Sum | f.Quotient) and not is_counted:
             left = self._not_nan(left)
         if name := where.exact_column:
-            left, limit = sa.case((left.is_not(None), self._whole(name))), constant(cast(int, where.limit))
+            left, limit = sa.case((left.is_not(None), self._whole(name))), self._integer(cast(int, where.limit))
         return f.RELATIONS[where.relation](left, limit)
 
     def _conjunct(self, ends: f.Filter | tuple[f.Compare, f.Compare]) -> Expression:
@@ -154,7 +154,7 @@ class _Untyped:
         items = []
         for label in labels:
             if type(label) is int:
-                items.append(constant(label))
+                items.append(self._integer(label))
             else:
                 items.append(label if isinstance(label, sa.ColumnElement) else sa.literal(label, None, written))
         return left == items[0] if len(items) == 1 else left.in_(items)
@@ -198,6 +198,9 @@ class _Untyped:
         if isinstance(value, str) and self._flavour.short_number:
             return call(self._flavour.short_number, self._stored.stored(value))
         return self._number(value)
+
+    def _integer(self, number: int) -> Expression:
+        return constant(number) if abs(number) < 2**63 else sa.literal_column(self._flavour.long_integer.format(number))
 
     def _whole(self, name: str) -> Expression:
         return self._stored.stored(name)

@@ -149,7 +149,7 @@ _MYSQL = Flavour(
         f"CAST(REGEXP_REPLACE({{}}, '{_ZONE}', '') AS DATETIME(6)) - INTERVAL TIME_TO_SEC(RPAD(REPLACE(REPLACE("
         f"REPLACE(REGEXP_SUBSTR({{}}, '{_ZONE}'), 'Z', '+00'), ':', ''), '+', '0'), 7, '0') + 0) SECOND"
     ),
-    duration="TIME_TO_SEC({}) + 0e0",
+    duration="TIMESTAMPDIFF(MICROSECOND, '2000-01-01', TIMESTAMP('2000-01-01', {})) / 1e6",
     day="DATE {}",
     utc_time=(
         "CASE WHEN {} REGEXP ':.*[-+]..:..$' THEN CONVERT_TZ(LEFT({}, CHAR_LENGTH({}) - 6), RIGHT({}, 6), '+00:00') "
@@ -175,8 +175,14 @@ _MYSQL = Flavour(
     number_codes="3|5|8|9|246",
     grouping_sets=False,
     sort_keys=32,
+    # The default of 256 kB has to hold several whole rows. The server takes only what a sort needs.
+    sorting_hint="/*+ SET_VAR(sort_buffer_size = 256M) */",
     long_text="LONGTEXT",
     precise_time="DATETIME(6)",
+)
+
+_MARIADB = dataclasses.replace(
+    _MYSQL, exact_text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_nopad_bin", sorting_hint=""
 )
 
 _SNOWFLAKE = Flavour(
@@ -212,6 +218,7 @@ _BIGQUERY = Flavour(
     nan_to_null="IF(IS_NAN({}), NULL, {})",
     nan_is_highest=False,
     is_nan="{} <> {}",
+    long_integer="BIGNUMERIC '{}'",
     partition="FORMAT('%.17g', {} + 0)",
     micros="UNIX_MICROS(CAST({} AS TIMESTAMP))",
     text_time="SAFE_CAST({} AS TIMESTAMP)",
@@ -226,6 +233,7 @@ _BIGQUERY = Flavour(
     unsafe_name=r"[\x00-\x1f`\\]",
     by_code=r"[\x00-\x1f\x7f\\']",
     character=None,
+    type_codes={Storage.NESTED: "JSON|RECORD|STRUCT|GEOGRAPHY|RANGE|INTERVAL"},
     time_codes="DATE(TIME)?|TIMESTAMP",
     text_codes="STRING",
     number_codes="INT(EGER|64)|FLOAT(64)?|(BIG)?NUMERIC",
@@ -267,16 +275,23 @@ _DATABRICKS = Flavour(
     number_codes="(big)?int|double|decimal.*",
 )
 
+# DATE_DIFF and FROM_ISO8601_TIMESTAMP stop at milliseconds, and a cast to fewer digits rounds up.
+_TRINO_MICROS = (
+    "DATE_DIFF('second', TIMESTAMP '1970-01-01', DATE_TRUNC('second', CAST({} AS TIMESTAMP(9)))) * 1000000 "
+    "+ CAST(SUBSTR(CAST(CAST({} AS TIMESTAMP(9)) AS VARCHAR), -9, 6) AS BIGINT)"
+)
+
 _TRINO = Flavour(
     number="CAST({} AS DOUBLE)",
     text_number="TRY_CAST({} AS DOUBLE)",
     nan_to_null="IF(IS_NAN({}), NULL, {})",
     nan_is_highest=False,
     is_nan="{} <> {}",
-    micros="DATE_DIFF('millisecond', TIMESTAMP '1970-01-01 00:00:00', CAST({} AS TIMESTAMP)) * 1000",
-    zoned_micros="DATE_DIFF('millisecond', TIMESTAMP '1970-01-01 00:00:00 UTC', {}) * 1000",
-    text_time="TRY_CAST(REPLACE({}, 'T', ' ') AS TIMESTAMP)",
-    zoned_text_time="TRY(FROM_ISO8601_TIMESTAMP(REPLACE({}, ' ', 'T')))",
+    long_integer="DECIMAL '{}'",
+    micros=_TRINO_MICROS,
+    zoned_micros=_TRINO_MICROS.format(*["{} AT TIME ZONE 'UTC'"] * 2),
+    text_time="TRY_CAST(REPLACE({}, 'T', ' ') AS TIMESTAMP(9))",
+    zoned_text_time="TRY_CAST(REGEXP_REPLACE({}, '(?<=[0-9])T', ' ') AS TIMESTAMP(9) WITH TIME ZONE)",
     duration="TO_MILLISECONDS({}) / 1e3",
     time_of_day="DATE_DIFF('millisecond', TIME '00:00:00', CAST({} AS TIME)) / 1e3",
     day="DATE {}",
@@ -291,6 +306,7 @@ _TRINO = Flavour(
         "JSON_EXTRACT_SCALAR(COALESCE(JSON_EXTRACT_SCALAR(CAST({} AS JSON), '$'), JSON_FORMAT(CAST({} AS JSON))), {#1})"
     ),
     path=lambda keys: ["$" + "".join(f'["{key}"]' for key in keys)],
+    type_codes={Storage.NESTED: r"json|(array|map|row)\b.*", Storage.SINGLE: "real|float"},
     time_codes="date|timestamp.*",
     text_codes="(var)?char.*",
     number_codes="integer|bigint|double|decimal.*",
@@ -332,7 +348,7 @@ FLAVOURS = {
     "bigquery": _BIGQUERY,
     "databricks": _DATABRICKS,
     "duckdb": _DUCKDB,
-    "mariadb": dataclasses.replace(_MYSQL, exact_text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_nopad_bin"),
+    "mariadb": _MARIADB,
     "mssql": _SQL_SERVER,
     "mysql": _MYSQL,
     "postgresql": _POSTGRES,

@@ -30,6 +30,8 @@ class Flavour:
     """If not, every comparison with NaN is false."""
     is_nan: str | None = None
     """Whether a column of any type holds NaN."""
+    long_integer: str = "{}"
+    """A constant for the digits of a whole number that does not fit 64 bits."""
     dividend: str = "{}"
     """What `number` gave, in a type that is not divided as whole numbers are."""
     nearest: str = "ROUND({})"
@@ -112,6 +114,8 @@ class Flavour:
     """Well within the columns that any engine allows in an answer."""
     sort_keys: int | None = None
     """The most columns that rows can be ranked by."""
+    sorting_hint: str = ""
+    """What follows the first SELECT of a statement, so that the engine can sort long rows."""
     long_text: str | None = None
     """The type of a column that holds a whole result, if not SQLAlchemy's `Text`."""
     precise_time: str | None = None

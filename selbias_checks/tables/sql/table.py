@@ -185,8 +185,11 @@ class SqlTable(QueryTable):
     @contextmanager
     def _run(self, query: Any) -> Iterator[sa.CursorResult[Any]]:
         try:
-            with self.connect() as connection, connection.execute(query) as result:
-                yield result
+            with self.connect() as connection:
+                if (hint := flavour_of(connection.dialect).sorting_hint) and isinstance(query, sa.Select):
+                    query = query.prefix_with(hint)
+                with connection.execute(query) as result:
+                    yield result
         except sa.exc.SQLAlchemyError as error:
             raise SourceError(f"The database could not answer: {describe(error)}") from None
 
