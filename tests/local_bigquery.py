@@ -24,6 +24,8 @@ from zetasql.wasi._pb2.zetasql.proto.options_pb2 import LanguageOptionsProto
 from zetasql.wasi._pb2.zetasql.public import options_pb2, type_pb2
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_MOST_ROWS_AS_SENT = 1000
+"""The engine's time for COUNT(*) OVER grows with the square of the rows, and is about a second for so many."""
 _API_NAMES = {"INT64": "INTEGER", "DOUBLE": "FLOAT", "BOOL": "BOOLEAN", "STRUCT": "RECORD"}
 """Where BigQuery's API has another name for a type than the engine."""
 _PARAMETERS = {"STRING": ("STRING", str), "INT64": ("INT64", int), "FLOAT64": ("DOUBLE", float), "BOOL": ("BOOL", bool)}
@@ -137,6 +139,8 @@ class _Client:
                 declared.column.add(name=column.name, type=column.type)
             request.table_content[name].CopyFrom(self._tables[name].content)
             request.table_content[name].table_data.SetInParent()
+            if len(self._tables[name].content.table_data.row) > _MOST_ROWS_AS_SENT:
+                request.sql = _without_counts_over_windows(query)
         for parameter in job_config.query_parameters if job_config else ():
             type_ = request.options.query_parameters.add(name=parameter.name).type
             _set_parameter(parameter, type_, request.params.add(name=parameter.name).value)
@@ -144,6 +148,13 @@ class _Client:
             return self._engine.ask("EvaluateQuery", request, service.EvaluateQueryResponse)
         except ServerError as error:
             raise BadRequest(str(error)) from None
+
+
+def _without_counts_over_windows(query):
+    """The statement that draws a sample, with a group's size as a row's place from the front plus that from the back."""
+    places = r"(ROW_NUMBER() OVER (\1 ORDER BY serial) + ROW_NUMBER() OVER (\1 ORDER BY serial DESC) - 1) AS `usable`"
+    query, found = re.subn(r"count\(\*\) OVER \((.*?)\) AS `usable`", places, query)
+    return re.sub(r"AS `place` \nFROM \(SELECT", r"\g<0> ROW_NUMBER() OVER () AS serial,", query) if found else query
 
 
 def _set_parameter(parameter, type_, value):

@@ -1,8 +1,8 @@
 """MySQL and MariaDB."""
 
 import pytest
-from random_rules import assert_rules_agree, awkward_rows, counter
 import sqlalchemy as sa
+from random_rules import assert_rules_agree, awkward_rows, counter
 from sql_tables import SqlContract, url_of, write
 from table_contract import assert_reads_odd_types
 from warehouse_contract import WarehouseContract, assert_names_the_lost_label, with_a_lost_label

@@ -144,7 +144,7 @@ class QueryTable(Table):
         table = copy.copy(self)
         del table.types, table.columns
         table._confine(window)
-        table.types.known |= self.types.known
+        table.types.known, table.types.hints = dict(self.types.known), self.types.hints
         return table
 
     def _confine(self, window: Expression) -> None:
