@@ -151,7 +151,7 @@ class _Client:
 
 
 def _without_counts_over_windows(query):
-    """The statement that draws a sample, with a group's size as a row's place from the front plus that from the back."""
+    """A sample's statement, with a group's size as a row's place from the front plus its place from the back."""
     places = r"(ROW_NUMBER() OVER (\1 ORDER BY serial) + ROW_NUMBER() OVER (\1 ORDER BY serial DESC) - 1) AS `usable`"
     query, found = re.subn(r"count\(\*\) OVER \((.*?)\) AS `usable`", places, query)
     return re.sub(r"AS `place` \nFROM \(SELECT", r"\g<0> ROW_NUMBER() OVER () AS serial,", query) if found else query
