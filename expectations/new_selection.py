@@ -40,8 +40,8 @@ class ExpectNoNewSelectionBias(_Fields):
             " in the newest batch": given["batch_by"] and not given["batch"],
             ", with a batch for each $every": given["every"],
             ", matched by $key": given["key"],
-            ", split by $split_by": given.get("split_by"),
-            ", with no group of $group_by left behind": given.get("group_by"),
+            ", split by $split_by": given["split_by"],
+            ", with no group of $group_by left behind": given["group_by"],
             ", other than $known_regions": given["known_regions"],
             ", leaving out $exclude": given["exclude"],
         }

@@ -199,7 +199,7 @@ class _Request:
             counts=counts[first:],
             zones=zones,
             zone=zones.zone(extent.zoned),
-            notes=self._zone_notes(extent),
+            notes=self._notes(table, extent),
         )
 
     def _counts(self, table: Table, edges: list[datetime.datetime]) -> Counts:
@@ -207,7 +207,12 @@ class _Request:
             return np.zeros(len(edges) - 1, np.int64)
         return table.count_by_batch(Periods(self.column, edges), [], 0).rows
 
-    def _zone_notes(self, extent: Extent) -> tuple[str, ...]:
+    def _notes(self, table: Table, extent: Extent) -> tuple[str, ...]:
+        if not self._holds_times(table):  # Only a scan of the whole table could tell the two causes apart.
+            return (
+                f"Either the table has no rows in these batches, or {self.column!r} holds no dates. In a database, "
+                "dates in text must start with the year, as in 2025-03-04.",
+            )
         if extent.zoned or extent.first is None or self.stored_timezone or self.timezone in (None, "UTC"):
             return ()
         return (

@@ -1,6 +1,8 @@
 """Cutting a table into consecutive batches."""
 
 import datetime
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from selbias_checks.regions.reading import parse_region
 from selbias_checks.regions.zones import in_local_time, in_stored_time
 from selbias_checks.tables import calendar
 from selbias_checks.tables.calendar import cut
+from selbias_checks.tables.database import open_table
 from selbias_checks.tables.sources import as_table
 
 
@@ -184,6 +187,15 @@ def test_empty_batches_at_the_start_stay_if_the_table_is_older(last):
     weekdays = pd.bdate_range("2025-03-03", "2025-03-17")
     assert [*batches(weekdays, 3, "day", last=last).values()] == [0, 0, 1]
     assert [*batches(weekdays[-1:], 3, "day", last=last).values()] == [1]
+
+
+@pytest.mark.parametrize(("spelling", "rows"), [("%Y-%m-%d", 24), ("%d/%m/%Y", 0)])
+def test_a_window_that_finds_no_dates_in_a_database_says_so(tmp_path, spelling, rows):
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        pd.DataFrame({"at": MARCH.dt.strftime(spelling)}).to_sql("log", database, index=False)
+    with open_table(f"sqlite:///{tmp_path}/db", table="log") as table:
+        found = cut(table, "at", 1, "day", last="2025-03-20")
+    assert (found.counts.tolist(), "holds no dates" in "".join(found.notes)) == ([rows], not rows)
 
 
 def test_an_old_newest_batch_states_its_age():
