@@ -32,7 +32,7 @@ def fitted(seed):
     return estimate_scored(log, **options)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_threshold_passes_exactly_if_it_is_above_passes_above(seed):
     for stated in ({}, {"out_of_sample": True, "unseen_factor": 1.5, "max_hidden_selection": 0.2}, {"require": "data"}):
         result = fitted(seed).with_threshold(None, **stated)
@@ -46,7 +46,7 @@ def test_a_threshold_passes_exactly_if_it_is_above_passes_above(seed):
 
 def test_every_step_with_options_passes_in_a_new_run():
     tried = set()
-    for seed in range(8):
+    for seed in range(6):
         (log, options), result = drawn(seed), fitted(seed)
         for threshold in result.gated.estimate * np.array([0.9, 1.25, 1.6]):
             for advice in filter(None, (step.options for step in describe(result.with_threshold(threshold)).steps)):

@@ -182,7 +182,6 @@ def test_data_that_cannot_be_judged_is_inconclusive(log, words):
         (LOG.assign(policy=LOG.policy.mask(FIRST)), {}, "'policy' has missing values"),
         (LOG.assign(debt=LOG.debt.astype(str).mask(FIRST, "high")), {}, "mostly numbers, but holds 'high'"),
         (LOG.assign(debt=LOG.index.map("USD {}".format)), {}, "amounts written as text|mostly numbers"),
-        (LOG.assign(debt=pd.date_range("2020", periods=1000).strftime("%d/%m/%Y")), {}, "dates or amounts"),
         (LOG.assign(debt=pd.date_range("2020", periods=1000).strftime("%b-%Y")), {}, "dates or amounts"),
         (LOG.assign(debt=[[1]] * 1000), {}, "nested"),
         (LOG.assign(officer=[[1]] * 1000), {}, "nested"),
@@ -246,3 +245,23 @@ def test_contraction_needs_a_decision_maker_with_enough_cases():
     before = estimate_scored(LOG).contraction
     assert estimate_scored(pd.concat([LOG, newcomer])).contraction == pytest.approx(before, rel=0.01)
     assert estimate_scored(LOG.assign(officer=LOG.index // 10), 0.1).contraction is None
+
+
+def test_a_word_for_a_missing_outcome_is_missing_unless_an_option_names_it():
+    log = lending_log(600)
+    words = log.default.map({0: "no", 1: "yes"}).mask(log.index % 20 == 0)
+    written = log.assign(default=words.fillna("NA"))
+    plain = estimate(log.assign(default=words), failure_value="yes")
+    assert estimate(written, failure_value="yes").counts == plain.counts
+    assert estimate(written, failure_value="yes", not_taken_value="NA").counts.not_taken == plain.counts.pending > 0
+
+
+def test_ages_written_as_durations_in_text_are_durations():
+    log = lending_log(600).assign(age=pd.to_timedelta(np.arange(600), unit="D"))
+    options = {"outcome_age": "age", "horizon": "100 days"}
+    assert estimate(log.assign(age=log.age.map(str)), **options).counts == estimate(log, **options).counts
+
+
+def test_a_feature_of_written_dates_is_read_as_dates():
+    days = pd.date_range("2020", periods=len(LOG))
+    assert estimate(LOG.assign(debt=days.strftime("%d/%m/%Y"))).interval == estimate(LOG.assign(debt=days)).interval

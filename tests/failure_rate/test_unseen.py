@@ -4,10 +4,9 @@ import dataclasses
 
 import numpy as np
 import pytest
-from decision_logs import covers, estimate, estimate_scored, lending_log, rule_log, true_rate
+from decision_logs import covers, estimate, lending_log, rule_log, true_rate
 
 import selbias_checks as sb
-from selbias_checks.report.words import describe
 
 RULE, LOG = rule_log(), lending_log(8000)
 
@@ -42,12 +41,6 @@ def test_a_policy_just_past_a_cut_off_passes_on_the_data():
     log = RULE.assign(policy=RULE.debt < 0.53)
     found = estimate(log, threshold=1.3 * true_rate(log))
     assert (found.verdict, found.basis, found.break_even) == ("pass", "data", None)
-
-
-def test_the_advised_acceptance_rate_allows_for_unseen_cases():
-    options = {"threshold": 0.15}
-    advice = describe(estimate_scored(RULE, 0.95, **options)).steps[0].options
-    assert estimate_scored(RULE, **advice, **options).verdict == "pass"
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,8 @@ def read_feature(values: pd.Series, column: ColumnType) -> Covariate:
     if column.kind == "date":
         return _numeric(name, (values.to_numpy() - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
     declared = column.storage is Storage.CATEGORY
-    if column.kind != "text" and not declared and not (column.is_parsed and values.nunique() <= _MAX_CODES):
+    digits = column.notation is not None and column.notation.number.only_digits
+    if column.kind != "text" and not declared and not (digits and values.nunique() <= _MAX_CODES):
         return _numeric(name, values.to_numpy(dtype=np.float64, na_value=np.nan))
     levels, names = categories(values)
     measured = list(filter(_DATE_OR_AMOUNT.fullmatch, names))

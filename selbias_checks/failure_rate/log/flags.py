@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 from selbias_checks.errors import InputError
 from selbias_checks.failure_rate.fields import CaseCounts
 from selbias_checks.failure_rate.log.cases import Mask
-from selbias_checks.failure_rate.options import DECISION_LABELS, OUTCOME_LABELS, FailureRateOptions, Labels, as_tuple
+from selbias_checks.failure_rate.options import (
+    DECISION_LABELS,
+    LABEL_OPTIONS,
+    OUTCOME_LABELS,
+    FailureRateOptions,
+    Labels,
+    as_tuple,
+)
+from selbias_checks.tables.types.numerals import MISSING
 from selbias_checks.wording import listed
 
 _ADVICE = {
@@ -52,7 +60,10 @@ class Flags:
 def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
     """Code the decision, the outcome, and the policies that are given as decisions. One error names every fault."""
     faults: list[str] = []
-    decision, outcome = _Column(frame[options.decision], faults), _Column(frame[options.outcome], faults)
+    decision, outcome = (
+        _Column(frame[options.decision], options, faults),
+        _Column(frame[options.outcome], options, faults),
+    )
     decided = decision.classify({name: getattr(options, name) for name in DECISION_LABELS}, decision.present)
     understood = not faults
     blank_is_withdrawn = "" in as_tuple(options.withdrawn_value)
@@ -60,7 +71,7 @@ def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
         undecided = frame.loc[
             ~decision.present, frame.columns.isin([*options.label_columns, *options.measured_columns])
         ]
-        if any(_Column(values, faults).present.any() for _, values in undecided.items()):
+        if any(_Column(values, options, faults).present.any() for _, values in undecided.items()):
             faults.append(str(no_decision(options.decision)))
     case = decision.present & ~decided["withdrawn_value"]
     taken = decided["accept_value"] if decided["accept_value"].any() or understood else case
@@ -75,7 +86,7 @@ def read_flags(frame: pd.DataFrame, options: FailureRateOptions) -> Flags:
             return None
         if name == options.decision and (name != options.policy or options.policy_accept_value is None):
             return accepted
-        column = _Column(frame[name], faults)
+        column = _Column(frame[name], options, faults)
         if not understood and set(column.meanings) <= set(decision.meanings):
             return None  # What mends the decision's labels mends these too.
         if not column.present[case].all():
@@ -134,11 +145,13 @@ def meaning(value: Any) -> float | str | None:
 
 
 class _Column:
-    def __init__(self, values: pd.Series, faults: list[str]) -> None:
+    def __init__(self, values: pd.Series, options: FailureRateOptions, faults: list[str]) -> None:
         """What is wrong with its labels is added to `faults`."""
         self.name, self.faults = values.name, faults
         self._codes, self._labels = factorize(values)
-        self.meanings = [meaning(label) for label in self._labels]
+        # A word such as NA is a missing value, unless an option names it.
+        missing = set(MISSING) - {meaning(each) for name in LABEL_OPTIONS for each in as_tuple(getattr(options, name))}
+        self.meanings = [None if item in missing else item for item in map(meaning, self._labels)]
         self.present: Mask = np.array([item is not None for item in self.meanings])[self._codes]
 
     def classify(self, named: Mapping[str, Labels | None], rows: Mask) -> dict[str, Mask]:

@@ -7,6 +7,7 @@ import pandas as pd
 from selbias_checks.errors import InputError
 from selbias_checks.tables.filters import NEVER, Compare, Filter, Moment, Sum
 from selbias_checks.tables.types.columns import ColumnType, Storage
+from selbias_checks.tables.types.text import Form
 
 
 def mature_rows(ages: pd.Series, column: ColumnType, horizon: float | str) -> tuple[Filter, list[str]]:
@@ -18,7 +19,7 @@ def mature_rows(ages: pd.Series, column: ColumnType, horizon: float | str) -> tu
     duration = isinstance(horizon, str) and horizon.endswith(" days")
     if ages.isna().all():
         return NEVER, []
-    if column.storage is Storage.DURATION:
+    if column.storage is Storage.DURATION or (column.notation and column.notation.form is Form.DURATION):
         if not duration:
             raise _mismatch(name, "durations", 'a duration such as "365 days"', horizon)
         return Compare(Sum({name: 1.0}), ">=", _span(horizon).total_seconds()), []
