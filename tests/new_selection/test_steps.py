@@ -154,7 +154,7 @@ def test_a_prefix_of_the_key_and_a_range_of_codes_are_named():
     assert rules(keeping(~raw.code.between("C00", "D19") & (W < 0.8), raw)) == ["starts_with(code, 'C', 'D0', 'D1')"]
 
 
-@pytest.mark.parametrize("owners", [4, 150])
+@pytest.mark.parametrize("owners", [4, 230])
 def test_a_result_holds_no_personal_value_unless_asked(owners):
     name = "user{}@example.org" if owners < 100 else "user{} Smith"
     raw = RAW.assign(owner=[name.format(int(v * owners)) for v in V], id=[f"user{n}@example.org" for n in RAW.id])
