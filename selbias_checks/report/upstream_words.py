@@ -8,12 +8,16 @@ from selbias_checks.new_selection.result import BaselineResult, Loss
 from selbias_checks.regions.base import Region
 from selbias_checks.regions.known import split_rate
 from selbias_checks.regions.reading import parse_region
+from selbias_checks.regions.rounding import with_digits
 from selbias_checks.report.outline import Fact, Listing, Outline, Step, percent_range, probability, verdict_word
 from selbias_checks.tables import filters as f
 from selbias_checks.wording import percent, rough_percent
 
 GROUPS_SHOWN = 6
 """Enough to see whether one group stands apart."""
+
+_ROOM = 0.8
+"""The `max_loss` that a report offers lets a later run keep this much of today's share."""
 
 _BY_KEY = (
     "A filter shows only through the upstream table's own columns. One on anything else looks like a random split, "
@@ -24,7 +28,7 @@ _WITHOUT_KEY = "But for selection, the table is a random draw from upstream, wit
 
 def describe(result: BaselineResult) -> Outline:
     warnings = [change.explanation for change in result.changes if change.kind != "new"]
-    figures = [f"{percent(result.lost_fraction)} of rows lost"] if result.keys or result.losses else []
+    figures = [f"{percent(result.lost_fraction)} of rows lost"] if result.keys or result.lost_fraction else []
     if result.p_value is not None:
         figures.append(f"p = {probability(result.p_value)}".replace("= <", "<"))
     return Outline(
@@ -119,22 +123,16 @@ def _steps(result: BaselineResult) -> Iterator[Step]:
             yield Step(f"{whole} If a split by group did it, say so:", {"split_by": [*region.columns]})
         else:
             yield Step(f"{whole} If a split by group did it, give `key` and `split_by`.")
-    if "`max_loss`" in result.reason:
-        kept = 1 - keys.even_loss if keys else result.rows.seen / sum(result.baseline.rows)
-        # A fifth fewer rows may be kept next time.
-        yield Step(
-            "If so small a part is intended, as for a test split, allow it:", {"max_loss": _allowing(0.8 * kept)}
-        )
+    even_loss = keys.even_loss if keys else 0 if result.losses else result.lost_fraction
+    if result.verdict == "fail" and options["max_loss"] < even_loss < 1:
+        allowed = 1 - with_digits(_ROOM * (1 - even_loss), 2)
+        yield Step("If so small a part is intended, as for a test split, allow it:", {"max_loss": round(allowed, 12)})
     if any(loss.kind == "direction" for loss in result.losses):
         yield Step("No rule describes a direction. If its loss is intended, put the vectors in `exclude`.")
     if result.retention:
         yield Step("Some rows of each kind are left, so `result.weights(table)` can offset the loss in training.")
     if result.losses and keys and not options["examples"]:
         yield Step("Turn on `examples` to see the keys and texts of some lost rows. They are stored with the result.")
-
-
-def _allowing(kept: float) -> float:
-    return round(1 - float(f"{kept:.2g}"), 12)
 
 
 def _query(regions: list[Region], result: BaselineResult) -> str:

@@ -56,13 +56,25 @@ def test_a_thinning_inside_another_is_named_with_its_own_rate():
     [
         (BALANCED & (V < 0.7), []),
         (RAW.bad | (U < 0.5), []),
+        (RAW.bad | (U < 0.27), []),
+        ((RAW.bad | (U < 0.375)) & (V < 0.8), []),
         (RAW.bad | (U < 0.2), ["bad = false"]),
         (BALANCED & ~RAW.bad, ["bad = true"]),
         (BALANCED & (~RAW.bad | (V < 0.55)), ["bad = true"]),
         (BALANCED & (RAW.age >= 30), ["age < 30"]),
         (BALANCED & (RAW.bad | (RAW.age >= 50) | (V < 0.3)), ["bad = false and age < 50"]),
     ],
-    ids=["split", "higher", "lower", "others lost", "others thinned", "filter", "thinned inside"],
+    ids=[
+        "split",
+        "higher",
+        "a little lower",
+        "stated after a split",
+        "lower",
+        "others lost",
+        "others thinned",
+        "filter",
+        "thinned inside",
+    ],
 )
 def test_a_region_that_is_accepted_at_a_rate_is_still_watched(kept, found):
     result = keeping(kept, known_regions=KEEPS)
@@ -137,6 +149,13 @@ def test_a_gate_on_groups_ignores_acceptance_but_not_chance():
     assert (result.verdict, result.notes[0].endswith("With 1 row, that may be chance.")) == ("pass", True)
     with pytest.raises(sb.InputError, match="more than 1,000 groups"):
         keeping(U < 0.8, group_by="id")
+
+
+def test_a_tiny_group_does_not_outrank_a_large_one_and_the_most_unequal_columns_are_counted(monkeypatch):
+    monkeypatch.setattr("selbias_checks.new_selection.upstream.sample.MAX_LABEL_COLUMNS", 1)
+    raw = RAW[["id", "bad"]].assign(state=RAW.state.mask(RAW.id == U.argmax(), "Z"))
+    result = keeping(np.where(raw.state == "B", 0.85, 0.95) > U, raw, examples=True)
+    assert ([group.value for group in result.groups[:2]], len(result.groups)) == (["B", "Z"], 7)
 
 
 def test_an_even_loss_is_limited_but_for_chance():

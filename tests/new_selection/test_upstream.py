@@ -126,7 +126,8 @@ def test_a_filter_is_named_beside_repeats_and_changed_values():
 
 def test_a_table_may_not_be_a_small_part_of_its_upstream_unless_that_is_allowed():
     raw = SMALL[["region", "age"]]
-    assert "`max_loss` allows 50%" in sb.detect_new_selection_bias(raw[::4], upstream=raw).reason
+    result = sb.detect_new_selection_bias(raw[::4], upstream=raw)
+    assert (result.verdict, result.lost_fraction, "--max-loss 0.8" in result.to_html()) == ("fail", 0.75, True)
     assert sb.detect_new_selection_bias(raw[::4], upstream=raw, max_loss=0.8).verdict == "pass"
 
 

@@ -153,7 +153,7 @@ class RuleSearch:
         """The best that stands out from chance, less any condition that it does not need."""
         for proposal in ranked:
             if self._p_value(proposal, contrast) < self.alpha:
-                pruned = _without_idle_parts(search.pruned(proposal), replace(search, contrast=contrast))
+                pruned = search.pruned(proposal)
                 return pruned if self._p_value(pruned, contrast) < self.alpha else proposal
         return None
 
@@ -237,12 +237,3 @@ def _is_stratum(rule: Rule) -> bool:
 
 def _is_class(part: object) -> bool:
     return isinstance(part, Levels | Missing) or (isinstance(part, Span) and part.feature.coded)
-
-
-def _without_idle_parts(proposal: Proposal, search: Search) -> Proposal:
-    """Each condition must matter among the rows that meet the others. A thinned class has empty corners by chance."""
-    for n, part in enumerate(proposal.parts if proposal.parts[1:] else ()):
-        around = search.contrast.without(~proposal.less(n).mask)
-        if around.evidence_of(part.mask) < part.cost:
-            return _without_idle_parts(search.refitted(proposal.less(n)), search)
-    return proposal

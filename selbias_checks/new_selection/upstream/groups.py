@@ -1,5 +1,6 @@
 """Who was hit hardest: what each value of the label columns has kept."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,9 +14,9 @@ from selbias_checks.new_selection.upstream.rates import FOUR_FIFTHS, Cells, few_
 from selbias_checks.new_selection.upstream.sample import Label
 from selbias_checks.tables.groups import label_text
 
-_Z = 3.0
-"""Groups are ranked by the highest rate that their counts allow, at so many standard errors. Among a few hundred small
-groups, one is then seldom first by chance."""
+_PRIOR_ROWS = 30
+"""Groups are ranked as if each had so many more rows, kept at the overall rate. Three lost rows then count for little,
+and three hundred in full."""
 
 
 def groups_of(
@@ -53,7 +54,11 @@ def groups_of(
                         rule=[None, *steps][step],
                     )
                 )
-    return tuple(sorted(found, key=_highest_rate))
+
+    def rank(group: Group) -> tuple[bool, float]:
+        return not group.hit, (group.rows - group.lost + _PRIOR_ROWS * kept_rate(totals)) / (group.rows + _PRIOR_ROWS)
+
+    return tuple(sorted(found, key=rank))
 
 
 def _unlikely(trials: Sequence[Cells], label: int, alpha: float) -> Iterator[Any]:
@@ -64,15 +69,8 @@ def _unlikely(trials: Sequence[Cells], label: int, alpha: float) -> Iterator[Any
         yield from (values[n] for n in np.flatnonzero(p_values < alpha))
 
 
-def _highest_rate(group: Group) -> tuple[bool, float, int]:
-    """The upper end of Wilson's interval, with the groups that were hit before the others."""
-    share, pull = group.kept_share, _Z**2 / group.rows
-    end = (share + pull / 2 + (pull * share * (1 - share) + pull**2 / 4) ** 0.5) / (1 + pull)
-    return not group.hit, round(end, 12), -group.rows
-
-
 def _plain(value: Any) -> Any:
     """The same on every engine, and after a round trip through JSON."""
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value if isinstance(value, str | int | float | None) else label_text(value)
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value if math.isfinite(value) else label_text(value)
+    return value if isinstance(value, str | int | None) else label_text(value)

@@ -137,7 +137,7 @@ def _faults(found: Findings, matches: Matches, options: BaselineOptions) -> Iter
 
 def _why_unsure(found: Findings, examined: Sequence[str]) -> str:
     if not examined:
-        return "It has no column besides the key that could say which rows."
+        return "There is no column besides the key that could say which rows."
     if found.search.cut_short:
         return "The search stopped at its limit of rules. Accept those in the notes to see any others."
     return "The tables are too small to tell a filter from a random split."

@@ -21,7 +21,7 @@ rates, and of groups."""
 WHOLE = 0.1
 """A region is lost whole if its rows were kept at no more than this much of the rate of the others."""
 
-FEWEST_KEPT = 10
+FEWEST_KEPT = 5
 """With so many kept rows, a region was thinned on purpose. Fewer may have slipped past a limit."""
 
 _SLIPS = 1e-5

@@ -9,6 +9,7 @@ import pandas as pd
 
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.search.columns import Floats, Scale
+from selbias_checks.new_selection.search.conditions import Words
 from selbias_checks.new_selection.search.contrast import Contrast, Counts
 from selbias_checks.new_selection.search.features import Codes, Feature, Mask
 from selbias_checks.new_selection.upstream.marked import Known, Marked
@@ -126,8 +127,7 @@ class MarkedSample:
         texts = (
             vocabulary.texts.take(rows[:_EXAMPLES]).drop_null().to_pylist()
             for vocabulary in self.values.vocabularies
-            if (name := f.column_of(vocabulary.feature.subject)) not in self.request.key
-            and (columns is None or name in columns)
+            if vocabulary.condition is Words and (columns is None or f.column_of(vocabulary.feature.subject) in columns)
         )
         return {
             "example_keys": tuple(_short(", ".join(str(one).removesuffix(" 00:00:00") for one in key)) for key in keys),

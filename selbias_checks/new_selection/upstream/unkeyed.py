@@ -74,12 +74,12 @@ def compare_unkeyed(
     examined = tuple(name for name in comparison.columns if name not in skipped)
     absent = [name for name, kind in comparison.empty.items() if kind == "absent"]
     but = f", but {listed(map(repr, absent))} could not be examined" if absent else ""
-    upstream, own = comparison.batches
+    (upstream, own), even_loss = comparison.batches, _loss_over_limit(rest, options)
     return conclude(
         table,
         options,
         entries=entries,
-        faults=list(_too_small(rest, options)),
+        faults=[too_much_dropped(even_loss, options)] if even_loss else [],
         doubt=_doubt(has_moved, changes, search, examined, reference, options),
         passing=f"No kind of row is missing that the upstream table held{but}.",
         changes=changes,
@@ -92,7 +92,7 @@ def compare_unkeyed(
         detectable_fraction=search.detectable_fraction,
         columns=examined,
         skipped_columns=skipped,
-        **_evidence(entries, features, start, own.rows_seen),
+        **{"lost_fraction": even_loss} | _evidence(entries, features, start, own.rows_seen),
     )
 
 
@@ -178,11 +178,11 @@ def _estimated(entry: Entry, rest: Marked, table: Table) -> Entry:
     return replace(entry, loss=replace(loss, rows_lost_interval=interval, rows_found=found, keeps=None))
 
 
-def _too_small(rest: Marked, options: BaselineOptions) -> Iterator[str]:
-    """A stored baseline stands for a population, so its size says nothing of the table's."""
+def _loss_over_limit(rest: Marked, options: BaselineOptions) -> float:
+    """The even loss, if it is more than `max_loss`, or else 0. A stored baseline's size says nothing of the table's."""
     rows = rest.upstream_rows()
-    if options.upstream is not None and few_kept(rows, 1 - options.max_loss) * TESTS < options.alpha:
-        yield too_much_dropped(1 - kept_rate(rows), options)
+    is_over = options.upstream is not None and few_kept(rows, 1 - options.max_loss) * TESTS < options.alpha
+    return 1 - kept_rate(rows) if is_over else 0.0
 
 
 def _doubt(
