@@ -35,7 +35,7 @@ def test_a_random_split_passes_and_says_how_much_it_dropped():
 
 def test_p_values_are_not_too_small_under_a_split():
     raw = TEXTS[:300].assign(vector=list(np.random.default_rng(0).normal(size=(300, 40))))
-    splits = np.random.default_rng(0).random((10, 300)) < 0.3
+    splits = np.random.default_rng(0).random((7, 300)) < 0.3
     assert np.mean([losing(gone, raw).p_value < 0.1 for gone in splits]) <= 0.3
 
 

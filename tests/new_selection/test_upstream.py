@@ -78,7 +78,7 @@ def test_no_weights_are_offered_where_they_could_not_work(raw, source, baseline,
         sb.detect_new_selection_bias(batch, baseline).weights(batch)
 
 
-SMALL = orders(0, rows=3000, drift=False)
+SMALL = orders(0, rows=3000, drift=False).drop(columns=["email", "debt"])
 SPLIT = np.random.default_rng(0).random(len(SMALL)) < 0.8
 TRANSFORMED = {
     "filled forward": (SMALL.ffill().bfill(), "moved"),

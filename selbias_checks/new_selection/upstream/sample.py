@@ -69,7 +69,7 @@ class MarkedSample:
 
     @functools.cached_property
     def table(self) -> FrameTable:
-        return FrameTable(self.frame, labels=list(self.frame))
+        return FrameTable(self.frame, labels=list(self.frame.columns))
 
     @functools.cached_property
     def known(self) -> list[Known]:
