@@ -104,3 +104,19 @@ def test_a_sharp_cut_is_preferred_to_a_rim_with_more_room_behind_it(seed):
 def test_a_column_that_only_breaks_ties_does_not_hide_a_cut_on_a_grid(rng):
     tables = ((20 + 3 * gaussian(rng, 3000)).round().query("a - b >= -2") for _ in range(12))
     assert sum(rules(sb.detect_selection_bias(table, method="edge")) == ["a - b >= -2"] for table in tables) >= 11
+
+
+@pytest.mark.parametrize(
+    "recorded",
+    [
+        lambda x: x.round(-1),
+        lambda x: (x / 25).round() * 25,
+        lambda x: x.round().clip(600, 750),
+        lambda x: x.round().clip(580, 800),
+        lambda x: np.where(np.arange(len(x)) % 3, x.round(), (x / 50).round() * 50),
+    ],
+    ids=["to tens", "to 25", "capped", "lightly capped", "a third to 50"],
+)
+def test_rounded_and_capped_columns_pass(rng, recorded):
+    tables = (pd.DataFrame({"x": recorded(rng.normal(690, 50, rows))}) for rows in (1000, 5000) * 5)
+    assert sum(sb.detect_selection_bias(table, method="edge").verdict == "fail" for table in tables) <= 1

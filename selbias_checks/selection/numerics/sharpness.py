@@ -92,16 +92,19 @@ def count_strays(ordered: Floats) -> int:
     return int(np.argmax((ordered[: most + 1] - ordered[most]) * (span / width) - STRAY_COST * np.arange(most + 1)))
 
 
+def usual_counts(counts: Rows) -> Rows:
+    """For each value, the rows that it would have without a heap: the median around it, plus one."""
+    around = sliding_window_view(np.pad(counts, _HEAP_NEIGHBOURS, mode="reflect"), 2 * _HEAP_NEIGHBOURS + 1)
+    return np.sort(around, axis=1)[:, _HEAP_NEIGHBOURS] + 1
+
+
 def without_heaps(counts: Rows) -> Rows:
     """Of sorted rows, those left when each heap at a round number is cut down to the size of its neighbours.
 
     Heaps drown an edge in noise, while the values between them still show it.
     """
-    allowed = counts
-    if counts.max() > _HEAP_NEIGHBOURS:
-        around = sliding_window_view(np.pad(counts, _HEAP_NEIGHBOURS, mode="reflect"), 2 * _HEAP_NEIGHBOURS + 1)
-        usual = np.sort(around, axis=1)[:, _HEAP_NEIGHBOURS]
-        allowed = np.where(counts > 2 * usual + 2, usual + 1, counts)
+    usual = usual_counts(counts)
+    allowed = np.where(counts > 2 * usual, usual, counts)
     return np.flatnonzero(np.arange(counts.sum()) < np.repeat(np.cumsum(counts) - counts + allowed, counts))
 
 

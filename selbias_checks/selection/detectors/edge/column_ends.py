@@ -15,6 +15,7 @@ from selbias_checks.selection.numerics.sharpness import (
     count_strays,
     most_strays,
     sharpness,
+    usual_counts,
     window_rows,
     without_heaps,
 )
@@ -157,7 +158,7 @@ def pile_up(values: Floats, end: float, times: float = _PILE) -> float:
     if len(counts) < _NEXT:
         return 0.0
     near = np.cumsum(counts[1:-1]) - counts[1:-1] < max(window_rows(len(values)), 2 * counts[0])
-    neighbours = (np.append(counts[2], counts[1:-2]) + counts[2:]) / 2
+    neighbours = usual_counts(counts[1:])[:-1]
     heaped = counts[1:-1] > _HEAP * neighbours + 3 * np.sqrt(neighbours)
     # One heap far away may be a default value. Several are a habit of rounding.
     heaps = np.sort(np.append([0, 0], counts[1:-1][heaped]))
