@@ -25,9 +25,7 @@ def conclude(survey: Survey, options: SelectionOptions) -> SelectionResult:
     failing = survey.distinct(_counting(findings), _MOST_FINDINGS)
     groups = _groups(survey.reports, tests, options.alpha)
     p_value = _p_value(findings, tests)
-    verdict, reason = (
-        ("fail", _why_it_fails(failing, groups)) if failing else _without_a_failure(survey, groups, p_value, options)
-    )
+    verdict, reason = _failure(failing, groups) if failing else _without_a_failure(survey, groups, p_value, options)
     result = SelectionResult(
         verdict=verdict,
         reason=reason,
@@ -76,12 +74,12 @@ def _groups(reports: Sequence[SegmentReport], tests: int, alpha: float) -> list[
     return sorted(groups, key=lambda group: (("fail", "inconclusive", "pass").index(group.verdict), group.name))
 
 
-def _why_it_fails(failing: Sequence[Finding], groups: Sequence[GroupResult]) -> str:
+def _failure(failing: Sequence[Finding], groups: Sequence[GroupResult]) -> tuple[Verdict, str]:
     first, *others = failing
-    reason = in_group(first.group, first.explanation).removesuffix(".")
+    more = f" (and {counted(len(others), 'more boundary', 'more boundaries')})" if others else ""
     if elsewhere := [group.name for group in groups if group.verdict == "fail" and group.name != first.group]:
-        return f"{reason} (also failing: {listed(elsewhere, separator='; ')})."
-    return f"{reason} (and {counted(len(others), 'more boundary', 'more boundaries')})." if others else f"{reason}."
+        more = f" (also failing: {listed(elsewhere, separator='; ')})"
+    return "fail", f"{in_group(first.group, first.explanation).removesuffix('.')}{more}."
 
 
 def _without_a_failure(

@@ -108,7 +108,7 @@ def _emptiest_run(z: Floats) -> tuple[int, int] | None:
 
 DETECTOR = Detector(
     step="Searching for gaps",
-    assumption="The gap method looks only for empty bands in single columns, which two kinds of row can also leave.",
+    assumption="The gap method looks only for empty bands in single columns, which distinct groups of rows also leave.",
     fewest_rows=100,
     find=_find,
 )

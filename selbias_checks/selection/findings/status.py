@@ -65,41 +65,31 @@ def dismissed(finding: Finding) -> Finding:
 
 
 def _evidence(candidate: Candidate, finding: Finding) -> str:
-    rule, interval = finding.rule, finding.lost_fraction_interval
-    if interval and interval[1] > _NEARLY_ALL:
-        interval = None
-    lost = interval and " to ".join(dict.fromkeys(map(rough_percent, interval)))
-    if candidate.band:
-        return f"{_band(finding)}."
+    seen, interval = _observation(candidate, finding), finding.lost_fraction_interval
+    lost = " to ".join(dict.fromkeys(map(rough_percent, interval))) if interval and interval[1] <= _NEARLY_ALL else ""
     if finding.kind == "part_and_whole":
-        return f"Rows stop abruptly at {rule}, which looks like a part-and-whole constraint."
+        return f"{seen}, which looks like a part-and-whole constraint."
     if candidate.assumption:
-        floor = f"{rough_percent(candidate.lost_fraction)} or more" if candidate.kind == "asymmetry" else None
-        missing = f" and {share} are missing" if (share := lost or floor) else ""
-        return f"If {candidate.assumption}, rows {_verb(candidate)} {rule}{missing}."
+        lost = f"{rough_percent(finding.lost_fraction)} or more" if finding.kind == "asymmetry" else lost
+        return f"{seen}. If {candidate.assumption}, that is selection{f', and {lost} are missing' if lost else ''}."
     if candidate.clumped:
-        return f"Rows stop abruptly at {rule}, but they come in clumps, as in a time series or repeated measurements."
-    loss = f"; if a filter did that, it removed {lost} of the rows" if lost else ""
-    return f"Rows stop abruptly at {rule}{loss}."
+        return f"{seen}, but they come in clumps, as in a time series or repeated measurements."
+    return f"{seen}; if a filter did that, it removed {lost} of the rows." if lost else f"{seen}."
 
 
 def _doubted(candidate: Candidate, finding: Finding, doubt: Doubt) -> str:
-    rule = finding.rule
+    if finding.kind in HARMLESS and doubt not in (Doubt.FAINT, Doubt.FLAT):
+        return f"{finding.rule} is {HARMLESS[finding.kind]}: {doubt.clause}."
+    assumed = f". That is selection if {candidate.assumption}" if candidate.assumption else ""
+    return f"{_observation(candidate, finding)}{assumed}, but {doubt.clause}."
+
+
+def _observation(candidate: Candidate, finding: Finding) -> str:
     if candidate.band:
-        return f"{_band(finding)}, but {doubt.clause}."
-    if doubt in (Doubt.FAINT, Doubt.FLAT):
-        return f"There is an edge at {rule}, but {doubt.clause}."
-    if finding.kind in HARMLESS:
-        return f"{rule} is {HARMLESS[finding.kind]}: {doubt.clause}."
-    return f"Rows {_verb(candidate)} {rule}. That is selection if {candidate.assumption}, but {doubt.clause}."
-
-
-def _band(finding: Finding) -> str:
-    return f"There is a gap: almost no rows have {finding.region}, and many lie on either side"
-
-
-def _verb(candidate: Candidate) -> str:
-    return "stop at" if candidate.sharp else "thin out across"
+        return f"There is a gap: almost no rows have {finding.region}, and many lie on either side"
+    if not candidate.sharp:
+        return f"Rows thin out across {finding.rule}"
+    return f"Rows stop {'' if finding.doubt or candidate.assumption else 'abruptly '}at {finding.rule}"
 
 
 def _is_part_and_whole(rule: Boundary, sample: Sample) -> bool:

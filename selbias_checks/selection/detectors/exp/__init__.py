@@ -7,8 +7,7 @@ from selbias_checks.selection.findings.candidate import Candidate
 
 def _find(search: DetectorInput) -> list[Candidate]:
     # Imported here so that a report can read the detector's words without loading PyTorch.
-    from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate
-    from selbias_checks.selection.detectors.exp.guarded import guarded_exp
+    from selbias_checks.selection.detectors.exp.gaussian import fit_gaussian, gaussian_candidate, guarded_exp
     from selbias_checks.selection.numerics.optimise import plain_torch
 
     with plain_torch():

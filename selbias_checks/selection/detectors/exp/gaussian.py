@@ -1,16 +1,20 @@
 """EXP for a Gaussian population under hard or noisy linear selection (Kaltenpoth and Vreeken, 2023, Theorem 2)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.special import ndtr, ndtri
 
 from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.detectors.exp import calibration, skew_normal
+from selbias_checks.selection.detectors.smooth import found_margins
 from selbias_checks.selection.findings.candidate import Candidate, soft_border, tight_border
-from selbias_checks.selection.findings.finding import Population
+from selbias_checks.selection.findings.finding import Doubt, Population
+from selbias_checks.selection.guards.alternatives import selected_gaussian
+from selbias_checks.selection.guards.smooth import against_alternatives, plain_doubt
 from selbias_checks.selection.numerics.pruning import prune
 from selbias_checks.selection.numerics.shape import Floats, skewed_directions, whitener
 
@@ -26,6 +30,8 @@ _BLURRED_PER_COLUMN, _FARTHEST_SHARP = 6, 2.5
 """A cut is hard if noise blurs no more rows than the first, and it lies within the second, in standard deviations."""
 _SHARE_PER_SIGMA, _LOOSEST = 0.2, 0.05
 """The share of rows that a boundary sweeps for each unit of error in it, and the most that is ever forgiven."""
+_HOPELESS = 0.5
+"""A rough fit with a larger p-value is not finished."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ def fit_gaussian(z: Floats, rng: np.random.Generator, *, quick: bool = False) ->
         theta[0].numpy(),
         _invert(-hessian[0].numpy()),
         2 * float(value),
-        float(skew_normal.gain(design[:, :-1], theta[0]).mean()),
+        float(value + skew_normal.penalty(theta)) / len(z),
         converged or quick,
     )
 
@@ -110,6 +116,21 @@ def gaussian_candidate(sample: Sample, fit: GaussianFit) -> Candidate:
         noise_scale=0.0 if sharp else 1.0,
         population=describe_population(sample, "gaussian", fit.mean + along * (population_margin - b) / r, covariance),
     )
+
+
+def guarded_exp(search: DetectorInput, sample: Sample) -> Candidate:
+    """EXP under `auto`: with a doubt on any evidence that an ordinary shape would also give."""
+    rng, found = search.rng, found_margins(search, sample)
+    rough = gaussian_candidate(sample, fit_gaussian(sample.z, rng, quick=True))
+    doubt = plain_doubt(rough, found, rng)
+    if doubt in (Doubt.TRACE, Doubt.LOPSIDED) or rough.p_value > _HOPELESS:
+        return replace(rough, doubt=doubt)
+    fit = fit_gaussian(sample.z, rng)
+    candidate = gaussian_candidate(sample, fit)
+    if (doubt := plain_doubt(candidate, found, rng)) or candidate.p_value > search.level:
+        return replace(candidate, doubt=doubt)
+    weights, log_likelihood = fit.whitening @ fit.theta[: sample.width], selected_gaussian(sample, fit.gain)
+    return against_alternatives(candidate, weights, log_likelihood, search.level, rng)
 
 
 def describe_population(sample: Sample, family: str, mean: Floats, covariance: Floats) -> Population:

@@ -20,21 +20,17 @@ _SOFT = 3.0**2
 """The r^2 from which sharpness is charged for."""
 
 
-def gain(y: Tensor, theta: Tensor) -> Tensor:
-    """Each row's gain in log-likelihood over a plain Gaussian, for one parameter vector."""
-    v, (b, k, log_tau) = theta[:-3], theta[-3:]
-    r, tau = v.norm(), log_tau.exp()
-    u = y @ v + b
-    population = -0.5 * ((u - k * (1 + tau**2).sqrt()) / tau) ** 2 + (r / tau).log()
-    return torch.special.log_ndtr(u) - torch.special.log_ndtr(k) + population + 0.5 * ((u - b) / r) ** 2
+def penalty(theta: Tensor) -> Tensor:
+    """The prior on k, and `(columns / 2) log(1 + r^2 / 9)` for the many directions that a sharp boundary could take.
+
+    That keeps r finite on a hard cut, and stops a chance gap in the outer rows from beating a real noisy cut.
+    """
+    v, k = theta[:, :-3], theta[:, -2]
+    return 0.5 * (v.shape[1] * torch.log1p(v.square().sum(dim=1) / _SOFT) + k**2 / _KEPT_PRIOR_VARIANCE)
 
 
 def objective(design: Tensor, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The penalised total gain with its gradient and Hessian. `design` is y with a column of ones.
-
-    The penalty (columns / 2) log(1 + r^2 / 9) charges a sharp boundary for the many directions that it could have
-    taken. It keeps r finite on a hard cut, and stops a chance gap in the outer rows from beating a real noisy cut.
-    """
+    """The penalised total gain with its gradient and Hessian. `design` is y with a column of ones."""
     n, d = design.shape[0], design.shape[1] - 1
     v, (b, k, log_tau) = theta[:, :d], theta[:, d:].T
     u = theta[:, : d + 1] @ design.T
@@ -47,7 +43,7 @@ def objective(design: Tensor, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     pull = (m - b) * precision
     misfit = r2 * precision + (m - b) * pull
     value = log_kept.sum(dim=1) + n * (0.5 * (r2.log() + 1 - misfit) - log_tau - log_share)
-    value -= 0.5 * (d * torch.log1p(r2 / _SOFT) + k**2 / _KEPT_PRIOR_VARIANCE)
+    value -= penalty(theta)
 
     radial = n * (1 / r2 - precision) - d / (_SOFT + r2)
     gradient = torch.cat(

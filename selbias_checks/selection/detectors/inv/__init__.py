@@ -8,8 +8,7 @@ from selbias_checks.selection.findings.candidate import Candidate
 
 def _find(search: DetectorInput) -> list[Candidate]:
     # Imported here so that a report can read the detector's words without loading PyTorch.
-    from selbias_checks.selection.detectors.inv.boundary import inv_candidate
-    from selbias_checks.selection.detectors.inv.guarded import guarded_inv
+    from selbias_checks.selection.detectors.inv.boundary import guarded_inv, inv_candidate
     from selbias_checks.selection.numerics.asymmetry import asymmetry_p_value
     from selbias_checks.selection.numerics.optimise import plain_torch
 

@@ -1,16 +1,22 @@
 """From a symmetry to a boundary: a linear classifier between the rows and the images that fall into emptiness."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from selbias_checks.selection.data.sample import Sample
+from selbias_checks.selection.detectors.base import DetectorInput
 from selbias_checks.selection.detectors.inv.symmetry import Embedding
+from selbias_checks.selection.detectors.smooth import found_margins
 from selbias_checks.selection.findings.candidate import Candidate, soft_border
+from selbias_checks.selection.findings.finding import Doubt
+from selbias_checks.selection.guards import alternatives
+from selbias_checks.selection.guards.smooth import against_alternatives, plain_doubt
+from selbias_checks.selection.numerics.asymmetry import asymmetry_p_value
 from selbias_checks.selection.numerics.pruning import prune
-from selbias_checks.selection.numerics.shape import Floats
+from selbias_checks.selection.numerics.shape import Floats, whitener
 
 _PRIOR_VARIANCE = 30.0
 """Of the classifier's weights. It keeps them finite when a line separates the images perfectly."""
@@ -65,6 +71,21 @@ def inv_candidate(sample: Sample, p_value: float, rng: np.random.Generator, *, q
         affected=tuple(np.flatnonzero(prune(full, spread, least_z=_AFFECTED_Z))),
         unselected=np.vstack([y, misfit.added]) @ split.theta[:d] + split.theta[d],
     )
+
+
+def guarded_inv(search: DetectorInput, sample: Sample) -> Candidate | None:
+    """INV under `auto`. None for symmetric rows, on which learning a boundary would take long and show nothing."""
+    rng = search.rng
+    if (p_value := asymmetry_p_value(sample.whitened[0], rng)) > search.level:
+        return None
+    candidate = inv_candidate(sample, p_value, rng, quick=True)
+    if doubt := plain_doubt(candidate, found_margins(search, sample), rng):
+        return replace(candidate, doubt=doubt)
+    scores = sample.scores @ whitener(np.cov(sample.scores.T) + 1e-9 * np.eye(sample.width))
+    if asymmetry_p_value(scores, rng) > search.level:
+        return replace(candidate, doubt=Doubt.SKEWED_COLUMNS)
+    log_likelihood, weights = alternatives.selected_symmetric(sample, candidate.weights, candidate.offset)
+    return against_alternatives(candidate, weights, log_likelihood, search.level, rng)
 
 
 def _best_reflection(embedding: Embedding, y: Floats, whitening: Floats) -> Floats:
