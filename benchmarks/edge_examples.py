@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.corpus import measured
-from benchmarks.cuts import random_score
 from benchmarks.simulated import SHAPES, draw
+from selbias_checks.regions.rounding import round_numbers, simplest_between
 from selbias_checks.selection.data.columns import choose_columns
 from selbias_checks.selection.data.prepare import prepare
 from selbias_checks.selection.data.sample import Sample
@@ -63,18 +63,19 @@ def plain_cuts(count: int) -> Iterator[Example]:
                 yield _example(name, edge, 1, removed.mean())
 
 
-def column_examples(name: str, frame: pd.DataFrame) -> Iterator[Example]:
-    """The ends of one table's columns, untouched and cut."""
+def column_examples(name: str, frame: pd.DataFrame, round_limits: bool = False) -> Iterator[Example]:
+    """The ends of one table's columns, untouched and cut at any value. With `round_limits`, also cut at round ones."""
     frame, rng = _examined(name, frame)
     for number, column in enumerate([*frame, *frame]):
         for edge in _column_edges(_thinned(frame[[column]], rng)) or [None]:
             yield _example(name, edge, 1, None) | {"search": number}
-    for column in measured(frame) * _CUTS_PER_COLUMN:
-        view = frame[[column]].dropna()
-        if cut := _cut(random_score(view, rng, one_column=True), rng):
-            removed, kept = cut
-            found = [edge for edge in _column_edges(view[kept]) if _is_the_cut(edge, view, removed)]
-            yield _example(name, next(iter(found), None), 1, removed.mean())
+    for at_round_limit in (False, True) if round_limits else (False,):
+        for column in measured(frame) * _CUTS_PER_COLUMN:
+            view = frame[[column]].dropna()
+            if cut := _cut(rng.choice([-1, 1]) * view[column].to_numpy(), rng, at_round_limit):
+                removed, kept = cut
+                found = [edge for edge in _column_edges(view[kept]) if _is_the_cut(edge, view, removed)]
+                yield _example(name, next(iter(found), None), 1, removed.mean()) | {"round_limit": at_round_limit}
 
 
 def plane_examples(name: str, frame: pd.DataFrame) -> Iterator[Example]:
@@ -110,9 +111,15 @@ def _thinned(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     return table[rng.random(len(table)) > rng.uniform(*LOSSES)]
 
 
-def _cut(score: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray] | None:
+def _cut(
+    score: np.ndarray, rng: np.random.Generator, at_round_limit: bool = False
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The rows that a rule removes, and those that are left: in one cut in three, with up to 2% of exceptions."""
-    removed = score <= np.quantile(score, rng.uniform(*LOSSES))
+    lost = rng.uniform(*LOSSES)
+    removed = score <= np.quantile(score, lost)
+    if at_round_limit:  # The simplest number that removes about as many. People write `>=` more often than `>`.
+        limit = simplest_between(*np.quantile(score, [0.7 * lost, 1.3 * lost]))
+        removed = score < limit if rng.random() < 2 / 3 else score <= limit
     if not 0.05 < removed.mean() < 0.6:
         return None
     overridden = rng.random(len(score)) < rng.choice([0, 0, rng.uniform(0, 0.02)]) * (1 / removed.mean() - 1)
@@ -159,10 +166,21 @@ def _is_the_cut(edge: Edge, table: pd.DataFrame, removed: np.ndarray) -> bool:
     return bool(beyond[removed].mean() > 0.8 and beyond[~removed].mean() < 0.05)
 
 
+def _roundness(values: np.ndarray) -> float:
+    """The log of the coarsest grid with a number at the lowest value, or up to two steps before it, in the values' steps."""
+    levels = np.unique(values)[:9]
+    step = np.median(np.diff(levels))
+    lowest = levels[0] + step / 100  # In single precision, 0.7 is a little less than 0.7.
+    coarsest = next((near for near in round_numbers(lowest) if lowest - near[0] <= 2.02 * step), (0.0,))
+    return float(np.log(np.clip((coarsest[-1] - coarsest[0]) / step, 1, np.exp(4))))
+
+
 def _example(name: str, edge: Edge | None, width: int, lost: float | None) -> Example:
     """`lost` is None for an untouched table, and `edge` where none was found."""
     about = {"table": name, "width": width, "cut": lost is not None, "truly_lost": lost, "p_value": 1.0}
     if edge is None:
         return about
     estimate = edge.loss[0] if edge.loss_is_meaningful else None
+    if edge.columns == 1:
+        about["roundness"] = _roundness(edge.weights[0] * edge.sample.values[edge.margin >= 0, 0])
     return about | {"p_value": edge.p_value(width), "estimated_loss": estimate, **edge.measurements}

@@ -30,12 +30,14 @@ SIGNIFICANT = 0.0025
 """The edge detector's share of the default alpha."""
 SHRINKAGE = {"one_column": 2.0, "several_columns": 10.0}
 """The ridge penalty, chosen by cross-validation over packages."""
-ABOUT = ["table", "search", "width", "cut", "truly_lost", "p_value", "estimated_loss"]
+ABOUT = ["table", "search", "width", "cut", "truly_lost", "p_value", "estimated_loss", "round_limit"]
 
 
-def fit(found: pd.DataFrame, alarms: tuple[float, float], shrinkage: float) -> decision.Decision:
+def fit(
+    found: pd.DataFrame, alarms: tuple[float, float], shrinkage: float, unused: tuple[str, ...] = ("roundness",)
+) -> decision.Decision:
     edges = found[found.p_value < 1]
-    names = [name for name in edges if name not in ABOUT]
+    names = [name for name in edges if name not in (*ABOUT, *unused)]
     ranges = {name: edges[name].quantile([0.005, 0.995]).round(3).tolist() for name in names}
     blank = decision.Decision(ranges, 0, [], 0, 0, [])
     terms = [*map(blank.terms, edges.to_dict("records"))]
@@ -71,14 +73,16 @@ def write(name: str, found: pd.DataFrame) -> None:
     path.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
 
 
-def main() -> None:
+def examples(name: str, **options: bool) -> pd.DataFrame:
     tables = [*whole_tables(held_out=False), *simulated_tables(SIMULATED)]
+    of_table = {"one_column": column_examples, "several_columns": plane_examples}[name]
+    found = [edge for table in tables for edge in of_table(*table, **options)]
+    return pd.DataFrame([*found, *plain_cuts(PLAIN_CUTS)] if name == "one_column" else found)
+
+
+def main() -> None:
     for name in sys.argv[1:] or ALARMS:
-        examples = {"one_column": column_examples, "several_columns": plane_examples}[name]
-        found = [edge for table in tables for edge in examples(*table)]
-        if name == "one_column":
-            found += plain_cuts(PLAIN_CUTS)
-        write(name, pd.DataFrame(found))
+        write(name, examples(name))
 
 
 if __name__ == "__main__":
