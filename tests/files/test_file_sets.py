@@ -42,6 +42,16 @@ def test_names_are_matched_in_any_case_and_order_and_types_are_widened(read_part
     assert frame.to_dict("list") == {"income": [1, 2.5, 3.5], "a": [0, 0, 0]}
 
 
+def test_what_one_file_holds_of_a_column_does_not_decide_its_type(tmp_path):
+    first = {"app": ["1.10"], "ok": ["True"], "id": [2**62 + 1], "day": ["2024-03-01"], "void": [None]}
+    second = {"app": ["1.1"], "ok": ["unknown"], "id": [None], "day": [None], "void": [None]}
+    write(tmp_path, {"0.csv": first, "1.csv": second})
+    frame = read_path(tmp_path / "*.csv").sort_values("app")
+    assert frame[["app", "ok"]].to_dict("list") == {"app": ["1.1", "1.10"], "ok": ["unknown", "True"]}
+    assert frame.iloc[1].tolist()[2:4] == [2**62 + 1, pd.Timestamp("2024-03-01")]
+    assert frame["void"].isna().all()
+
+
 def test_many_files(read_parts):
     assert sorted(read_parts(*({"x": [n], "y": [0]} for n in range(21)))["x"]) == list(range(21))
 

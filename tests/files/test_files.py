@@ -115,6 +115,11 @@ def test_a_numeric_null_value_holds_in_every_format(read):
         assert read(content, name, null_values=["-999"]).isna().equals(frame == -999)
 
 
+def test_so_does_one_among_dates_or_written_numbers(read):
+    frame = read("day;x\n1900-01-01;-999,0\n2024-03-01;1,5\n", null_values=["-999", "1900-01-01"])
+    assert frame.isna().to_numpy().tolist() == [[True, True], [False, False]]
+
+
 def test_missing_values_flags_and_codes(read):
     frame = read("x,ok,zip,kind,void\nn/a,TRUE,01234,None,\n2,false,99999,NA,\n-,,10001,a,\n")
     assert frame["x"].isna().tolist() == [True, False, True]

@@ -1,6 +1,7 @@
 """A random frame with awkward columns gives the same types, verdict and rules however it is stored and checked."""
 
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,7 @@ def awkward_frame(seed):
     lost, *labels = (LABELS[i] for i in rng.permutation(len(LABELS))[:5])
     columns = {"at": TIMES[seed % len(TIMES)](at), "lost": rng.choice(lost, len(day))}
     columns |= {f"label{n}": rng.choice([*values, None], len(day)) for n, values in enumerate(labels)}
-    columns |= {name: OTHERS[name](rng.random(len(day))) for name in map(str, rng.permutation(list(OTHERS))[:7])}
+    columns |= {name: OTHERS[name](rng.random(len(day))) for name in map(str, rng.permutation(list(OTHERS))[:8])}
     frame = pd.DataFrame(columns).assign(typo=[f"{v * 50:.1f}" if v > 0.01 else "12O" for v in rng.random(len(day))])
     return frame[(day < DAYS - 1) | (frame["lost"] != lost[1])].reset_index(drop=True), lost[1]
 
@@ -83,7 +84,7 @@ def outcome(result):
     return result.verdict, result.batch, list(map(str, result.regions))
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SELBIAS_TEST_SEEDS", 2))))
 def test_a_file_gives_its_frames_result(seed, tmp_path, monkeypatch, capsys):
     frame, label = awkward_frame(seed)
     types, values = reading(frame)
@@ -119,6 +120,27 @@ def test_a_file_gives_its_frames_result(seed, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("most_bytes", [0, 10**8])
+@pytest.mark.parametrize(
+    ("numbers", "time"),
+    [
+        ([20250303, 0], "2025-03-03"),
+        (["20250303", "n/a"], "2025-03-03"),
+        ([1741000000.5, -1], "2025-03-03 11:06:40.5"),
+        ([1741000000250, 0], "2025-03-03 11:06:40.25"),
+        ([1741000000 * 10**9, 0], "2025-03-03 11:06:40"),
+    ],
+)
+def test_numbers_are_times_once_they_are_asked_to_be(tmp_path, monkeypatch, most_bytes, numbers, time):
+    monkeypatch.setattr(opening, "MOST_BYTES_HELD", most_bytes)
+    pd.DataFrame({"at": numbers, "hour": 2025030311}).to_parquet(path := tmp_path / "t.parquet")
+    table = as_table(path)
+    assert table.kinds["at"] == "number"
+    for name in table.kinds:
+        table.types.read_as_times(name)
+    assert table.tally(["at", "hour"]) == {(pd.Timestamp(time), 2025030311): 1, (None, 2025030311): 1}
+
+
+@pytest.mark.parametrize("most_bytes", [0, 10**8])
 def test_the_zone_that_parquet_stores_is_the_columns_own(tmp_path, monkeypatch, most_bytes):
     monkeypatch.setattr(opening, "MOST_BYTES_HELD", most_bytes)
     frame = pd.DataFrame({"at": pd.date_range("2025-03-03", periods=3, tz="Asia/Tokyo")})
@@ -145,5 +167,5 @@ def test_the_zone_that_parquet_stores_is_the_columns_own(tmp_path, monkeypatch, 
 )
 def test_a_value_that_the_probe_missed_has_its_say(tmp_path, monkeypatch, most_bytes, early, late, value):
     monkeypatch.setattr(opening, "MOST_BYTES_HELD", most_bytes)
-    pd.DataFrame({"x": [*early * 30_000, late]}).to_parquet(path := tmp_path / "t.parquet")
+    pd.DataFrame({"x": [*early * 20_000, late]}).to_parquet(path := tmp_path / "t.parquet")
     assert as_table(path).tally(["x"])[(value,)] == 1

@@ -31,9 +31,10 @@ class _Cast:
     usual: str = "false"
     """SQL for whether the cell `{0}` is in the commonest form, which takes a third of the time of the pattern."""
 
-    def of(self, cell: str) -> str:
+    def of(self, cell: str, null_values: Sequence[str]) -> str:
         """SQL that is null for a cell that does not fit. Few cells need trimming, which also takes time."""
-        tests = [(self.usual.format(cell), cell)]
+        tests = [(f"trim({cell}) IN ({literals(null_values)})", "NULL")] if null_values else []
+        tests += [(self.usual.format(cell), cell)]
         tests += [(f"regexp_full_match({text}, {literal(self.pattern)})", text) for text in (cell, _trimmed(cell))]
         return f"CASE {' '.join(f'WHEN {test} THEN try_cast({text} AS {self.type})' for test, text in tests)} END"
 
@@ -70,7 +71,7 @@ class Cells:
 
         The first rows choose each column's cast. If a later cell does not fit, it joins them and the copy is redone.
         """
-        work = self._reading.work
+        work, null_values = self._reading.work, self._reading.options.null_values
         with work.in_order():
             first = work.fetch(
                 f"SELECT {', '.join([*map(self._present, self._names), '0'])} FROM {rows} LIMIT {PROBE_ROWS + 1}"
@@ -80,7 +81,7 @@ class Cells:
         self._settle_mark()
         self._casts = {cell: cast for cell in self._names if (cast := self._cast(cell))}
         while True:
-            casts = "".join(f", {cast.of(cell)} AS {cell}_cast" for cell, cast in self._casts.items())
+            casts = "".join(f", {cast.of(cell, null_values)} AS {cell}_cast" for cell, cast in self._casts.items())
             columns, file = ", ".join([*map(self._stored, self._names), extra]), work.new_file()
             source = work.copy(f"SELECT {columns} FROM (SELECT *{casts} FROM {rows})", file)
             if has_total:
@@ -117,6 +118,12 @@ class Cells:
                     f"`text_columns={name!r}`."
                 )
         return values
+
+    @property
+    def forms(self) -> dict[str, str | None]:
+        """As in `Rows`. Whole numbers and the shortest floats are one form, since no two of them merge."""
+        forms = {cell: _SHORTEST_FLOATS if cast.type == "BIGINT" else cast for cell, cast in self._casts.items()}
+        return {name: forms[cell].pattern if cell in forms else None for cell, name in self._names.items()}
 
     def _settle_mark(self) -> None:
         """A column that shows its decimal mark settles that of the others."""

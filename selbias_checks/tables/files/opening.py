@@ -1,11 +1,10 @@
 """A table in files: CSV, JSON Lines, Parquet, Arrow, Delta Lake or Excel. A large one is never held in memory."""
 
-import math
 import re
 import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from selbias_checks.tables.files.options import FileOptions, is_among
 from selbias_checks.tables.files.parquet import parquet_rows
 from selbias_checks.tables.files.paths import find_files
 from selbias_checks.tables.files.remarks import remark_on_types
-from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, literals, scratch
+from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, literal, literals, scratch
 from selbias_checks.tables.files.text import csv_rows, diagnosis, json_rows
 from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.types.text import Hints
@@ -134,17 +133,16 @@ def _table(rows: Rows, reading: Reading, most_bytes: float) -> Table:
 
 
 def _value(column: str, kind: Any, as_text: bool, options: FileOptions) -> str:
-    """SQL for a column without its `null_values`. One such as -999 is also missing where it is stored as a number."""
-    if as_text or kind.id == "varchar":
-        text, given = f"CAST({column} AS VARCHAR)", literals(options.null_values)
-        return f"CASE WHEN trim({text}) NOT IN ({given}) THEN {text} END" if given else text
-    for value in options.null_values if kind.id.endswith(_NUMERIC_TYPES) else ():
-        with suppress(ValueError):
-            number = float(value)
-            column = (
-                f"nullif({column}, {number!r})" if math.isfinite(number) else f"nullif({column}, '{number}'::DOUBLE)"
-            )
-    return column
+    """SQL for a column without its `null_values`. One such as -999 is also missing as a number, or as -999.0."""
+    if as_text:
+        column = f"CAST({column} AS VARCHAR)"
+    if not options.null_values or not (as_text or kind.id.endswith(("varchar", *_NUMERIC_TYPES))):
+        return column
+    text, given = f"trim({column}::VARCHAR)", literals(options.null_values)
+    is_null = f"{text} IN ({given}) OR regexp_replace({text}, '[.,]0+$', '') IN ({given})"
+    if not as_text and kind.id != "varchar":
+        is_null = " OR ".join(f"{column} = try_cast({literal(value)} AS DOUBLE)" for value in options.null_values)
+    return f"CASE WHEN {is_null} THEN NULL ELSE {column} END"
 
 
 def _fetch(query: str, work: Scratch, most_bytes: float) -> pa.Table | None:
@@ -196,12 +194,17 @@ def _parts(paths: Sequence[Path], reading: Reading) -> list[Rows]:
         return list(parquet_rows(files, paths))
     read = {"csv": csv_rows, "jsonl": json_rows, "arrow": arrow_rows, "delta": delta_rows, "excel": _sheet_rows}[format]
 
-    def part(file: Path) -> Rows:
+    def part(file: Path, reading: Reading) -> Rows:
         which = f"{file}: " if len(files) > 1 else ""
         with _reporting(file, reading.options, which):
             return read(file, replace(reading, tell=lambda remark: reading.tell(which + remark)))
 
-    return list(map(part, files))
+    parts = [part(file, reading) for file in files]
+    # One file may hold only the 1.10 of a column of labels, and another only the 1.1.
+    forms = {(name.casefold(), form) for each in parts for name, form in each.forms.items() if form != ""}
+    if mixed := [name for name, count in Counter(name for name, _ in forms).items() if count > 1]:
+        return [part(file, replace(reading, labels=[*reading.labels, *mixed], tell=lambda _: None)) for file in files]
+    return parts
 
 
 def _sheet_rows(file: Path, reading: Reading) -> Rows:
@@ -227,10 +230,13 @@ def _unite(parts: Sequence[Rows], reading: Reading) -> Rows:
         lacking = [part.source for part, place in zip(parts, places, strict=True) if key not in place]
         if lacking and reading.needs(name):
             reading.tell(f"{lacking[0]} has no column {name!r}, which is null for the rows of every such file.")
+    filled = {name.casefold() for part in parts for name, form in part.forms.items() if form != ""}
     queries = []
     for part, place in zip(parts, places, strict=True):
-        columns = (f"c{place[key]} AS c{i}" for i, key in enumerate(names) if key in place)
-        queries.append(f"SELECT {', '.join(columns)} FROM ({part.query})")
+        # The type of a column that is empty in this file must not widen that of the others.
+        empty = {name.casefold() for name, form in part.forms.items() if form == ""} & filled
+        columns = (f"c{place[key]} AS c{i}, " for i, key in enumerate(names) if key in place and key not in empty)
+        queries.append(f"SELECT {''.join(columns)} 0 AS one FROM ({part.query})")
     while len(queries) > 1:  # Pair by pair, since DuckDB limits how deep a query may nest.
         queries = [" UNION ALL BY NAME ".join(f"({q})" for q in queries[i : i + 2]) for i in range(0, len(queries), 2)]
     # Files that show different decimal marks leave the mark open.

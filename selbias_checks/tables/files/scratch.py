@@ -40,6 +40,8 @@ class Rows:
     """The first of the files that they come from."""
     open_marks: Mapping[str, str] = field(default_factory=lambda: Hints().open_marks)
     """As in `Hints`."""
+    forms: Mapping[str, str | None] = field(default_factory=dict)
+    """Of delimited text: the pattern of each column's cells; None if they were left text, and "" if none is filled."""
     zones: Mapping[str, str] = field(default_factory=dict)
     """The time zones that the file stores for its columns, which DuckDB drops."""
     categories: frozenset[str] = frozenset()

@@ -77,7 +77,7 @@ def _data_rows(path: Path, layout: Layout, reading: Reading) -> Rows:
         reading.tell(f"Left out the first column, {names.pop('c0')!r}, which holds row numbers.")
     values = cells.values(source)
     columns = ", ".join(f"{values.get(cell, 'NULL')} AS c{i}" for i, cell in enumerate(names))
-    return Rows(f"SELECT {columns} FROM {source}", list(names.values()), path, cells.open_marks)
+    return Rows(f"SELECT {columns} FROM {source}", list(names.values()), path, cells.open_marks, cells.forms)
 
 
 def _scan(path: Path, layout: Layout) -> tuple[str, str]:
