@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from selbias_checks.tables.files.options import is_among
-from selbias_checks.tables.files.scratch import Reading, literal, literals
+from selbias_checks.tables.files.scratch import Reading, is_one_of, literal
 from selbias_checks.tables.types.columns import PROBE_ROWS, TEXT
 from selbias_checks.tables.types.numerals import MISSING, MISSING_AMONG_NUMBERS, decimal_mark
-from selbias_checks.tables.types.text import may_be_readable
+from selbias_checks.tables.types.text import may_be_readable, without_missing
 
 _MAY_BE_LABELS = ("na", "n/a")
 """Of the words for a missing value, those that also name things: Namibia, or an answer in a survey."""
@@ -33,7 +33,7 @@ class _Cast:
 
     def of(self, cell: str, null_values: Sequence[str]) -> str:
         """SQL that is null for a cell that does not fit. Few cells need trimming, which also takes time."""
-        tests = [(f"trim({cell}) IN ({literals(null_values)})", "NULL")] if null_values else []
+        tests = [(is_one_of(f"trim({cell})", null_values), "NULL")] if null_values else []
         tests += [(self.usual.format(cell), cell)]
         tests += [(f"regexp_full_match({text}, {literal(self.pattern)})", text) for text in (cell, _trimmed(cell))]
         return f"CASE {' '.join(f'WHEN {test} THEN try_cast({text} AS {self.type})' for test, text in tests)} END"
@@ -72,12 +72,12 @@ class Cells:
         The first rows choose each column's cast. If a later cell does not fit, it joins them and the copy is redone.
         """
         work, null_values = self._reading.work, self._reading.options.null_values
+        starts = "".join(f"left({cell}, {2 * _PROSE_LENGTH}), " for cell in self._names)
         with work.in_order():
-            first = work.fetch(
-                f"SELECT {', '.join([*map(self._present, self._names), '0'])} FROM {rows} LIMIT {PROBE_ROWS + 1}"
-            )
-        for cell, values in zip(self._names, zip(*first[: -1 if has_total else None], strict=True), strict=False):
-            self._seen[cell] = [value for value in values if value is not None]
+            first = work.fetch(f"SELECT {starts} 0 FROM {rows} LIMIT {PROBE_ROWS + 1}")[: -1 if has_total else None]
+        for i, cell in enumerate(self._names):
+            values = without_missing(pd.Series([row[i] for row in first], dtype=TEXT)).dropna()
+            self._seen[cell] = values[~values.str.lower().isin([*map(str.lower, null_values)])].tolist()
         self._settle_mark()
         self._casts = {cell: cast for cell in self._names if (cast := self._cast(cell))}
         while True:
@@ -100,14 +100,14 @@ class Cells:
         ]
         longest = max(map(len, MISSING))
         lists = (
-            f"list(DISTINCT {c}) FILTER (strlen({c}) <= {longest} AND lower({c}) IN ({literals(MISSING)}))"
+            f"list(DISTINCT {c}) FILTER (strlen({c}) <= {longest} AND {is_one_of(f'lower({c})', MISSING)})"
             for c in texts
         )
         (found,) = self._reading.work.fetch(f"SELECT {', '.join(lists)} FROM {source}") if texts else [()]
         for cell, words in zip(texts, found, strict=True):
             name, words = self._names[cell], set(words or ()) - set(options.null_values)
             if nulls := {word for word in words if word.lower() not in _MAY_BE_LABELS}:
-                values[cell] = f"CASE WHEN {cell} NOT IN ({literals(nulls)}) THEN {cell} END"
+                values[cell] = f"CASE WHEN NOT {is_one_of(cell, nulls)} THEN {cell} END"
             if not words or may_be_readable(pd.Series(self._seen[cell], dtype=TEXT)):
                 continue
             if words - nulls:
@@ -153,8 +153,10 @@ class Cells:
             return (
                 cell if is_prose else f"CASE WHEN {is_tidy} THEN {cell} ELSE nullif({_trimmed(cell)}, '') END AS {cell}"
             )
-        is_unread = f"{cell}_cast IS NULL AND {cell} NOT NULL"
-        return f"{cell}_cast AS {cell}, CASE WHEN {is_unread} THEN {self._present(cell)} END AS {cell}_misfit"
+        missing = [*MISSING_AMONG_NUMBERS, *map(str.lower, self._reading.options.null_values)]
+        fits = f"WHEN {cell}_cast NOT NULL OR {cell} IS NULL THEN NULL"
+        misfit = f"CASE {fits} WHEN NOT {is_one_of(f'lower({_trimmed(cell)})', missing)} THEN {_trimmed(cell)} END"
+        return f"{cell}_cast AS {cell}, {misfit} AS {cell}_misfit"
 
     def _recast(self, source: str) -> Sequence[str]:
         """The columns in which some cell did not fit, each of which now has another cast or none."""
@@ -172,12 +174,6 @@ class Cells:
             if (cast := self._cast(cell)) and cast != tried:
                 self._casts[cell] = cast
         return changed
-
-    def _present(self, cell: str) -> str:
-        """SQL for a trimmed cell, or null if among numbers it would be missing."""
-        text, given = _trimmed(cell), literals(["", *self._reading.options.null_values])
-        is_missing = f"lower({text}) IN ({literals(MISSING_AMONG_NUMBERS)}) OR {text} IN ({given})"
-        return f"CASE WHEN NOT ({is_missing}) THEN {text} END"
 
 
 def _trimmed(text: str) -> str:

@@ -23,7 +23,7 @@ from selbias_checks.tables.files.options import FileOptions, is_among
 from selbias_checks.tables.files.parquet import parquet_rows
 from selbias_checks.tables.files.paths import find_files
 from selbias_checks.tables.files.remarks import remark_on_types
-from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, literal, literals, scratch
+from selbias_checks.tables.files.scratch import Reading, Rows, Scratch, Tell, is_one_of, literal, scratch
 from selbias_checks.tables.files.text import csv_rows, diagnosis, json_rows
 from selbias_checks.tables.frames.table import FrameTable
 from selbias_checks.tables.types.text import Hints
@@ -138,8 +138,8 @@ def _value(column: str, kind: Any, as_text: bool, options: FileOptions) -> str:
         column = f"CAST({column} AS VARCHAR)"
     if not options.null_values or not (as_text or kind.id.endswith(("varchar", *_NUMERIC_TYPES))):
         return column
-    text, given = f"trim({column}::VARCHAR)", literals(options.null_values)
-    is_null = f"{text} IN ({given}) OR regexp_replace({text}, '[.,]0+$', '') IN ({given})"
+    texts = (text := f"trim({column}::VARCHAR)", f"regexp_replace({text}, '[.,]0+$', '')")
+    is_null = " OR ".join(is_one_of(each, options.null_values) for each in texts)
     if not as_text and kind.id != "varchar":
         is_null = " OR ".join(f"{column} = try_cast({literal(value)} AS DOUBLE)" for value in options.null_values)
     return f"CASE WHEN {is_null} THEN NULL ELSE {column} END"

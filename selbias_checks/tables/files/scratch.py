@@ -128,6 +128,11 @@ def literals(texts: Iterable[str]) -> str:
     return ", ".join(map(literal, texts))
 
 
+def is_one_of(value: str, texts: Iterable[str]) -> str:
+    """Not `IN`, of which DuckDB makes a join: a few hundred of those take it half a minute to plan."""
+    return f"list_contains([{literals(texts)}], {value})"
+
+
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
