@@ -5,7 +5,7 @@ labels can merge. Any other column stays text, and is typed as a frame's text is
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -98,21 +98,18 @@ class Cells:
         texts = [
             c for c, name in self._names.items() if c not in self._casts and not is_among(name, options.text_columns)
         ]
-        longest = max(map(len, MISSING))
-        lists = (
-            f"list(DISTINCT {c}) FILTER (strlen({c}) <= {longest} AND {is_one_of(f'lower({c})', MISSING)})"
-            for c in texts
-        )
-        (found,) = self._reading.work.fetch(f"SELECT {', '.join(lists)} FROM {source}") if texts else [()]
-        for cell, words in zip(texts, found, strict=True):
-            name, words = self._names[cell], set(words or ()) - set(options.null_values)
-            if nulls := {word for word in words if word.lower() not in _MAY_BE_LABELS}:
-                values[cell] = f"CASE WHEN NOT {is_one_of(cell, nulls)} THEN {cell} END"
-            if not words or may_be_readable(pd.Series(self._seen[cell], dtype=TEXT)):
+        words = [set(_MAY_BE_LABELS), set(MISSING) - set(_MAY_BE_LABELS)]
+        tests = "".join(f"bool_or({_is_word(cell, each, options.null_values)}), " for cell in texts for each in words)
+        (found,) = self._reading.work.fetch(f"SELECT {tests} count(*) FROM {source}")
+        for cell, has_na, has_null in zip(texts, found[::2], found[1::2], strict=False):
+            if has_null:
+                values[cell] = f"CASE WHEN NOT {_is_word(cell, words[1], ())} THEN {cell} END"
+            if not (has_na or has_null) or may_be_readable(pd.Series(self._seen[cell], dtype=TEXT)):
                 continue
-            if words - nulls:
+            name = self._names[cell]
+            if has_na:
                 tell(f"Kept NA or n/a in {name!r} as a label. If it means missing, pass `null_values='NA'`.")
-            if nulls:
+            if has_null:
                 tell(
                     f"Read words such as null and NaN in {name!r} as missing. If they are labels, pass "
                     f"`text_columns={name!r}`."
@@ -128,7 +125,7 @@ class Cells:
     def _settle_mark(self) -> None:
         """A column that shows its decimal mark settles that of the others."""
         columns = (values for cell, values in self._seen.items() if not self._reading.keeps_text(self._names[cell]))
-        marks = {decimal_mark(pd.Series(values, dtype=TEXT)) for values in columns} - {None}
+        marks = {decimal_mark(set(values)) for values in columns} - {None}
         if len(marks) == 1:
             self.open_marks = dict.fromkeys(".,", str(marks.pop()))
 
@@ -138,9 +135,7 @@ class Cells:
             return None
         casts = [*_EXACT, *(() if options.date_format else _TIMES)]
         if (options.decimal or self.open_marks.get(".")) == ".":
-            places = max(
-                (len(match[1]) for value in seen if (match := re.match(r"-?\d+\.(\d{1,99})", value))), default=1
-            )
+            places = next((len(match[1]) for match in map(re.compile(r"-?\d+\.(\d+)").match, seen) if match), 1)
             casts += [_SHORTEST_FLOATS, _floats(f"[0-9]{{{places}}}", f"strlen({{0}}) - strpos({{0}}, '.') = {places}")]
         return next((cast for cast in casts if all(map(re.compile(cast.pattern).fullmatch, seen))), None)
 
@@ -174,6 +169,12 @@ class Cells:
             if (cast := self._cast(cell)) and cast != tried:
                 self._casts[cell] = cast
         return changed
+
+
+def _is_word(cell: str, words: Collection[str], except_for: Collection[str]) -> str:
+    """The test of the length only saves time."""
+    is_word = f"{is_one_of(f'lower({cell})', words)} AND NOT {is_one_of(cell, except_for)}"
+    return f"CASE WHEN strlen({cell}) <= {max(map(len, words))} THEN {is_word} ELSE false END"
 
 
 def _trimmed(text: str) -> str:

@@ -1,10 +1,8 @@
-"""Numbers as people write them: grouped digits, one unit or currency throughout, accountants' negatives.
-
-The patterns are RE2's, which both Arrow and DuckDB run.
-"""
+"""Numbers as people write them: grouped digits, one unit or currency throughout, accountants' negatives."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,10 +30,13 @@ _GROUPING = "' "
 _VERSION = r"\d+(?:\.(?:0|[1-9]\d*))?"
 _PADDED_FRACTION, _SHORT_FRACTION = "[.][0-9]+0$", "[.][1-9]$"
 
-_PARTS = (
-    r"^(?P<open>\()?[-+]?(?P<currency>[$€£¥₹]?) ?-?"
+_LONGEST = 100
+"""No number is written with more characters, and the pattern below is slow on long runs of digits."""
+_PARTS = re.compile(
+    r"(?P<open>\()?[-+]?(?P<currency>[$€£¥₹]?) ?-?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf))"
-    r"(?P<last_sign>-)? ?(?P<unit>[^\d\s()\-+.,:_][^\d\s()]{0,11}[23]?|)\)?$"
+    r"(?P<last_sign>-)? ?(?P<unit>[^\d\s()\-+.,:_][^\d\s()]{0,11}[23]?|)\)?",
+    re.ASCII,
 )
 
 _LOOKALIKES = {
@@ -44,11 +45,12 @@ _LOOKALIKES = {
     "\N{RIGHT SINGLE QUOTATION MARK}": "'",
     **{chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%$()"},  # Their full-width forms.
 }
+_TO_PLAIN = str.maketrans(_LOOKALIKES)
 
 
-def _digits(point: str, thousands: str) -> str:
+def _digits(point: str, thousands: str) -> re.Pattern[str]:
     whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{2,3}})*[{thousands}' ]\d{{3}})"
-    return rf"(?:{whole}(?:[{point}]\d*)?(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
+    return re.compile(rf"(?:{whole}(?:[{point}]\d*)?(?:[eE][-+]?\d+)?|(?i:inf|infinity))")
 
 
 _DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
@@ -83,20 +85,21 @@ def spellings_of(
     is_plain = not np.isnan(read_numbers(distinct, Spelling())).any()
     if is_plain and not measured and _are_versions(distinct):
         return [], None
-    if is_plain and decimal != "," and (open_marks.get(".") == "." or decimal_mark(distinct) == "."):
+    if is_plain and decimal != "," and (open_marks.get(".") == "." or decimal_mark(distinct.tolist()) == "."):
         return [Spelling(suspect="" if measured else _signs_of_versions(distinct))], None
     # The distinct values give away a column in which one word for "missing" outnumbers the numbers.
-    parts, are_few = _parts(distinct), len(distinct) <= FEW_LABELS
-    if not _half_are_numbers(_parts(text), len(text)) and (are_few or not _half_are_numbers(parts, len(distinct))):
+    parts, are_few = _parts(values := distinct.tolist()), len(distinct) <= FEW_LABELS
+    if not _half_are_numbers(text.tolist(), parts) and (are_few or not _half_are_numbers(values, parts)):
         return [], None
-    if are_few and not measured and (parts["unit"] != "").all():
+    if are_few and not measured and all(part["unit"] for part in parts.values()):
         return [], None
-    return _written(distinct, parts, decimal, open_marks)
+    return _written(values, parts, decimal, open_marks)
 
 
-def decimal_mark(text: pd.Series) -> str | None:
+def decimal_mark(values: Collection[str]) -> str | None:
     """The one decimal mark under which all of these values are numbers, if there is just one."""
-    marks = [mark for mark, digits in _DIGITS.items() if text.str.fullmatch(rf"[^\w.,]*{digits}[^\d.,]*").all()]
+    patterns = {mark: re.compile(rf"[^\w.,]*{digits.pattern}[^\d.,]*") for mark, digits in _DIGITS.items()}
+    marks = [mark for mark, pattern in patterns.items() if all(map(pattern.fullmatch, values))]
     return marks[0] if len(marks) == 1 else None
 
 
@@ -132,27 +135,27 @@ def _signs_of_versions(distinct: pd.Series) -> str:
 
 
 def _written(
-    distinct: pd.Series, parts: pd.DataFrame, decimal: str | None, open_marks: Mapping[str, str]
+    values: list[str], parts: dict[str, re.Match[str]], decimal: str | None, open_marks: Mapping[str, str]
 ) -> tuple[list[Spelling], str | None]:
     """For values that are mostly numbers, in which the commonest unit and decimal mark are the right ones."""
-    units = parts["currency"] + parts["unit"]
-    usual = parts[units == units.mode()[0]]
-    fitting = {mark: usual.index[usual["digits"].str.fullmatch(_DIGITS[mark])] for mark in decimal or _DIGITS}
-    most = max(fitting.values(), key=len)
-    if len(most) < len(distinct):
-        return [], distinct.iloc[np.setdiff1d(range(len(distinct)), most)[0]]
-    marks = [mark for mark, places in fitting.items() if len(places) == len(distinct)]
+    ((units, _),) = Counter(part.group("currency", "unit") for part in parts.values()).most_common(1)
+    digits = {value: part["digits"] for value, part in parts.items() if part.group("currency", "unit") == units}
+    strays = {
+        mark: [value for value in values if not _DIGITS[mark].fullmatch(digits.get(value, "?"))]
+        for mark in decimal or _DIGITS
+    }
+    if not (marks := [mark for mark in strays if not strays[mark]]):
+        return [], min(strays.values(), key=len)[0]
+    all_digits, all_text = "".join(digits.values()), "".join(values)
     if len(marks) > 1:
-        seen = "".join(mark for mark in marks if usual["digits"].str.contains(mark, regex=False).any())
+        seen = "".join(mark for mark in marks if mark in all_digits)
         marks = list(open_marks.get(seen, marks) if seen else ".")
 
-    first, joined = usual.iloc[0], "".join(distinct)
-    common = [(odd, plain) for odd, plain in _LOOKALIKES.items() if odd in joined]
-    common += [(unit, "") for unit in (first["currency"], first["unit"]) if unit]
-    if (usual["open"] != "").any():
-        common += [("(", "-"), (")", "")]
-    common += [(mark, "") for mark in _GROUPING]
-    spelling = Spelling(tuple(common), bool((usual["last_sign"] != "").any()), first["currency"] + first["unit"])
+    common = [(odd, plain) for odd, plain in _LOOKALIKES.items() if odd in all_text]
+    common += [(unit, "") for unit in units if unit]
+    common += [("(", "-"), (")", "")] if any(part["open"] for part in parts.values()) else []
+    common += [(mark, "") for mark in _GROUPING if mark in all_text.translate(_TO_PLAIN)]
+    spelling = Spelling(tuple(common), any(part["last_sign"] for part in parts.values()), "".join(units))
     return [_with_mark(spelling, mark) for mark in marks], None
 
 
@@ -164,24 +167,23 @@ def _with_mark(spelling: Spelling, point: str) -> Spelling:
         f"([{point}][0-9]*|[0-9]{{4}}|(^|[^0-9])0)[{other}][0-9]",
     ]
     without_unit = ["^[-+0-9.,]*[0-9]$"] if spelling.unit else []
-    replacements = (*spelling.replacements, (other, ""), (",", "."))
+    replacements = (*spelling.replacements, (other, ""), *([(",", ".")] if point == "," else []))
     return replace(spelling, replacements=replacements, suspect="|".join(misplaced + without_unit))
 
 
-def _half_are_numbers(parts: pd.DataFrame, values: int) -> bool:
+def _half_are_numbers(values: list[str], parts: dict[str, re.Match[str]]) -> bool:
     # Ordinals, and periods such as "2010 Q3" or "2010 H2", are labels.
-    units = parts["unit"].value_counts()
-    counts = [count for unit, count in units.items() if not re.fullmatch("st|nd|rd|th|[QqHhSsTt][23]", str(unit))]
+    units = Counter(parts[value]["unit"] for value in values if value in parts).most_common()
+    counts = [count for unit, count in units if not re.fullmatch("st|nd|rd|th|[QqHhSsTt][23]", unit)]
     # Up to three units count, so that "5 kg" beside "300 g" is a fault while "12 Main" is a label.
-    return sum(counts[:3]) >= values / 2
+    return sum(counts[:3]) >= len(values) / 2
 
 
-def _parts(values: pd.Series) -> pd.DataFrame:
-    """The named groups of `_PARTS` in those values that are numbers in some spelling, by their position."""
-    text = pa.array(values.astype("string[pyarrow]"), pa.large_string())
-    if not pc.all(pc.string_is_ascii(text)).as_py():
-        table = str.maketrans(_LOOKALIKES)
-        text = pa.array([value.translate(table) for value in values], pa.large_string())
-    parts = pa.Table.from_struct_array(pc.extract_regex(text, _PARTS))
-    found = parts.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-    return found[found["digits"].str.fullmatch(f"(?:{'|'.join(_DIGITS.values())})", na=False)]
+def _parts(values: list[str]) -> dict[str, re.Match[str]]:
+    """Of those values that are numbers in some spelling."""
+    found = {value: _PARTS.fullmatch(value.translate(_TO_PLAIN)) for value in values if len(value) <= _LONGEST}
+    return {
+        value: part
+        for value, part in found.items()
+        if part and any(digits.fullmatch(part["digits"]) for digits in _DIGITS.values())
+    }
