@@ -118,6 +118,13 @@ def test_a_loss_that_could_not_have_shown_is_inconclusive(raw):
     assert losing(raw.index % 3 == 0, raw).verdict == "inconclusive"
 
 
+def test_a_measurement_that_a_typo_has_turned_into_text_is_refused():
+    raw = RAW[["id", "tier"]].assign(income=RAW.income.astype(str).mask(RAW.index == 5, "#REF!"))
+    with pytest.raises(sb.InputError, match=r"upstream table.*'#REF!'"):
+        losing(~SPLIT, raw)
+    assert losing(~SPLIT, raw, exclude="income").passed
+
+
 def test_keys_that_mostly_differ_get_a_message_and_no_rule():
     with pytest.raises(sb.InputError, match="Few values of the key 'id' match"):
         by_key(RAW.assign(id=RAW.id + 1), RAW)

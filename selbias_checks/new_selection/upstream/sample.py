@@ -166,6 +166,8 @@ def draw_sample(
             _rates(rows[watched], options.max_rows),
         )
     searched = [name for name in upstream.kinds if name not in request.excluded]
+    measured = (name for name in searched if name not in (*request.key, *request.split_by))
+    upstream.refuse_strays(name for name in measured if upstream.types[name].spoilt)
     named = [*request.key, *request.split_by, *map(f.column_of, request.group_by)]
     named += [name for where, _ in request.known for name in where.columns]
     frame, kept = marks.sample(list(dict.fromkeys([*named, *searched])), layers, rates, options.seed)
