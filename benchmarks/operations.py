@@ -1,4 +1,4 @@
-"""The history gate on event logs, with the outages that pipelines have, beside a three-sigma rule on counts.
+"""The history check on event logs, with the outages that pipelines have, beside a three-sigma rule on counts.
 
 `python -m benchmarks.operations` prints the same figures for flights, one of the logs on which its constants were chosen.
 """
@@ -124,7 +124,7 @@ def report(scale: float, logs: list[tuple[str, str, str]] = HELD_OUT) -> str:
 with holidays and real outages left in. Every fourth is judged again after each outage that it has the rows for. No constant of
 the counting was chosen on these logs; those of the search were chosen on a list that includes them.
 
-{table(("Outage", "Batches", "This gate stops", "and names it", "Three sigma stops"), lines)}
+{table(("Outage", "Batches", "This check stops", "and names it", "Three sigma stops"), lines)}
 
 The most untouched batches are stopped in `{worst}`: {share(by_log[worst])}. The three-sigma rule stops a batch if its rows, or those of any
 label, are over three standard deviations under their mean in the same {LOOKBACK} batches. A label that goes has {MIN_ROWS} rows in nine batches of ten,

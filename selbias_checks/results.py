@@ -39,7 +39,7 @@ class Result:
 
     verdict: Verdict
     reason: str
-    """Why, in one sentence."""
+    """Why, in a sentence or a few."""
     options: dict[str, Any]
     """Every option as it took effect."""
     rows: RowCounts

@@ -1,16 +1,25 @@
 """A table against a stored baseline."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.baseline.stored import Baseline
 from selbias_checks.new_selection.batch import folded, like_earlier, read_batches
-from selbias_checks.new_selection.history.judge import Case, judge
+from selbias_checks.new_selection.history.lineup import Case
+from selbias_checks.new_selection.history.verdict import check
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.result import BaselineResult, Change
+from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.upstream.unkeyed import compare_unkeyed
 from selbias_checks.new_selection.verdict import Reference, history_notes
 from selbias_checks.options import suggestion
+from selbias_checks.regions.base import resolved
+from selbias_checks.regions.reading import parse_region
 from selbias_checks.results import Progress
 from selbias_checks.tables.base import Table
+from selbias_checks.tables.filters import Filter
 from selbias_checks.wording import listed
 
 
@@ -25,7 +34,6 @@ def against_baseline(table: Table, baseline: Baseline, options: BaselineOptions,
     left_out = stored | set(map(folded, (*baseline.exclude, *options.exclude)))
     new = () if baseline.named else tuple(name for name in table.kinds if folded(name) not in left_out)
     reference = Reference(
-        drift=baseline.drift,
         digest=baseline.digest,
         named=baseline.named or (),
         changes=[Change("new", new, f"Not in the baseline, and so not examined: {', '.join(new)}.")] if new else [],
@@ -37,5 +45,11 @@ def against_baseline(table: Table, baseline: Baseline, options: BaselineOptions,
     batches = [*baseline.batches, *read_batches(table, None, ["this"], reading, [options.max_rows], options.seed)]
     announce("Searching for missing rows")
     if baseline.drift:
-        return judge(Case(batches=batches, table=table), reference, options)
+        known = [*map(parse_region, options.known_regions)]
+        case = Case(batches=batches, known=known, recount=lambda filters: _counts(table, filters))
+        return check(case, reference, options, table)
     return compare_unkeyed(batches, table, reference, options)
+
+
+def _counts(table: Table, filters: Sequence[Filter]) -> Floats:
+    return np.array([table.count([resolved(each, table) for each in filters])], float)

@@ -1,5 +1,6 @@
 """One batch of a table: a sample of its rows, and exact counts of its labels and keys."""
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +14,7 @@ from selbias_checks.regions.writing import write_value
 from selbias_checks.tables.base import Table
 from selbias_checks.tables.batches import Batching
 from selbias_checks.tables.derived import derive
-from selbias_checks.tables.filters import UNITS, Count
+from selbias_checks.tables.filters import UNITS, Count, IsNull
 from selbias_checks.tables.groups import label_text
 from selbias_checks.tables.types.columns import ColumnType, Storage
 from selbias_checks.tables.types.roles import Role
@@ -29,6 +30,9 @@ _COUNTED = (Role.LABEL, Role.FLAG, Role.KEY, Role.IDENTIFIER)
 
 _MAX_MEASURED = 250
 """Whole numbers with more values, and no sign of being a key, are a measurement."""
+
+_PAIRED_COLUMNS, _PAIRED_VALUES = 6, 20
+"""Pairs of labels are counted for so many columns, of at most so many values. The search finds other pairs."""
 
 _CELLS = 580_000
 """Sampled values of all earlier batches. At eight bytes each, 50 columns stay under 5 MB even if nothing compresses."""
@@ -47,11 +51,14 @@ class Batch:
     counts: dict[str, pd.Series] = field(default_factory=dict)
     """Rows of the whole batch by value, with each value as `value_name` writes it."""
     grids: dict[str, float] = field(default_factory=dict)
-    """For a numeric key, the width of the cells to which its rare values are rounded in the sample."""
+    """In a stored baseline, the width of the cells to which the rare values of a sampled column are rounded."""
     measured: tuple[str, ...] = ()
     """Those of `counts` that may be measurements, not codes."""
     too_many: tuple[str, ...] = ()
-    """Columns of codes with too many values to count. It is not stored."""
+    """Columns of codes with too many values to count. This and what follows is not stored."""
+    nulls: dict[str, int] = field(default_factory=dict)
+    pairs: dict[tuple[str, str], pd.Series] = field(default_factory=dict)
+    """Rows by the values of two columns. All batches that were read together have the same index."""
 
     @property
     def rows_kept(self) -> int:
@@ -96,6 +103,12 @@ def value_name(value: Any) -> str:
     if type(value) in (str, int):  # Nearly all are, and there may be a million.
         return str(value)
     return label_text(int(value) if isinstance(value, bool | np.bool_) else value)
+
+
+def few_valued(values: Mapping[str, int]) -> list[str]:
+    """Of columns with so many values, those whose labels are counted in pairs, in the order given."""
+    few = sorted((name for name, count in values.items() if 1 < count <= _PAIRED_VALUES), key=values.__getitem__)
+    return [name for name in values if name in few[:_PAIRED_COLUMNS]]
 
 
 def sample_size(columns: int, batches: int) -> int:
@@ -158,26 +171,48 @@ def read_batches(
     sizes: Sequence[int],
     seed: int,
 ) -> list[Batch]:
-    """Count and sample where the table lies, in one pass each."""
+    """Count and sample where the table lies."""
     counts = table.count_by_batch(batching, reading.counted, MAX_VALUES)
     rows = counts.rows.tolist()
     frames = table.sample_by_batch(batching, reading.columns, sizes, rows, seed)
     indexes = {
-        name: pd.Index([*map(value_name, values)], dtype=object)
-        for name, (values, _) in counts.values.items()
-        if name not in reading.measured or len(values) <= _MAX_MEASURED
+        name: pd.Index([*map(value_name, counts.values[name][0])], dtype=object)
+        for name in reading.counted
+        if name in counts.values and (name not in reading.measured or len(counts.values[name][0]) <= _MAX_MEASURED)
     }
     measured = tuple(name for name in indexes if name in reading.measured)
-    too_many = tuple(name for name in counts.too_many if name not in reading.measured)
+    too_many = tuple(name for name in reading.counted if name in counts.too_many and name not in reading.measured)
+    frame, ends = pd.concat([f for f in frames if len(f)] or frames), np.cumsum([0, *map(len, frames)])
+    pooled = {name: _sampled(frame[name], table.kinds[name], name in reading.opaque) for name in reading.columns}
+    for label, count in (pair for name in reading.texts for pair in count_names(name).items()):
+        pooled.setdefault(label, coded(derive(count, frame[count.text]).to_pandas(), "number"))
     batches = []
-    for n, frame in enumerate(frames):
-        columns = {name: _sampled(frame[name], table.kinds[name], name in reading.opaque) for name in reading.columns}
-        for label, count in (pair for name in reading.texts for pair in count_names(name).items()):
-            columns.setdefault(label, coded(derive(count, frame[count.text]).to_pandas(), "number"))
+    for n in range(len(frames)):
+        columns = {name: replace(c, values=c.values[ends[n] : ends[n + 1]]) for name, c in pooled.items()}
         by_value = {name: counts.values[name][1][n] for name in indexes}
         tallies = {name: pd.Series(found[found > 0], indexes[name][found > 0]) for name, found in by_value.items()}
         batches.append(Batch(names[n], rows[n], columns, tallies, measured=measured, too_many=too_many))
     return batches
+
+
+def with_pairs_and_nulls(table: Table, batching: Batching, batches: Sequence[Batch]) -> list[Batch]:
+    """The batches of one table, with exact counts of what their samples would otherwise stand for."""
+    labels = [name for name in batches[-1].counts if name not in batches[-1].measured]
+    values = {name: len(set().union(*(batch.counts[name].index for batch in batches))) for name in labels}
+    pairs, columns = [*itertools.combinations(few_valued(values), 2)], list(batches[-1].columns)
+    found = table.count_by_batch(batching, pairs, MAX_VALUES, [*map(IsNull, columns)])
+    indexes = {
+        pair: pd.Index([tuple(map(value_name, both)) for both in found.values[pair][0]], tupleize_cols=False)
+        for pair in pairs
+    }
+    return [
+        replace(
+            batch,
+            nulls=dict(zip(columns, found.matches[n].tolist(), strict=True)),
+            pairs={pair: pd.Series(found.values[pair][1][n], index) for pair, index in indexes.items()},
+        )
+        for n, batch in enumerate(batches)
+    ]
 
 
 def _sampled(series: pd.Series, kind: str, opaque: bool) -> CodedColumn:

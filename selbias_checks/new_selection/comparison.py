@@ -3,14 +3,14 @@
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.batch import Batch, folded, named
-from selbias_checks.new_selection.concealing import common_labels, recoded, rounded_keys
+from selbias_checks.new_selection.concealing import HASHED, common_labels, recoded, rounded
 from selbias_checks.new_selection.result import Change, ChangeKind
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Scale
 from selbias_checks.new_selection.search.features import Codes, Feature, Mask
@@ -19,6 +19,9 @@ from selbias_checks.tables.filters import Hour, Moment, Sum
 from selbias_checks.tables.types.time_units import HOUR
 
 EXCLUDED = "excluded"
+
+_GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples fill the range from 0 to 1 evenly."""
 
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|unnamed(: 0|_1)")
 """A baseline of format 1 may hold these, which no table now has as columns."""
@@ -91,6 +94,11 @@ class Comparison:
         if column.kind == Scale.LABEL:
             labels = common_labels([CodedColumn(column.kind, column.values[~self.current], column.labels)])
             column = column.relabelled(sorted(labels, key=repr)) if labels else column.opaque()
+        elif (grid := _grid(name, self.batches)) and column.kind == Scale.NUMBER:
+            # Spread over its cell, a rounded number can be no value in a rule.
+            places = (np.arange(len(column.values)) * _GOLDEN % 1 - 1 / 2) * (grid - (grid > 1))
+            is_rounded = rounded(column.values, grid, np.zeros(0)) == column.values
+            column = replace(column, values=column.values + places * is_rounded)
         quantity = Moment(name) if column.kind == Scale.DATE else Sum({name: 1.0})
         return Feature(quantity, column.kind, column.values, column.labels)
 
@@ -103,6 +111,26 @@ class Comparison:
             return None
         hours = Feature(Hour(name), Scale.NUMBER, self.columns[name].values // HOUR % 24)
         return hours if len(hours.distinct) > 2 else None
+
+    def changed_counts(self, one: int, other: int, columns: Iterable[str]) -> tuple[int, int]:
+        """Of the values that batch `one` holds by name, how many have another count in `other`, and their number."""
+        changed = values = 0
+        for name in columns:
+            before, now = (named(self.batches[n].counts, name) for n in (one, other))
+            if before is not None and now is not None and len(before):
+                before = before[~before.index.str.startswith(HASHED)]
+                changed, values = changed + (now.reindex(before.index) != before).sum(), values + len(before)
+        return changed, values
+
+    def same_samples(self, one: int, other: int, columns: Iterable[str]) -> bool:
+        """As far as both go. A label that is not stored may be any."""
+        size = min(self.batches[one].rows_kept, self.batches[other].rows_kept)
+        for column in map(self.columns.__getitem__, columns):
+            a, b = (column.values[self.batch == n][:size] for n in (one, other))
+            known = (a != RARE) | (column.kind != Scale.LABEL)
+            if not np.array_equal(a[known], b[known], equal_nan=True):
+                return False
+        return True
 
     @property
     def usable(self) -> list[str]:
@@ -133,12 +161,16 @@ def _pooled(name: str, parts: Sequence[CodedColumn | None], batches: Sequence[Ba
         values[n] = part.values
     if not alike:
         return CodedColumn(Scale.OPAQUE, np.concatenate(values))
-    grid = max(named(batch.grids, name) or 0.0 for batch in batches)
-    if grid and alike[-1].kind == Scale.NUMBER and any((part % 1 > 0).any() for part in values[:-1]):
-        tallies = (named(batch.counts, name) for batch in batches[:-1])
-        frequent = {value for tally in tallies if tally is not None for value in tally.index}
-        return CodedColumn(Scale.NUMBER, rounded_keys(np.concatenate(values), grid, frequent))
+    if (grid := _grid(name, batches)) and alike[-1].kind in (Scale.NUMBER, Scale.DATE):
+        # The table's values are rounded as the stored ones were.
+        stored = np.unique(np.concatenate(values[:-1]))
+        if (is_rounded := rounded(stored, grid, np.zeros(0)) == stored).any():
+            values[-1] = rounded(values[-1], grid, stored[~is_rounded])
     return CodedColumn(alike[-1].kind, np.concatenate(values), alike[-1].labels)
+
+
+def _grid(name: str, batches: Sequence[Batch]) -> float:
+    return float(max(named(batch.grids, name) or 0.0 for batch in batches))
 
 
 def _on_one_scale(parts: list[CodedColumn]) -> list[CodedColumn]:
@@ -152,7 +184,8 @@ def _on_one_scale(parts: list[CodedColumn]) -> list[CodedColumn]:
             parts = [part for part in as_numbers if part]
         scales = {part.kind for part in parts}
     if scales == {Scale.LABEL}:
-        shared = {id(part.labels): part.labels for part in parts}
+        if len(shared := {id(part.labels): part.labels for part in parts}) == 1:
+            return parts
         return recoded(parts, tuple(dict.fromkeys(label for labels in shared.values() for label in labels)))
     if scales == {Scale.FLAG, Scale.NUMBER}:
         return [CodedColumn(Scale.NUMBER, part.values) for part in parts]

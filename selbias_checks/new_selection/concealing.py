@@ -1,10 +1,9 @@
-"""Keeping identifiers out of a stored baseline.
+"""Keeping personal values out of a stored baseline.
 
 Only a frequent value is stored as it is. A rare one is counted under a hash that is too short to tell which value it
-was, and in the sample it is lumped with the other rare ones or, if it is a number, rounded.
+was, and in the sample it is lumped with the other rare ones or, if it is a number or a date, rounded.
 """
 
-import math
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from selbias_checks.new_selection.batch import Batch, folded, named, value_name
 from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Label, Scale
 from selbias_checks.new_selection.search.features import Mask
+from selbias_checks.tables.types.time_units import DAY, WEEK
 
 HASHED = "\1"
 """Begins a hash, as it does no label. pandas 2 takes all text that begins with a null character for the same."""
@@ -36,8 +36,11 @@ MIN_SHARE = 0.002
 MAX_LABELS = 250
 """Labels of a column that the search takes one by one."""
 
-_KEYS_A_CELL, _MAX_CELLS = 10, 300
-"""A rounded key stands for several, and there are enough cells to place a limit."""
+_VALUES_A_CELL, _MAX_CELLS = 10, 3000
+"""A rounded number stands for several, and the middle half of a column has at most so many cells."""
+
+_MOSTLY_DISTINCT = 0.2
+"""A column's values may each be one person's if they have under five sampled rows on average, heaps aside."""
 
 _RECURRING = 0.3
 """Of the rows, in values that came in two batches. Chance alone gives hashes up to half as much."""
@@ -89,12 +92,13 @@ def without_one_offs(batches: Sequence[Batch], identifiers: Collection[str]) -> 
     ]
 
 
-def concealed(batches: Sequence[Batch], keys: Collection[str], upstream: bool) -> tuple[Batch, ...]:
+def concealed(batches: Sequence[Batch], keys: Collection[str], upstream: bool, stored: bool) -> tuple[Batch, ...]:
     """The batches as they may be stored.
 
     Args:
         keys: Folded names of the columns whose numbers name something.
         upstream: Whether this is one upstream table. Its rare values need no counts.
+        stored: False if only rules will ever be made of them. Measurements and dates then stay exact.
     """
     parts = [replace(b, columns=dict(b.columns), counts=dict(b.counts), grids=dict(b.grids)) for b in batches]
     spellings: dict[str, list[tuple[Batch, str]]] = {}
@@ -104,16 +108,17 @@ def concealed(batches: Sequence[Batch], keys: Collection[str], upstream: bool) -
     for column, having in spellings.items():
         frequent = _conceal_counts([(batch, name) for batch, name in having if name in batch.counts], upstream)
         _conceal_labels([(b, name) for b, name in having if b.columns[name].kind == Scale.LABEL], frequent)
-        if column in keys or any(name in batch.grids for batch, name in having):
-            _conceal_numbers([(b, name) for b, name in having if b.columns[name].kind == Scale.NUMBER], frequent)
+        ordered = [(batch, name) for batch, name in having if batch.columns[name].kind in (Scale.NUMBER, Scale.DATE)]
+        if stored or column in keys:
+            _conceal_ordered(ordered, frequent, column in keys)
     return tuple(parts)
 
 
-def rounded_keys(values: Floats, grid: float, frequent: Collection[str]) -> Floats:
-    """Each key that is not frequent as the middle of its cell, which is no whole number."""
-    distinct = np.unique(values[values == np.floor(values)])
-    rare = np.isin(values, [value for value in distinct.tolist() if value_name(value) not in frequent])
-    return np.where(rare, np.floor(values / grid) * grid + (grid - 1) / 2, values)
+def rounded(values: Floats, grid: float, kept: Floats) -> Floats:
+    """Each value but those `kept` as the middle of its cell. Where cells are whole, that is no whole number."""
+    with np.errstate(over="ignore"):
+        middles = np.floor(values / grid) * grid + (grid - (grid > 1)) / 2
+    return np.where(np.isin(values, kept) | ~np.isfinite(middles), values, middles)
 
 
 def common_labels(parts: Iterable[CodedColumn]) -> list[Label]:
@@ -189,14 +194,31 @@ def recoded(parts: Sequence[CodedColumn], labels: tuple[Label, ...]) -> list[Cod
     ]
 
 
-def _conceal_numbers(having: Sequence[tuple[Batch, str]], frequent: set[str] | None) -> None:
-    distinct = np.unique(np.concatenate([[], *(batch.columns[name].values for batch, name in having)]))
-    if not len(distinct := distinct[~np.isnan(distinct)]):
-        return
-    cells = np.clip(len(distinct) / _KEYS_A_CELL, 1, _MAX_CELLS)
-    width = max(distinct[-1] / cells - distinct[0] / cells, _KEYS_A_CELL)
-    grid = max(batch.grids.get(name, 0.0) for batch, name in having) or 10.0 ** math.ceil(math.log10(width))
-    for batch, name in having:
+def _conceal_ordered(having: Sequence[tuple[Batch, str]], frequent: set[str] | None, is_key: bool) -> None:
+    """Round the rare values of a key, and of any other column of numbers or dates whose values are mostly rare."""
+    values = np.concatenate([[], *(batch.columns[name].values for batch, name in having)])
+    distinct, rows = np.unique(values[~np.isnan(values)], return_counts=True)
+    is_frequent = rows >= max(_MIN_ROWS, MIN_SHARE * len(values))
+    if frequent is not None or is_key:
+        is_frequent = np.isin(distinct, pd.to_numeric(pd.Series([*(frequent or ())], dtype=object), errors="coerce"))
+    grid = max((batch.grids.get(name, 0.0) for batch, name in having), default=0.0)
+    if not grid and not is_frequent.all() and (is_key or _is_mostly_distinct(rows[~is_frequent], len(distinct))):
+        grid = _grid(distinct, having[0][0].columns[having[0][1]].kind)
+    for batch, name in having if grid else ():
         column = batch.columns[name]
-        batch.columns[name] = replace(column, values=rounded_keys(column.values, grid, frequent or ()))
+        batch.columns[name] = replace(column, values=rounded(column.values, grid, distinct[is_frequent]))
         batch.grids[name] = grid
+
+
+def _grid(distinct: Floats, scale: Scale) -> float:
+    """The width of a cell: a minute for times, a week for dates, and for numbers a power of ten."""
+    if scale == Scale.DATE:
+        return 60.0 if (distinct % DAY).any() else WEEK
+    tenths = distinct / 10  # Differences of the largest floats would overflow.
+    spacing = np.quantile(np.diff(tenths), 0.25) if len(tenths) > 1 else 0.1
+    width = max(_VALUES_A_CELL * spacing, np.ptp(np.quantile(tenths, [0.25, 0.75])) / _MAX_CELLS)
+    return float(10.0 ** np.clip(np.ceil(np.log10(width) - 1e-6) + 1, -307, 308))
+
+
+def _is_mostly_distinct(rare_rows: NDArray[np.intp], values: int) -> bool:
+    return bool(2 * len(rare_rows) > values and len(rare_rows) > _MOSTLY_DISTINCT * rare_rows.sum())

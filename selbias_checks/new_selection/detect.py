@@ -7,7 +7,7 @@ from typing import Any
 
 from selbias_checks.errors import InputError
 from selbias_checks.new_selection.against_baseline import against_baseline
-from selbias_checks.new_selection.baseline.stored import Baseline, learn_baseline
+from selbias_checks.new_selection.baseline.stored import Baseline, sample_upstream
 from selbias_checks.new_selection.batch import folded
 from selbias_checks.new_selection.history.own import read_history
 from selbias_checks.new_selection.options import BaselineOptions
@@ -88,7 +88,7 @@ def detect_new_selection_bias(
     >>> import pandas as pd
     >>> flights = pd.DataFrame({"origin": ["EWR", "JFK", "LGA"] * 800, "day": sorted([1, 2, 3, 4] * 600)})
     >>> detect_new_selection_bias(flights.query("day < 4 or origin != 'JFK'"), batch_by="day").reason
-    "Rows with origin = 'JFK' were 33% of earlier batches and are 0% of this one."
+    "Batch 4 has 400 rows, where about 600 are usual. Rows with origin = 'JFK' are missing: 0 came, of about 194."
     """
     given = {name: value for name, value in locals().items() if name != "table"}
     if not isinstance(baseline, Baseline | str | os.PathLike | None):
@@ -119,7 +119,7 @@ def compare_with_options(
         announce("Counting the batches")
         history = read_history(as_table(source), options)
         announce("Searching for missing rows")
-        return history.judge(len(history.batches) - 1, recount=True)
+        return history.result()
     if reference is None:
         if options.baseline is None and options.upstream is None:
             raise InputError("Say what to compare the table with: `baseline`, `batch_by` or `upstream`.")
@@ -136,5 +136,5 @@ def compare_with_options(
     announce("Sampling the upstream table")
     excluded = [name for name in options.exclude if folded(name) in map(folded, upstream.kinds)]
     with about("upstream table"):
-        baseline = learn_baseline(upstream, exclude=excluded, drift=False, seed=options.seed)
+        baseline = sample_upstream(upstream, excluded, options.seed)
     return against_baseline(table, baseline, options, announce)

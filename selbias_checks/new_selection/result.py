@@ -1,4 +1,4 @@
-"""The result of the baseline check."""
+"""The results of the history check, the upstream check and a backtest."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from selbias_checks.weights import SelectionWeights
 
 ChangeKind = Literal["absent", "blank", "retyped", "new", "moved", "repeated", "added"]
-"""`moved`: a kind of row is gone, and its rows have turned up under other values, as when a label is recoded."""
+"""`moved`: rows have turned up under another value, as when a label is recoded."""
 
 LossKind = Literal["region", "label", "keys", "gap", "volume", "repeat", "words", "direction"]
 """What is missing: the rows of a rule, of one label, of many keys, of a stretch of time, of the batch as a whole, all
@@ -56,6 +56,8 @@ class Loss:
     """Rows of this kind in each earlier batch, oldest first, and then in this one."""
     expected_counts: tuple[int, ...] = ()
     """What each of those batches should have had."""
+    batch: str | None = None
+    """With `recheck`, the earlier batch that lacks these rows. None for the judged batch."""
     example_keys: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     """The beginnings of a few lost texts."""
@@ -107,54 +109,68 @@ class Unwatched:
     share: float
     """Of the earlier rows."""
     largest: tuple[str, ...] = ()
-    """A few of them, if they are labels."""
+    """A few of them, with `examples=True`."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BaselineResult(Result):
+    """What `detect_new_selection_bias` found. It is true if the table passed, and `to_html` gives its report.
+
+    Attributes:
+        verdict: "pass", "fail" or "inconclusive".
+        reason: Why, in a few sentences.
+        losses: Each kind of row that went missing, largest first, with its rule and its rows expected and found.
+        regions: The rules of those losses that have one.
+        lost_fraction: The share of the rows that should have come and did not. `lost_fraction_interval` is its 90%
+            interval.
+        p_value: The least of any finding, corrected for all that was tested. None where nothing was.
+        confidence: `1 - p_value` on a fail, otherwise 0. It is not the chance that a filter is at work.
+        detectable_fraction: The smallest share that a limit on one column must remove, for these samples to show it.
+        changes: Differences that are no loss in themselves, such as a new column.
+        notes: Sentences for the reader, those of `changes` first.
+        columns: The columns whose values were examined. `skipped_columns` has each other one, with the reason.
+        unwatched: By column, the values that are too rare or unsteady for the loss of one of them to show.
+        baseline: The names and sizes of the earlier batches, or the size of the upstream table.
+        batch: With `batch_by`, the batch that was judged. `batch_region` is its rule, and `batch_title` its name in
+            reports.
+        usual_rows: The rows that it should have, going by the earlier batches.
+        holiday: The name of the holiday on which it falls.
+        table_name: Where the table is, if not in memory. `dialect` is its engine's.
+        table_rows: With `batch_by`, the rows of the whole table, unless only the batches were read.
+        keys: With `key`, how many upstream rows were lost, accepted and left unexplained.
+        groups: With `key`, what each value of the label columns kept, the hardest hit first.
+        profiles: What the plot draws for each condition of the largest loss.
+        retention: The fitted chance that an upstream row was kept, which `weights` uses.
+    """
+
     check: ClassVar[str] = "no_new_selection_bias"
     options_type: ClassVar[type[Options]] = BaselineOptions
 
     baseline: BaselineSummary
     batch: str | None = None
-    """The batch that was judged, with `batch_by`."""
+    batch_title: str | None = None
+    holiday: str | None = None
+    usual_rows: int | None = None
     batch_region: StoredRegion | None = None
-    """Its rows in the table."""
     table_rows: int | None = None
-    """With `batch_by`, the rows of the whole table."""
     table_name: str | None = None
     dialect: str | None = None
-    """With `table_name`, where the table is in a database or in Spark."""
     keys: KeyCounts | None = None
-    """With `key`."""
     groups: tuple[Group, ...] = ()
-    """With `key`, what each value of the label columns kept, the hardest hit first."""
     p_value: float | None = None
-    """For the whole search; None when there was none."""
     confidence: float = 0.0
-    """`1 - p_value` on a fail, otherwise 0. It is not the chance that a filter is at work."""
     regions: tuple[StoredRegion, ...] = ()
-    """The kinds of row that went missing, largest first; empty unless the check fails."""
     losses: tuple[Loss, ...] = ()
-    """The figures for each of `regions`."""
     lost_fraction: float = 0.0
-    """The share of the rows that should have come and did not, over all `regions`."""
     lost_fraction_interval: tuple[float, float] | None = None
     detectable_fraction: float | None = None
-    """The smallest share that a limit on one column must remove, for samples of this size to show it."""
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
-    """Sentences for the reader, those of `changes` first."""
     columns: tuple[str, ...] = ()
-    """The columns whose values were examined."""
     skipped_columns: dict[str, str] = field(default_factory=dict)
-    """Each other column, with the reason."""
     unwatched: dict[str, Unwatched] = field(default_factory=dict)
-    """By counted column."""
     profiles: tuple[Profile, ...] = ()
-    """One for each condition of the largest loss."""
     retention: Retention | None = None
-    """Fitted on a fail against an upstream table, unless a region is all but empty."""
 
     def weights(self, frame: Any) -> "SelectionWeights":
         """Weights that make the rows that were kept stand for the upstream table, under gradual selection.
@@ -175,16 +191,42 @@ class BaselineResult(Result):
         )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    """Options that would have spared some alarms of a backtest."""
+
+    options: dict[str, Any]
+    batches: tuple[str, ...]
+    """Those of the alarms that it would have spared, at most."""
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BacktestResult:
-    """The history gate's verdict on each of a table's past batches."""
+    """The verdict of the history check on each of a table's past batches.
+
+    Attributes:
+        options: Every option as it took effect.
+        batches: A `BaselineResult` for each batch, oldest first.
+        advice: Changes of `options`, each with the `batches` whose alarms it would have spared, the most useful first.
+    """
 
     check: ClassVar[str] = "backtest"
     schema_version: ClassVar[int] = 1
 
     options: dict[str, Any]
     batches: tuple[BaselineResult, ...]
-    """Oldest first."""
+    advice: tuple[Advice, ...] = ()
+
+    @property
+    def alarms(self) -> tuple[BaselineResult, ...]:
+        """Those of `stopped` that bring news. A loss that goes on counts once, since one acceptance ends it."""
+        alarms, places, last_stopped = [], {result.batch: n for n, result in enumerate(self.batches)}, -2
+        for n, result in enumerate(self.batches):
+            began = [places.get(loss.since or loss.batch or result.batch, -1) for loss in result.losses]
+            if not result.passed:
+                alarms += [result] if max(began, default=n - 1) > last_stopped else []
+                last_stopped = n
+        return tuple(alarms)
 
     @property
     def stopped(self) -> tuple[BaselineResult, ...]:
@@ -203,7 +245,9 @@ class BacktestResult:
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON values."""
         header = {"schema_version": self.schema_version, "check": self.check, "options": self.options}
-        return header | {"stopped": len(self.stopped), "batches": [result.to_dict() for result in self.batches]}
+        advice = [{"options": each.options, "batches": list(each.batches)} for each in self.advice]
+        summary = {"stopped": len(self.stopped), "alarms": len(self.alarms), "advice": advice}
+        return header | summary | {"batches": [result.to_dict() for result in self.batches]}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -212,7 +256,9 @@ class BacktestResult:
             raise InputError(
                 f"Expected a backtest of schema_version {cls.schema_version}; got {stored.get('check')!r}."
             )
-        return cls(options=stored["options"], batches=tuple(map(BaselineResult.from_dict, stored["batches"])))
+        advice = tuple(Advice(options=x["options"], batches=tuple(x["batches"])) for x in stored.get("advice", ()))
+        batches = tuple(map(BaselineResult.from_dict, stored["batches"]))
+        return cls(options=stored["options"], batches=batches, advice=advice)
 
     def to_html(self) -> str:
         """A self-contained page with a timeline, and a line for each batch."""

@@ -20,9 +20,11 @@ _YEAR_OF_AN_HOUR = re.compile(r"^\d{4}-(?=\d\d-\d\d \d\d:\d\d$)")
 
 
 def draw(result: BaselineResult, figure: ReportFigure) -> None:
-    profiles, by_counts = result.profiles[:2], result.baseline.drift
+    profiles = result.profiles[:2]
     # A stored result of the first format has shares and no counts.
-    losses = [loss for loss in result.losses if loss.counts and by_counts] or [x for x in result.losses[:1] if x.shares]
+    losses = [loss for loss in result.losses if loss.counts and not loss.batch] or [
+        x for x in result.losses[:1] if x.shares and not x.counts
+    ]
     if not (count := len(profiles) + len(losses)):
         return
     rows = math.ceil(count / _ACROSS)
@@ -33,12 +35,12 @@ def draw(result: BaselineResult, figure: ReportFigure) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9)
     for axes, profile in zip(panels, profiles, strict=False):
-        draw_profile(axes, profile, "expected" if by_counts else "upstream", narrow)
+        draw_profile(axes, profile, "expected", narrow)
     for axes, loss in zip(panels[len(profiles) :], losses, strict=True):
-        if loss.counts and by_counts:
+        if loss.counts:
             _draw_counts(axes, loss, [*result.baseline.batches, result.batch or "this"], narrow)
         else:
-            _draw_shares(axes, loss, [*(result.baseline.batches if by_counts else ["upstream"]), "this"])
+            _draw_shares(axes, loss, [*result.baseline.batches, "this"])
 
 
 def name_batches(axes: Axes, names: Sequence[str], narrow: bool = False) -> None:

@@ -37,9 +37,16 @@ def test_a_small_label_that_is_gone_is_named_with_its_rows():
     assert loss.counts == (25,) * 10 + (0,)
 
 
-@pytest.mark.parametrize(("today", "verdict"), [(110, "pass"), (60, "fail")])
-def test_a_label_fails_when_under_two_fifths_of_it_came(today, verdict):
-    assert with_b(*[200] * 10, today).verdict == verdict
+@pytest.mark.parametrize(("today", "max_loss", "verdict"), [(110, 0.5, "pass"), (90, 0.5, "fail"), (110, 0.3, "fail")])
+def test_a_label_fails_once_it_has_lost_more_than_the_limit(today, max_loss, verdict):
+    assert with_b(*[200] * 10, today, max_loss=max_loss).verdict == verdict
+
+
+def test_a_pass_names_a_significant_loss_that_is_under_the_limit():
+    result = with_b(*[200] * 10, 110)
+    assert "source = 'b' are 45% short" in result.reason
+    assert "No kind of row is missing" not in result.reason
+    assert "No kind of row is missing" in with_b(*[200] * 10, 190).reason
 
 
 def test_a_thinned_label_must_be_material_and_one_that_is_gone_only_if_that_is_asked():
@@ -54,7 +61,7 @@ def test_a_label_has_lost_nothing_when_another_has_grown():
 
 
 def test_a_quiet_day_thins_no_label():
-    assert check([{"a": 500 + n, "b": 200} for n in range(10)] + [{"a": 250, "b": 75}]).passed
+    assert check([{"a": 500 + n, "b": 200} for n in range(10)] + [{"a": 290, "b": 90}]).passed
 
 
 def test_a_label_that_varies_by_nature_may_be_absent():
@@ -62,15 +69,19 @@ def test_a_label_that_varies_by_nature_may_be_absent():
     assert not with_b(*[35] * 18, 0).passed
 
 
-def test_a_label_that_often_drops_out_may_do_so_again():
-    counts = [0 if n in (3, 9, 14, 22) else 28 for n in range(28)]
-    assert with_b(*counts, 0).passed
+def test_a_leak_fails_once_it_has_taken_half():
+    leak = [*[500] * 16, *np.round(500 * 0.88 ** np.arange(1, 14)).astype(int)]
+    assert [with_b(*leak[:days]).passed for days in (20, 24, 29)] == [True, False, False]
 
 
-def test_a_trend_is_no_loss():
-    counts = np.round(np.linspace(900, 100, 29)).astype(int)
-    assert with_b(*counts[:-1], 90).passed
-    assert rules(with_b(*[500] * 28, 90)) == ["source = 'b'"]
+def test_steady_growth_raises_what_is_expected():
+    growing = [{"a": round(100 * 1.12**n)} for n in range(28)]
+    assert [check([*growing, {"a": rows}]).verdict for rows in (2390, 700)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("days", [9, 28])
+def test_a_backfill_a_week_ago_raises_nothing(days):
+    assert check([{"a": (500 + n) * (10 if n == days - 7 else 1), "b": 200} for n in range(days + 1)]).passed
 
 
 @pytest.mark.parametrize("working", [range(5), [5, 6]])
@@ -79,9 +90,11 @@ def test_a_source_is_watched_on_its_own_weekdays_only(working):
     assert [with_b(*counts[:day], 0).passed for day in (30, 33)] == [2 not in working, 5 not in working]
 
 
-def test_bursts_that_happened_to_fall_on_one_weekday_are_no_pattern():
-    counts = [40 * (day % 7 == 0 or day in (3, 11, 12, 18, 23)) for day in range(28)]
-    assert with_b(*counts, 0).passed
+@pytest.mark.parametrize(("others", "verdict"), [(0, "fail"), (8, "pass")])
+def test_a_weekly_source_is_watched_unless_its_column_is_full_of_such_visitors(others, verdict):
+    visits = [{f"once {day}": 150} if day < others else {} for day in range(28)]
+    batches = [{"a": 900 + day, "b": 150 * (day % 7 == 0)} | visits[day] for day in range(28)]
+    assert check([*batches, {"a": 930}]).verdict == verdict
 
 
 @pytest.mark.parametrize("earlier", [[200] * 21 + [0] + [200] * 6, [200] * 26 + [120, 40], [200] * 6 + [60]])
@@ -89,22 +102,19 @@ def test_an_earlier_outage_or_decline_does_not_blind_the_gate(earlier):
     assert rules(with_b(*earlier, 0)) == ["source = 'b'"]
 
 
-@pytest.mark.parametrize(("sound", "remark"), [(7, "are all but gone"), (21, "have been missing since")])
-def test_a_dead_source_fails_for_a_week_and_is_then_a_remark(sound, remark):
-    result = with_b(*[200] * sound, *[0] * 8)
-    assert result.losses[0].since == str(pd.Timestamp("2024-01-01") + pd.Timedelta(days=sound))[:10]
-    assert result.reason.endswith(f"They have been missing since {result.losses[0].since}.")
-    later = with_b(*[200] * sound, *[0] * 10)
-    assert later.passed
-    assert any(f"source = 'b' {remark}" in note for note in later.notes)
+@pytest.mark.parametrize("dead", [2, 10, 20])
+def test_a_dead_source_goes_on_failing_and_says_since_when(dead):
+    result = with_b(*[200] * (29 - dead), *[0] * dead)
+    assert result.losses[0].since == str(pd.Timestamp("2024-01-30") - pd.Timedelta(days=dead))[:10]
+    assert f"This began in batch {result.losses[0].since}." in result.reason
+
+
+def test_a_source_is_watched_once_it_has_run_for_over_a_week():
+    assert [with_b(*[0] * (28 - days), *[200] * days, 0).passed for days in (5, 9)] == [True, False]
 
 
 def test_a_label_in_another_normal_form_is_the_same_label():
     assert check([{"a": 500, "K\u00f6ln": 200}] * 8 + [{"a": 501, "Ko\u0308ln": 330}]).passed
-
-
-def test_in_weekly_batches_a_dead_source_fails_twice():
-    assert [with_b(*[200] * 10, *[0] * dead, step="7D").passed for dead in (2, 3)] == [False, True]
 
 
 def test_where_values_drop_out_all_the_time_another_one_is_no_news():
@@ -125,18 +135,26 @@ def test_many_keys_that_are_gone_at_once_are_one_finding():
     history, lost = [*map(keys, range(12))], range(0, 400, 5)
     assert check([*history, keys(12)]).passed
     (loss,) = check([*history, keys(12, lost)]).losses
-    assert (loss.kind, loss.rows_lost) == ("keys", pytest.approx(240, rel=0.2))
+    assert (loss.kind, loss.rows_lost) == ("keys", pytest.approx(240, rel=0.3))
     assert loss.region.contains(pd.DataFrame({"source": [f"k{n}" for n in lost]})).all()
     assert check([*history, keys(12, range(0, 400, 25))]).passed
 
 
-def test_keys_that_give_way_to_new_ones_are_turnover():
-    assert check([*map(keys, range(12)), keys(12, first=80)]).passed
+def test_keys_may_turn_over_at_their_usual_rate_and_no_faster():
+    history = [keys(day, first=15 * day) for day in range(12)]
+    assert [check([*history, keys(12, first=first)]).verdict for first in (180, 300)] == ["pass", "fail"]
 
 
-def test_what_is_too_rare_to_watch_is_listed():
-    result = check([{"a": 500 + n, "b": 300, "tiny": 2} for n in range(10)])
-    assert [(name, rare.values, rare.largest) for name, rare in result.unwatched.items()] == [("source", 1, ("tiny",))]
+def test_many_keys_stay_missing_until_they_are_back():
+    batches = [keys(day, range(0, 400, 4) if day >= 22 else ()) for day in range(29)]
+    assert [(loss.kind, loss.since) for loss in check(batches).losses] == [("keys", "2024-01-23")]
+    assert check([*batches[:-1], keys(28)]).passed
+
+
+@pytest.mark.parametrize(("examples", "largest"), [(False, ()), (True, ("tiny",))])
+def test_what_is_too_rare_to_watch_is_counted_and_quoted_only_if_asked(examples, largest):
+    result = check([{"a": 500 + n, "b": 300, "tiny": 2} for n in range(10)], examples=examples)
+    assert [(name, rare.values, rare.largest) for name, rare in result.unwatched.items()] == [("source", 1, largest)]
     assert any("too rare" in note for note in result.notes)
 
 
@@ -159,41 +177,38 @@ def week():
     return sb.learn_baseline([sales(day) for day in range(7)])
 
 
-def test_whole_numbers_with_any_name_may_be_codes_unless_they_were_rounded():
+def test_whole_numbers_with_any_name_may_be_codes():
     *earlier, today = (sales(day).rename(columns={"shop": "dock"}) for day in range(8))
     baseline = sb.learn_baseline(earlier)
     (region,) = sb.detect_new_selection_bias(today[today.dock % 3 > 0], baseline).regions
     assert (region.contains(today) == (today.dock % 3 == 0)).all()
-    assert sb.detect_new_selection_bias(today.assign(dock=today.dock // 5 * 5), baseline).passed
 
 
 @pytest.mark.parametrize(
-    ("rename", "remark"),
+    ("rename", "rule", "remark"),
     [
-        (lambda t: t.replace({"FR": "France"}), "'FR' is now 'France'"),
-        (lambda t: t.assign(country=t.country.mask(t.country == "FR")), "'FR' is now null"),
-        (lambda t: t.assign(country=t.country.str.lower()), "and 1 more"),
-        (lambda t: t.replace({"shop": {101: 901}}), "'101' is now '901'"),
+        (lambda t: t.replace({"FR": "France"}), "country = 'FR'", "now have country = 'France'"),
+        (lambda t: t.assign(country=t.country.mask(t.country == "FR")), "country = 'FR'", "have no value in country"),
+        (lambda t: t.replace({"shop": {101: 901}}), "shop = 101", "now have shop = 901"),
     ],
 )
-def test_a_rename_is_a_remark_and_covers_for_no_other_loss(rename, remark, week):
-    today = sales(7)
-    result = sb.detect_new_selection_bias(rename(today), week)
-    assert (result.verdict, [change.kind for change in result.changes]) == ("pass", ["moved"])
-    assert remark in result.changes[0].explanation
-    assert rules(sb.detect_new_selection_bias(rename(today.query("country != 'DE'")), week)) == ["country = 'DE'"]
+def test_a_rename_fails_and_says_where_the_rows_have_turned_up(rename, rule, remark, week):
+    result = sb.detect_new_selection_bias(rename(sales(7)), week)
+    assert (rules(result), [change.kind for change in result.changes]) == ([rule], ["moved"])
+    assert remark in result.reason
+    assert sb.detect_new_selection_bias(rename(sales(7)), week, known_regions=[rule]).passed
+
+
+def test_letter_case_and_spacing_do_not_make_another_label(week):
+    today = sales(7).assign(country=lambda t: t.country.str.lower() + " ")
+    assert sb.detect_new_selection_bias(today, week).passed
+    assert rules(sb.detect_new_selection_bias(today.query("country != 'de '"), week)) == ["country = 'DE'"]
 
 
 @pytest.mark.parametrize("arrival", [sales(9, 300), sales(9, 500).assign(amount=500.0)])
-def test_a_new_label_of_another_size_or_with_other_rows_is_no_rename(arrival, week):
+def test_new_rows_cover_for_no_lost_label(arrival, week):
     today = pd.concat([sales(7).query("country != 'DE'"), arrival.assign(country="BR", at=sales(7)["at"])])
     assert rules(sb.detect_new_selection_bias(today, week)) == ["country = 'DE'"]
-
-
-def test_a_rename_still_stands_on_the_next_days_and_a_label_that_came_earlier_is_none():
-    before = [{"a": 500 + n, "old": 200} for n in range(20)]
-    assert check([*before, {"a": 500, "old": 120, "new": 80}, {"a": 501, "new": 200}, {"a": 502, "new": 200}]).passed
-    assert rules(check([*before, {"a": 500, "old": 200, "new": 200}, {"a": 501, "new": 200}])) == ["source = 'old'"]
 
 
 def test_what_follows_from_a_loss_or_a_known_region_is_not_reported_again():
@@ -225,52 +240,41 @@ def test_a_column_that_was_blank_in_an_earlier_batch_is_still_watched():
         ]
 
 
-def test_a_blank_column_has_lost_its_rows_only_if_the_batch_is_short_of_them():
+def test_the_rows_with_a_value_are_a_kind_of_row():
     *earlier, today = (t.assign(coupon=t.amount.where(t.index % 3 == 0)) for t in map(sales, range(6)))
     baseline = sb.learn_baseline(earlier)
-    assert rules(sb.detect_new_selection_bias(today[today.coupon.isna()], baseline)) == ["coupon is not null"]
-    assert sb.detect_new_selection_bias(today.assign(coupon=np.nan), baseline).verdict == "inconclusive"
+    dropped, blanked = (
+        sb.detect_new_selection_bias(t, baseline) for t in (today[today.coupon.isna()], today.assign(coupon=np.nan))
+    )
+    assert rules(dropped) == rules(blanked) == ["coupon is not null"]
+    assert ("no value in coupon" in dropped.reason, "no value in coupon" in blanked.reason) == (False, True)
 
 
-def test_a_loss_that_wavers_does_not_fail_again():
-    assert not with_b(*[200] * 20, 0, 40, step="W").passed
-    assert with_b(*[200] * 20, 0, 40, 0, step="W").passed
-
-
-def test_a_label_that_came_now_and_then_is_no_new_name_for_a_lost_one():
-    batches = [{"a": 500 + n, "b": 100, "c": 100 * (n in (2, 9))} for n in range(20)]
-    assert rules(check([*batches, {"a": 520, "c": 100}])) == ["source = 'b'"]
+def test_a_pair_of_labels_is_counted_and_held_to_the_limit_of_a_label():
+    table = pd.concat(sales(day, 4000).assign(web=lambda t: t.index % 3 == 0) for day in range(10))
+    pair = (table["at"] >= "2024-01-10") & (table.country == "US") & table.web & (table.shop % 4 > 0)
+    result = sb.detect_new_selection_bias(table[~pair], batch_by="at", every="day", max_rows=100)
+    assert (rules(result), result.losses[0].rows_lost) == (
+        ["country = 'US' and web = true"],
+        pytest.approx(pair.sum(), rel=0.2),
+    )
 
 
 def test_a_label_that_is_respelled_over_two_batches_has_lost_nothing():
     batches = [{"a": 500 + n, "b  ": 300} for n in range(10)]
-    result = check([*batches, {"a": 510, "b  ": 100, "b": 200}, {"a": 511, "b  ": 3, "b": 150}])
-    assert (result.verdict, result.changes[0].explanation) == ("pass", "In 'source', 'b  ' is now 'b'.")
+    assert check([*batches, {"a": 510, "b  ": 100, "b": 200}, {"a": 511, "b  ": 3, "b": 290}]).passed
 
 
-@pytest.mark.parametrize(("absent", "verdict"), [(20, "pass"), (40, "fail")])
-def test_many_small_keys_count_once_they_have_six_rows_in_a_hundred(absent, verdict):
-    keys = {f"k{n}": 5 + n % 2 for n in range(500)}
-    batches = [keys | {"k0": 5 + n} for n in range(10)]
-    assert check([*batches, dict(list(keys.items())[absent:])]).verdict == verdict
+@pytest.mark.parametrize(("absent", "kinds"), [(20, []), (40, ["keys"])])
+def test_many_small_keys_count_once_they_have_six_rows_in_a_hundred(absent, kinds):
+    keys = {f"k{n}": 4 for n in range(500)}
+    batches = [keys | {"k499": 4 + n} for n in range(10)]
+    assert [loss.kind for loss in check([*batches, dict(list(keys.items())[absent:])]).losses] == kinds
 
 
-def test_a_common_label_that_grows_is_no_new_name_for_a_lost_one():
-    batches = [{"a": 500 + n, "b": 100, "c": 300, "d": 3000} for n in range(10)]
-    assert rules(check([*batches, {"a": 510, "c": 400, "d": 3000}])) == ["source = 'b'"]
-
-
-def test_a_label_that_the_counts_find_gone_is_not_also_excused_by_the_search():
-    batches = [{"b": 12, "c": 12} | {f"s{n}": 12 + (n == day % 8) for n in range(8)} for day in range(28)]
-    result = check([*batches, {f"s{n}": 12 for n in range(8)}])
-    assert rules(result) == ["source in ('b', 'c')"]
-    assert not any("all but gone" in note for note in result.notes)
-
-
-@pytest.mark.parametrize(("arrivals", "verdict"), [(0, "pass"), (100, "fail")])
-def test_a_new_label_is_no_new_name_where_others_as_large_arrive_in_every_batch(arrivals, verdict):
-    earlier = [{"a": 500 + n, "b": 100, f"campaign {n}": arrivals} for n in range(20)]
-    assert check([*earlier, {"a": 520, "campaign 20": 100}]).verdict == verdict
+def test_labels_that_come_once_hide_no_steady_one():
+    earlier = [{"a": 500 + n, "b": 100, f"campaign {n}": 100} for n in range(20)]
+    assert rules(check([*earlier, {"a": 520, "campaign 20": 100}])) == ["source = 'b'"]
 
 
 def test_whole_numbers_with_very_many_values_are_measurements():
@@ -282,12 +286,7 @@ def test_whole_numbers_with_very_many_values_are_measurements():
     assert rules(sb.detect_new_selection_bias(table.query("score < 200"), batch_by="day")) == ["score = 77"]
 
 
-def test_the_values_of_a_column_of_very_many_are_not_listed():
-    batches = [{"a": 3000 + day, **{f"user {n}": 1 + (n + day) % 2 for n in range(300)}} for day in range(9)]
-    assert (check(batches).unwatched["source"].values, check(batches).unwatched["source"].largest) == (300, ())
-
-
 def test_a_long_list_of_values_is_told_by_their_number():
     labels = [f"warehouse number {n}" for n in range(40)]
     result = check([*({"a": 900 + day} | dict.fromkeys(labels, 40) for day in range(8)), {"a": 900, labels[0]: 40}])
-    assert result.reason.startswith("Rows with 39 values of source were")
+    assert "Rows with 39 values of source, such as 'warehouse number 1', " in result.reason

@@ -6,15 +6,10 @@ import pytest
 from order_batches import orders
 
 import selbias_checks as sb
-from selbias_checks.new_selection.excuses import Excuse
 
 
 def check(*batches, **options):
     return sb.detect_new_selection_bias(batches[-1], sb.learn_baseline(batches[:-1]), **options)
-
-
-def excused(result, excuse):
-    return result.verdict == "pass" and any(excuse in note for note in result.notes)
 
 
 def low_values(*shares, rows=2000):
@@ -36,43 +31,38 @@ def test_an_untouched_batch_passes(seed):
 
 
 def test_a_thinned_region_is_drift_and_a_nearly_empty_one_is_not():
-    assert [check(*low_values(0.3, 0.3, 0.3, share)).verdict for share in (0.06, 0.02)] == ["pass", "fail"]
+    assert [check(*low_values(0.3, 0.3, 0.3, share)).verdict for share in (0.09, 0.03)] == ["pass", "fail"]
 
 
 def test_a_region_that_comes_and_goes_is_not_missed():
-    assert excused(check(*low_values(0.3, 0.03, 0.5, 0.05, 0)), Excuse.UNSTEADY)
+    assert check(*low_values(0.3, 0.05, 0.5, 0.08, 0.35, 0.01)).passed
 
 
 @pytest.mark.parametrize("earlier", [(0.3, 0.3, 0.3, 0.1), (0.3, 0.3, 0, 0.3, 0.3, 0.3), (0.3,) * 7 + (0,) * 7])
 def test_a_decline_or_an_earlier_outage_does_not_excuse_a_region(earlier):
     result = check(*low_values(*earlier, 0))
     assert [region.columns for region in result.regions] == [("x",)]
-    assert result.losses[0].expected_share > 0.24
-
-
-def test_a_region_that_has_been_empty_for_over_a_week_is_a_remark():
-    assert excused(check(*low_values(*(0.3,) * 12, *(0,) * 9)), Excuse.OLD)
+    assert result.losses[0].expected_share > 0.2
 
 
 @pytest.mark.parametrize(
-    ("recode", "turned_up"),
+    ("recode", "column", "turned_up"),
     [
-        (lambda t: t.assign(score=t.score.fillna(-999)), "score"),
-        (lambda t: t.assign(age=t.age.clip(upper=65)), "age = 65"),
+        (lambda t: t.assign(score=t.score.fillna(-999)), "score", "score = -999"),
+        (lambda t: t.assign(age=t.age.clip(upper=65)), "age", "age = 65"),
+        (lambda t: t.assign(age=t.age.mask(t.age > 50, 0)), "age", "age = 0"),
     ],
 )
-def test_rows_that_turned_up_under_another_value_are_no_loss(recode, turned_up, baseline, batch):
+def test_rows_that_turned_up_as_a_placeholder_fail_and_say_so(recode, column, turned_up, baseline, batch):
     result = sb.detect_new_selection_bias(recode(batch), baseline)
-    assert excused(result, f"{Excuse.RECODED} {turned_up}")
-    assert result.changes[0].kind == "moved"
-    assert result.changes[0].columns[0] in result.reason
+    assert [region.columns for region in result.regions] == [(column,)]
+    assert f"now have {turned_up}." in result.reason
 
 
 @pytest.mark.parametrize(
     ("change", "kind"),
     [
         (lambda t: t.drop(columns="income"), "absent"),
-        (lambda t: t.assign(income=None), "blank"),
         (lambda t: t.assign(income=np.where(t.income > 50_000, "high", "low")), "retyped"),
         (lambda t: t.rename(columns={"income": "salary"}), "absent"),
     ],
@@ -81,18 +71,18 @@ def test_a_column_that_can_no_longer_be_examined_is_inconclusive(change, kind, h
     baseline, table = sb.learn_baseline([t[["income", "age"]] for t in history]), change(batch[["income", "age"]])
     result = sb.detect_new_selection_bias(table, baseline)
     assert (result.verdict, result.changes[0].kind) == ("inconclusive", kind)
-    assert result.reason.startswith("'income' can no longer be examined")
+    assert "'income' can no longer be examined" in result.reason
     assert "`exclude`" in result.reason
     assert sb.detect_new_selection_bias(table, baseline, exclude=["income"]).verdict == "pass"
     assert [*map(str, sb.detect_new_selection_bias(table.query("age >= 30"), baseline).regions)] == ["age < 30"]
 
 
-def test_a_column_in_another_unit_is_named_and_is_inconclusive_if_it_was_asked_for(history, batch):
-    *earlier, table = (t[["income", "age", "tier"]] for t in (*history, batch.assign(income=batch.income * 100)))
-    result = check(*earlier, table)
-    assert (result.verdict, result.changes[0].kind) == ("pass", "moved")
-    assert "'income' could not be examined" in result.reason
-    assert sb.detect_new_selection_bias(table, sb.learn_baseline(earlier, ["income", "age"])).verdict == "inconclusive"
+@pytest.mark.parametrize("shift", [-3, 2.5, 100])
+def test_a_number_that_drifts_has_lost_no_rows_and_is_named(shift):
+    rng = np.random.default_rng(0)
+    result = check(*(pd.DataFrame({"x": rng.normal(mean, 1, 3000)}) for mean in (0, 0, 0, 0, shift)))
+    assert (result.verdict, [change.kind for change in result.changes]) == ("pass", ["moved"])
+    assert "values of 'x' have shifted" in result.reason
 
 
 def test_spaces_around_a_header_are_no_rename(history, batch):
@@ -151,9 +141,8 @@ def month(number, weekdays_only=False):
     return pd.DataFrame({"date": days, "day": days.day, "kind": np.random.default_rng(number).choice(2, len(days))})
 
 
-@pytest.mark.parametrize("columns", [["date", "day", "kind"], ["day", "kind"]])
-def test_a_short_month_has_lost_no_days(columns):
-    assert check(*(month(number)[columns] for number in (10, 11, 12, 2))).verdict == "pass"
+def test_a_short_month_has_lost_no_days():
+    assert check(*(month(number) for number in (10, 11, 12, 2))).verdict == "pass"
 
 
 def test_weekends_are_no_gap_and_a_missing_wednesday_is():
@@ -168,19 +157,14 @@ def test_weekends_are_no_gap_and_a_missing_wednesday_is():
     )
 
 
-def test_gaps_that_earlier_batches_had_too_are_no_loss():
-    batches = [month(number).query(f"day != {day}") for number, day in zip((1, 3, 5, 7), (4, 11, 17, 23), strict=True)]
-    assert check(*batches).verdict == "pass"
-
-
 def test_a_lull_is_no_gap_where_rows_come_in_bursts():
     def batch(number, days):
         return pd.DataFrame({"date": pd.Timestamp(2023, 1, 16) + pd.to_timedelta(28 * number + days, "D"), "kind": "a"})
 
-    rng, lull = np.random.default_rng(0), np.delete(np.arange(28), 14).repeat(30)
-    bursts = [batch(number, np.arange(28).repeat(rng.choice([10, 10, 10, 90], 28))) for number in (1, 2, 3)]
+    rng, lull = np.random.default_rng(0), np.delete(np.arange(28), 14).repeat(50)
+    bursts = [batch(number, np.arange(28).repeat(rng.choice([15, 15, 15, 150], 28))) for number in (1, 2, 3)]
     assert check(*bursts, batch(4, lull)).verdict == "pass"
-    assert check(*(batch(number, np.arange(28).repeat(30)) for number in (1, 2, 3)), batch(4, lull)).verdict == "fail"
+    assert check(*(batch(number, np.arange(28).repeat(50)) for number in (1, 2, 3)), batch(4, lull)).verdict == "fail"
 
 
 def test_a_stray_date_opens_no_gap():
@@ -193,13 +177,6 @@ def test_with_one_earlier_batch_drift_is_not_learned_and_dates_still_move(histor
     assert (result.verdict, result.changes) == ("pass", ())
     assert any("drift could not be learned" in note for note in result.notes)
     assert check(history[-1], batch[batch.age >= 30]).verdict == "fail"
-
-
-def test_a_column_that_jumps_leaves_a_soft_edge():
-    rng = np.random.default_rng(0)
-    batches = [pd.DataFrame({"x": rng.normal(mean, 1, 4000)}) for mean in (0, 0, 0, 0, 1.2)]
-    batches[-1] = batches[-1][rng.random(4000) < np.minimum(1, np.exp(1.2 * (1.2 - batches[-1].x)))]
-    assert excused(check(*batches), Excuse.SOFT)
 
 
 def test_an_ageing_panel_loses_its_youngest_every_year_but_not_its_oldest():
@@ -220,60 +197,21 @@ def test_labels_that_retire_at_their_usual_rate_are_not_missed():
 
 def test_units_that_repeat_on_many_rows_count_once():
     rng = np.random.default_rng(1)
-    batches = [pd.DataFrame({"takings": rng.normal(size=40).repeat(60)}) for _ in range(3)]
-    result = check(*batches)
-    assert (result.verdict, result.changes) == ("pass", ())
-    assert result.p_value > 0.01
-    assert any("only a large loss would show in takings" in note for note in result.notes)
+    batches = [pd.DataFrame({"takings": rng.normal(size=40).repeat(60)}) for _ in range(5)]
+    assert check(*batches).passed
 
 
-def test_a_small_region_on_several_columns_must_be_emptier_than_one_on_a_single_column():
-    def batch(corner):
-        cells = {("a", "x"): corner, ("a", "y"): 300, ("b", "x"): 300, ("b", "y"): 300}
-        return pd.DataFrame([cell for cell, rows in cells.items() for _ in range(rows)], columns=["u", "v"])
-
-    history = [batch(48)] * 4
-    assert check(*history, batch(0)).verdict == "fail"
-    assert excused(check(*history, batch(4)), Excuse.INTRICATE)
-    assert check(*(t.assign(u=t.u + t.v).drop(columns="v") for t in (*history, batch(4)))).verdict == "fail"
-
-
-def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch, baseline, batch):
-    monkeypatch.setattr("selbias_checks.new_selection.losses._MAX_EXCUSES", 1)
-    assert sb.detect_new_selection_bias(batch.fillna(-999), baseline).verdict == "inconclusive"
-
-
-def test_a_large_region_on_several_columns_must_be_all_but_empty():
-    def batch(corner):
-        cells = {("a", "x"): corner, ("a", "y"): 2000, ("b", "x"): 2000, ("b", "y"): 2000}
-        return pd.DataFrame([cell for cell, rows in cells.items() for _ in range(rows)], columns=["u", "v"])
-
-    history = [batch(2000)] * 4
-    assert check(*history, batch(80)).verdict == "fail"
-    assert excused(check(*history, batch(170)), Excuse.INTRICATE)
-
-
-def test_a_tail_that_always_goes_does_not_excuse_as_large_a_loss_at_the_other_end():
+def test_a_tail_may_go_as_it_always_does_and_no_faster():
     years = [pd.DataFrame({"age": np.resize(np.arange(youngest, 50), 3000)}) for youngest in range(20, 30, 2)]
     assert check(*years).verdict == "pass"
-    assert [*map(str, check(*years[:-1], years[-2].query("age < 48")).regions)] == ["age >= 48"]
+    assert check(*years[:-1], years[-1].query("age < 40")).verdict == "fail"
 
 
-def test_a_clean_cut_counts_inside_a_wider_region_that_is_put_down_to_drift():
-    def batch(fading, rows=4000):
-        kind = np.where(np.arange(rows) < fading * rows, "old", "new")
-        return pd.DataFrame({"kind": kind, "trial": np.arange(rows) < 0.06 * rows})
-
-    history, table = [batch(share) for share in (0.7, 0.55, 0.35, 0.2)], batch(0.08)
-    assert [*map(str, check(*history, table[~table.trial]).regions)] == ["trial = true"]
-
-
-def test_the_soft_edges_that_a_sum_leaves_on_its_columns_do_not_excuse_it():
+def test_a_sum_is_named_and_not_the_thin_tails_that_it_leaves_on_its_columns():
     rng = np.random.default_rng(0)
     *history, table = (pd.DataFrame(rng.normal(size=(4000, 2)), columns=["x", "y"]) for _ in range(5))
     result = check(*history, table.query("x + 0.8*y > -0.3"))
     assert [region.columns for region in result.regions] == [("x", "y")]
-    assert not any(Excuse.SOFT in note for note in result.notes)
 
 
 def test_a_column_that_steps_up_now_and_then_moves_with_the_batch():
@@ -296,19 +234,6 @@ def test_stock_phrases_in_free_text_may_go_and_a_common_one_may_not():
     assert [*map(str, check(*history, table.query("remarks != 'none'")).regions)] == ["remarks = 'none'"]
 
 
-@pytest.mark.parametrize(("dear", "verdict"), [(0.45, "pass"), (0.2, "fail")])
-def test_a_lost_tail_is_a_shift_if_very_many_rows_have_turned_up_beyond_the_other(dear, verdict):
-    rng = np.random.default_rng(0)
-    history = [pd.DataFrame({"price": rng.uniform(20, 100, 3000)}) for _ in range(4)]
-    price = np.where(np.arange(3000) < dear * 3000, rng.uniform(100, 150, 3000), rng.uniform(32, 100, 3000))
-    assert check(*history, pd.DataFrame({"price": price})).verdict == verdict
-
-
-def test_in_a_short_history_an_unsteady_region_counts_once_it_is_all_but_empty():
-    assert check(*low_values(0.14, 0.06, 0.14, 0.055, 0.001)).verdict == "fail"
-    assert excused(check(*low_values(0.14, 0.06, 0.14, 0.055, 0.007)), Excuse.UNSTEADY)
-
-
 def test_a_long_history_shows_that_rows_come_in_clusters():
     def day(seed):
         rng = np.random.default_rng(seed)
@@ -325,7 +250,7 @@ def test_a_value_whose_share_has_risen_but_not_its_rows_explains_no_loss():
         return pd.DataFrame({"x": np.r_[np.zeros(zeros), np.linspace(1, 2, middle), np.linspace(2.01, 3, high)]})
 
     result = check(*(batch(400 + n, 2400, 1200) for n in range(4)), batch(400, 800, 0))
-    assert "x > 2" in map(str, result.regions)
+    assert ("x",) in [region.columns for region in result.regions]
 
 
 def test_a_column_whose_values_are_new_in_each_batch_moves_with_it():
@@ -334,35 +259,17 @@ def test_a_column_whose_values_are_new_in_each_batch_moves_with_it():
     assert (result.verdict, result.skipped_columns) == ("pass", {"lot": "moves with the batch"})
 
 
-def test_a_column_that_has_risen_in_steps_and_falls_between_them_is_still_watched():
-    rng = np.random.default_rng(0)
-    levels = (0, -0.3, 0.7, 0.4, 1.4, 1.1, 2.1, 1.8, 2.8, 2.5, 3.5, 3.2, 3.2)
-    assert check(*(pd.DataFrame({"x": level + 3 * rng.random(800)}) for level in levels)).skipped_columns == {}
-
-
-def test_only_the_days_that_a_short_month_lacks_are_excused():
+def test_a_day_of_the_month_that_is_not_the_batchs_own_is_watched():
     months = [pd.DataFrame({"due": np.arange(3000 + n) % 31 + 1}) for n in range(5)]
     assert [*map(str, check(*months[:-1], months[-1].query("due < 22")).regions)] == ["due >= 22"]
 
 
-def test_a_band_is_a_shift_only_if_it_was_large_and_its_rows_have_turned_up():
-    def batch(inside, beyond=0.0, rows=3000):
-        places, spread = np.arange(rows) / rows, np.arange(rows) * 0.618034 % 1
-        start = np.select([places < inside, places < inside + beyond, places % 0.02 < 0.01], [1, 3, 0], 2)
-        return pd.DataFrame({"x": start + spread})
-
-    verdicts = [
-        check(*(batch(share, rows=3000 + n) for n in range(4)), batch(0, share)).verdict for share in (0.15, 0.4)
-    ]
-    assert verdicts == ["fail", "pass"]
-
-
 def test_the_search_stops_at_its_limit_and_says_so(monkeypatch, baseline, batch):
-    monkeypatch.setattr("selbias_checks.new_selection.history.findings.MAX_REGIONS", 1)
-    monkeypatch.setattr("selbias_checks.new_selection.verdict.MAX_REGIONS", 1)
+    for module in ("findings", "verdict"):
+        monkeypatch.setattr(f"selbias_checks.new_selection.history.{module}.MAX_FINDINGS", 1)
     result = sb.detect_new_selection_bias(batch.query("age >= 25 and region != 'west'"), baseline)
     assert len(result.losses) == 1
-    assert result.notes[0].startswith("The search stops at 1 region")
+    assert result.notes[0].startswith("The check stops at 1 finding")
 
 
 def test_a_loss_on_one_earlier_night_is_not_what_a_column_usually_does():

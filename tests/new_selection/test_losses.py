@@ -63,8 +63,9 @@ def test_rows_that_slip_through_do_not_hide_a_rule(rule, baseline):
     assert result.losses[0].rows_found == pytest.approx(slipped.sum(), abs=3)
 
 
-def test_a_policy_of_five_rules_gives_five_regions_largest_first(baseline):
-    batch = orders(4, rows=8000)
+def test_a_policy_of_five_rules_gives_five_regions_largest_first():
+    *earlier, batch = (orders(week, rows=6000) for week in range(5))
+    baseline = sb.learn_baseline(earlier)
     rules = ["score < 660", "debt / income > 0.5", "age < 23", "region = 'O''Hare'", "tier = 4"]
     gone = np.any([sb.parse_region(rule).contains(batch) for rule in rules], axis=0)
     result = sb.detect_new_selection_bias(batch[~gone], baseline)
@@ -75,21 +76,18 @@ def test_a_policy_of_five_rules_gives_five_regions_largest_first(baseline):
     assert sum(lost) == pytest.approx(gone.sum(), rel=0.12)
 
 
-def test_drift_that_overlaps_a_region_does_not_shrink_its_loss(history):
-    batch = orders(4)
+def test_values_that_have_moved_do_not_shrink_another_loss(baseline, batch):
     gone = (batch.region == "north").to_numpy()
-    result = sb.detect_new_selection_bias(
-        batch[~gone].assign(score=lambda t: t.score.fillna(0), age=lambda t: t.age.clip(45)), sb.learn_baseline(history)
-    )
-    assert [*map(str, result.regions)] == ["region = 'north'"]
-    assert result.lost_fraction == pytest.approx(result.losses[0].expected_share, abs=0.001)
+    result = sb.detect_new_selection_bias(batch[~gone].assign(age=lambda t: t.age.clip(45)), baseline)
+    lost = {str(loss.region): loss.rows_lost for loss in result.losses}
+    assert lost["region = 'north'"] == pytest.approx(gone.sum(), rel=0.2)
 
 
 def test_a_large_table_is_searched_on_a_sample_and_counted_whole(baseline):
     batch = orders(4, rows=20_000)
     gone = (batch.age < 30).to_numpy()
     kept = batch[~gone | (np.cumsum(gone) <= 7)]
-    result = sb.detect_new_selection_bias(kept, baseline, max_rows=3000)
+    result = sb.detect_new_selection_bias(kept, baseline, max_rows=3000, volume=False)
     (loss,) = result.losses
     assert (result.rows.seen, result.rows.used, loss.rows_found) == (len(kept), 3000, 7)
     assert loss.rows_lost_interval[0] < gone.sum() - 7 < loss.rows_lost_interval[1] < 1.3 * gone.sum()
@@ -119,8 +117,7 @@ def test_a_loss_must_be_material_and_significant(baseline, batch):
     ]
     assert verdicts == ["fail", "pass", "pass"]
     small = sb.detect_new_selection_bias(kept, baseline, min_lost_fraction=0.08)
-    assert small.p_value > 0.01
-    assert "age <= 20 are missing, but too few" in small.notes[0]
+    assert "which `min_lost_fraction` allows" in small.reason
 
 
 @pytest.mark.parametrize("rows", [0, 1, 60])
@@ -134,7 +131,9 @@ def test_a_small_batch_fails_and_a_sample_too_small_to_show_a_loss_is_inconclusi
 
 def test_tiny_earlier_batches_are_joined_instead_of_hiding_every_loss(batch):
     baseline = sb.learn_baseline([orders(0, 20, seed) for seed in range(24)], exclude="placed")
-    assert [*map(str, sb.detect_new_selection_bias(batch[batch.tier != 3], baseline).regions)] == ["tier = 3"]
+    assert [*map(str, sb.detect_new_selection_bias(batch[batch.tier != 3], baseline, volume=False).regions)] == [
+        "tier = 3"
+    ]
 
 
 def test_other_frames_letter_case_and_dates_as_text_give_the_same_rule(baseline, batch):

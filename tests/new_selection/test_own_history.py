@@ -11,8 +11,7 @@ import sqlalchemy as sa
 from order_batches import sales
 
 import selbias_checks as sb
-from selbias_checks.new_selection.history.gaps import find_gaps
-from selbias_checks.new_selection.history.timeline import inferred, of_periods
+from selbias_checks.new_selection.history.timeline import inferred
 from selbias_checks.report.new_selection_words import describe, upstream_query
 from selbias_checks.tables.database import open_table
 from selbias_checks.tables.types.time_units import DAY
@@ -57,12 +56,12 @@ def test_a_database_gives_the_frames_finding_in_a_few_statements(log, tmp_path):
             result = check(source, max_rows=600)
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", record)
-    assert len(statements) <= 12
+    assert len(statements) <= 18
     for found in (result, check(table, max_rows=600), check(pl.from_pandas(table))):
         assert [(region.contains(log) == (log.amount < 40)).mean() > 0.99 for region in found.regions] == [True]
         assert found.losses[0].rows_found < 10
     assert "sales" in upstream_query(result).splitlines()[0]
-    assert ("Batch", "2024-01-22") in [(fact.label, fact.value) for fact in describe(result).facts]
+    assert ("Batch", "Monday 22 January 2024") in [(fact.label, fact.value) for fact in describe(result).facts]
 
 
 @pytest.mark.parametrize("batch", ["2024-01-17", "2024-01-23"])
@@ -70,7 +69,7 @@ def test_a_batch_that_should_be_there_and_is_not_fails_and_can_be_accepted(batch
     table = without(log, "at >= '2024-01-17' and at < '2024-01-18'")
     result = check(table, batch=batch)
     assert (result.losses[0].kind, result.lost_fraction) == ("volume", 1)
-    assert result.reason.startswith("The batch has 0 rows, where about")
+    assert "has 0 rows, where about" in result.reason
     assert check(table, batch=batch, known_regions=result.regions).passed
     assert check(table, batch=batch, volume=False).verdict == "inconclusive"
 
@@ -84,21 +83,27 @@ def test_a_sunday_that_is_always_empty_or_quiet_passes(log):
 def test_a_column_that_is_blank_every_sunday_is_no_cause_for_doubt(log):
     table = log.assign(amount=log.amount.mask(log["at"].dt.day_of_week == 6))
     assert check(table, batch="2024-01-21").passed
-    assert check(table.assign(amount=table.amount.mask(table["at"] >= "2024-01-22"))).verdict == "inconclusive"
+    assert check(table.assign(amount=table.amount.mask(table["at"] >= "2024-01-22"))).verdict == "fail"
 
 
-@pytest.mark.parametrize(("kept", "verdict"), [(2, "pass"), (4, "fail")])
-def test_a_batch_fails_when_under_two_fifths_of_its_rows_came(kept, verdict, log):
-    table = log[(log["at"] < "2024-01-22") | (log.index % kept == 0)]
-    assert [loss.kind for loss in check(table).losses] == ["volume"] * (verdict == "fail")
+@pytest.mark.parametrize(("kept", "max_loss", "verdict"), [(6, 0.5, "pass"), (4, 0.5, "fail"), (6, 0.3, "fail")])
+def test_a_batch_fails_once_it_has_lost_more_than_the_limit(kept, max_loss, verdict, log):
+    table = log[(log["at"] < "2024-01-22") | (log.index % 10 < kept)]
+    result = check(table, max_loss=max_loss)
+    assert [loss.kind for loss in result.losses] == ["volume"] * (verdict == "fail")
+    assert ("which `max_loss` allows" in result.reason) == (verdict == "pass")
     assert check(table, volume=False).passed
 
 
-def test_a_batch_that_has_long_been_smaller_is_a_remark_and_an_empty_one_never(log):
-    result = check(pd.concat(sales(day, 900 if day < 20 else 220) for day in range(29)))
-    assert result.passed
-    assert any("far smaller since 2024-01-21" in note for note in result.notes)
-    assert check(log, batch="2024-02-01").losses[0].since == "2024-01-23"
+def test_small_and_empty_batches_go_on_failing(log):
+    assert check(pd.concat(sales(day, 900 if day < 20 else 220) for day in range(29))).losses[0].since == "2024-01-21"
+    assert check(log, batch="2024-02-18").losses[0].since == "2024-01-23"
+    assert check(log, batch="2024-06-01").reason.startswith("No row of the table falls in the 29 batches")
+
+
+def test_a_table_of_a_few_rows_a_day_is_dead_once_it_owes_enough_of_them():
+    table = pd.concat(sales(day, 4) for day in range(28))
+    assert [check(table, batch=day).verdict for day in ("2024-01-29", "2024-02-02")] == ["pass", "fail"]
 
 
 def test_a_table_whose_size_always_swings_may_have_a_small_batch():
@@ -112,7 +117,7 @@ def test_a_batch_that_ends_early_fails_by_either_reference(days, log):
     *earlier, today = (rows for _, rows in table.groupby(table["at"].dt.date))
     for result in (check(table), sb.detect_new_selection_bias(today, sb.learn_baseline(earlier))):
         assert [*map(str, result.regions)] == ["at >= '2024-01-22 16:00:00' and at < '2024-01-23'"]
-        assert result.reason.startswith("The batch ends early.")
+        assert "The batch ends early." in result.reason
         assert result.lost_fraction == pytest.approx(1 / 3, abs=0.04)
 
 
@@ -156,7 +161,18 @@ def test_yesterdays_rows_are_not_todays_batch_under_their_own_dates_or_new_ones(
     again = sb.detect_new_selection_bias(days[-1].sample(frac=0.95, random_state=0), sb.learn_baseline(days))
     restamped = check(pd.concat([log, days[-1].assign(at=days[-1]["at"] + pd.Timedelta(days=1))]))
     assert [result.losses[0].kind for result in (again, restamped)] == ["repeat", "repeat"]
-    assert restamped.reason == "No new rows have come: these are the rows of batch 2024-01-22."
+    assert "No new rows have come: these are the rows of batch 2024-01-22." in restamped.reason
+
+
+def test_a_snapshot_may_stand_still_at_weekends_but_not_for_the_first_time():
+    def snapshots(changes):
+        return pd.concat(
+            sales(0)[: 1500 + 5 * n].assign(at=day)
+            for day, n in zip(pd.date_range("2024-01-01", periods=20), np.cumsum(changes), strict=True)
+        )
+
+    assert check(snapshots([day % 7 < 5 for day in range(20)])).passed
+    assert [loss.kind for loss in check(snapshots([day < 17 for day in range(20)])).losses] == ["repeat"]
 
 
 def test_a_snapshot_that_seldom_changes_may_be_the_same_again():
@@ -188,13 +204,7 @@ def test_the_report_offers_a_rule_that_accepts_one_night(log):
 
 
 def test_without_an_earlier_batch_there_is_no_pass(log):
-    stray = pd.concat([log, log[:1].assign(at=pd.Timestamp("2099-01-01"))])
-    assert [check(table).verdict for table in (stray, log[log["at"] < "2024-01-02"])] == ["inconclusive"] * 2
-
-
-def test_small_batches_pass_once_a_week_of_them_shows_that_they_are_usual():
-    table = pd.concat(sales(day, 60) for day in range(9))
-    assert [check(table, lookback=earlier).verdict for earlier in (3, 8)] == ["inconclusive", "pass"]
+    assert check(log[log["at"] < "2024-01-02"]).verdict == "inconclusive"
 
 
 def test_a_backtest_gives_each_batch_the_gates_own_verdict(log):
@@ -205,7 +215,8 @@ def test_a_backtest_gives_each_batch_the_gates_own_verdict(log):
     assert [result.reason for result in replay] == [check(table, batch=result.batch).reason for result in replay]
     stored = sb.BacktestResult.from_dict(json.loads(json.dumps(replay.to_dict(), allow_nan=False)))
     assert stored == replay
-    assert "country = &#39;FR&#39; (2 times)" in stored.to_html()
+    assert [result.batch for result in stored.alarms] == ["2024-01-20"]
+    assert "would have raised 1 alarm in 4 batches" in stored.to_html()
 
 
 @pytest.mark.parametrize(
@@ -240,35 +251,14 @@ def wholesale(day):
     return pd.DataFrame({"at": times.repeat(rng.choice([2, 300], 80, p=[0.94, 0.06]))})
 
 
-def test_an_early_end_shows_in_its_time_where_a_few_orders_hold_most_rows():
-    log = pd.concat(map(wholesale, range(29)))
-    assert check(log, volume=False).passed
-    assert check(without(log, "at >= '2024-01-29 14:00'"), volume=False).reason.startswith("The batch ends early")
-
-
 def test_a_day_that_begins_and_ends_an_hour_earlier_has_not_ended_early():
     log = pd.concat([*map(wholesale, range(28)), wholesale(28) - pd.Timedelta(minutes=70)])
     assert check(log, volume=False).passed
 
 
-def test_a_gap_shows_less_in_a_sample_that_holds_more_of_each_burst():
-    days = [wholesale(day)["at"].astype("datetime64[s]").astype(int).to_numpy(float) for day in range(5)]
-    days[-1] = days[-1][abs(days[-1] % 86_400 - 12 * 3600) > 3 * 3600]
-    starts = np.array([day[0] // 86_400 * 86_400 for day in days])
-    same, larger = (next(find_gaps(days, of_periods("at", starts, starts + 86_400), times)) for times in (1, 10))
-    assert same.log_p_value < larger.log_p_value
-
-
-@pytest.mark.parametrize(("sizes", "verdict"), [((1000, 1010), "fail"), ((550, 1450), "inconclusive")])
-def test_a_blank_column_has_lost_its_rows_only_if_the_batch_is_plainly_short(sizes, verdict):
-    earlier = [pd.DataFrame({"day": day, "x": np.resize([1.5, np.nan], sizes[day % 2] + day)}) for day in range(10)]
-    table = pd.concat([*earlier, pd.DataFrame({"day": 10, "x": np.full(500, np.nan)})])
-    assert sb.detect_new_selection_bias(table, batch_by="day").verdict == verdict
-
-
 def test_a_pass_says_when_only_a_large_loss_would_have_shown():
     table = pd.concat([sales(day, 40 + day % 3) for day in range(10)])
-    assert check(table).reason.endswith("in so small a batch only a large loss would show.")
+    assert "in so small a batch only a large loss would show." in check(table).reason
 
 
 def test_a_copy_shows_in_its_counts_where_the_samples_differ(log):

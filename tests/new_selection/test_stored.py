@@ -38,7 +38,7 @@ def test_the_file_holds_no_identifier_rare_label_or_excluded_column(history, tmp
     tables = [t.assign(region=t.region.mask(t.index == 0, "Atlantis"), secret="xyzzy") for t in history]
     content = content_of(sb.learn_baseline(tables, exclude=["secret"]), tmp_path / "b")
     assert b"north" in content
-    assert np.float64(history[0].income[0]).tobytes() in content
+    assert np.float64(history[0].age[0]).tobytes() in content
     for private in (b"example.com", b"Atlantis", b"xyzzy", np.float64(history[0].order_id[0]).tobytes()):
         assert private not in content
 
@@ -76,9 +76,9 @@ def test_updates_at_the_same_time_lose_no_batch(tmp_path):
     assert len(sb.Baseline.load(path).batches) == 5
 
 
-def test_a_history_of_format_1_judges_and_takes_in_batches_and_is_then_format_2(tmp_path):
+def test_a_history_of_format_1_judges_and_takes_in_batches_and_is_then_format_3(tmp_path):
     sb.Baseline.load(STORED / "baseline-1-history.selbias").add(sales(3)).save(tmp_path / "b")
-    assert json.loads(zipfile.Path(tmp_path / "b", "baseline.json").read_text())["version"] == 2
+    assert json.loads(zipfile.Path(tmp_path / "b", "baseline.json").read_text())["version"] == 3
     for path in (STORED / "baseline-1-history.selbias", tmp_path / "b"):
         assert sb.detect_new_selection_bias(sales(9), path).verdict == "pass"
         for rule in ("country = 'FR'", "shop >= 130"):
@@ -110,6 +110,30 @@ def test_a_key_that_is_on_a_few_rows_of_every_batch_is_counted_and_not_stored(sp
     assert sb.detect_new_selection_bias(tables[-1], rolled).verdict == "pass"
     (loss,) = sb.detect_new_selection_bias(tables[-1][np.arange(2000) % 5 > 0], rolled).losses
     assert (loss.kind, loss.region, loss.rows_lost) == ("keys", None, pytest.approx(400, rel=0.15))
+
+
+@pytest.mark.parametrize("drift", [True, False])
+def test_no_value_of_a_mostly_distinct_column_is_stored_whatever_its_name(drift, tmp_path):
+    rng = np.random.default_rng(0)
+    table = sales(0).assign(
+        mobile=rng.choice([212, 415, 917], 2000) * 10**7 + rng.integers(2 * 10**6, 10**7, 2000),
+        pan=rng.choice([4, 5], 2000) * 10**15 + rng.integers(10**13, size=2000),
+        latitude=rng.normal(40.7, 0.05, 2000).round(6),
+        born=pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(18_000, size=2000), "D"),
+    )
+    content = content_of(sb.learn_baseline(table, drift=drift), tmp_path / "b")
+    for name in ("mobile", "pan", "latitude", "born", "at"):
+        values = table[name].astype("datetime64[s]").astype(int) if name in ("born", "at") else table[name]
+        assert not any(np.float64(value).tobytes() in content for value in values[::20]), name
+
+
+def test_a_rule_never_prints_a_rounded_stand_in():
+    codes = np.repeat([*range(10_001, 10_061), *range(20_001, 20_061), *range(90_001, 90_061)], 4)
+    table = pd.DataFrame({"zip_code": np.random.default_rng(0).permutation(codes)})
+    kept = table[table.zip_code > 50_000]
+    for baseline in (sb.learn_baseline(table, drift=False), sb.learn_baseline([table, table[1:], table[2:]])):
+        region, *_ = sb.detect_new_selection_bias(kept, baseline).regions
+        assert (".5" not in str(region), region.contains(table).mean()) == (True, pytest.approx(2 / 3))
 
 
 def test_a_limit_on_a_key_that_is_not_stored_is_still_named():
@@ -160,7 +184,7 @@ def rewritten(path, change):
         (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged"),
         (lambda path: rewritten(path, lambda header: header["batches"].pop()), "damaged"),
         (lambda path: rewritten(path, lambda header: header["settings"].update(drift=False)), "damaged"),
-        (lambda path: rewritten(path, lambda header: header.update(version=3)), "Upgrade selbias-checks"),
+        (lambda path: rewritten(path, lambda header: header.update(version=4)), "Upgrade selbias-checks"),
     ],
 )
 def test_a_missing_damaged_or_newer_file_is_an_error(spoil, message, baseline, batch, tmp_path):

@@ -1,6 +1,6 @@
 """A baseline's file: a zip archive of `baseline.json` and, for each batch, its sample and its counts.
 
-A sample is little-endian float64, column after column. Format 1 has no counts, and is otherwise the same.
+A sample is little-endian float64, column after column. Format 1 has no counts, and formats 1 and 2 round only keys.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from selbias_checks.new_selection.batch import Batch
 from selbias_checks.new_selection.search.columns import CodedColumn, Scale
 
 FORMAT = "selbias-checks baseline"
-VERSION = 2
+VERSION = 3
 _HEADER = "baseline.json"
 
 MAX_BYTES = 256 * 2**20

@@ -19,13 +19,12 @@ from selbias_checks.new_selection.batch import (
     chosen_columns,
     folded,
     like_earlier,
-    named,
     numbered,
     read_batches,
     sample_size,
 )
+from selbias_checks.new_selection.comparison import compare
 from selbias_checks.new_selection.concealing import HASHED, concealed, without_one_offs
-from selbias_checks.new_selection.history.volume import changed_counts
 from selbias_checks.new_selection.options import MAX_BATCHES, BaselineOptions, names_or_none
 from selbias_checks.new_selection.search.columns import Scale
 from selbias_checks.new_selection.verdict import history_notes
@@ -42,14 +41,19 @@ Source = tuple[Table, Batching | None, Sequence[str]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Baseline:
-    """What a table is compared with. `learn_baseline` makes one, and it never changes."""
+    """What a table is compared with. `learn_baseline` makes one, and it never changes.
+
+    Attributes:
+        batches: The counts and a sample of each earlier batch, oldest first.
+        drift: False if the baseline is the very population that tables are drawn from.
+        named: The `columns` that it was learned with, if any were named.
+        exclude: The columns of which it holds nothing.
+        seed: For the samples.
+    """
 
     batches: tuple[Batch, ...]
-    """Oldest first."""
     drift: bool
-    """False if the baseline is the very population that tables are drawn from."""
     named: tuple[str, ...] | None
-    """The `columns` that it was learned with."""
     exclude: tuple[str, ...]
     seed: int
 
@@ -77,7 +81,11 @@ class Baseline:
         """Sentences on what the baseline cannot show."""
         newest = self.batches[-1]
         opaque = [n for n, c in newest.columns.items() if c.kind == Scale.OPAQUE and n not in self.stored_labels]
-        notes = [f"Set aside as {Scale.OPAQUE}, but for their nulls: {', '.join(opaque)}."] if opaque else []
+        notes = (
+            [f"Only missing values are watched in {', '.join(opaque)}, which look like {Scale.OPAQUE}."]
+            if opaque
+            else []
+        )
         return (*notes, *history_notes(len(self.batches) * self.drift))
 
     @functools.cached_property
@@ -180,11 +188,13 @@ class Baseline:
         texts = [name for name, column in types.items() if column.role == Role.TEXT and not self.drift]
         return BatchColumns(own.columns, counted, opaque, {*own.measured, *earlier.measured}, texts)
 
-    def _holding(self, batches: Sequence[Batch], types: dict[str, ColumnType]) -> Self:
+    def _holding(self, batches: Sequence[Batch], types: dict[str, ColumnType], stored: bool = True) -> Self:
         keys = {name for name, column in types.items() if column.role in (Role.KEY, Role.IDENTIFIER)}
         batches = without_one_offs(batches, () if self.named else numbered(types))
         size = sample_size(max(len(batch.columns) for batch in batches), len(batches))
-        return replace(self, batches=concealed([batch.thinned(size) for batch in batches], keys, not self.drift))
+        return replace(
+            self, batches=concealed([batch.thinned(size) for batch in batches], keys, not self.drift, stored)
+        )
 
 
 def learn_baseline(
@@ -194,6 +204,7 @@ def learn_baseline(
     batch_by: str | None = None,
     every: str | None = None,
     timezone: str | None = None,
+    stored_timezone: str | None = None,
     keep: int = BaselineOptions.lookback,
     exclude: Sequence[str] = (),
     drift: bool = True,
@@ -208,11 +219,15 @@ def learn_baseline(
         batch_by: A column that splits one table into batches.
         every: "hour", "day", "week" or "month", if that column is a time. Without it, each value is a batch.
         timezone: Where a day begins, for times with a zone.
+        stored_timezone: The zone of times that are stored without one, such as "UTC".
         keep: How many of the newest batches are used, at most 400.
         exclude: Columns to leave out. Nothing of them is stored.
         drift: False if `batches` is one table, the very population that later tables are drawn from.
         seed: Seed for the samples.
         names: What reports call each table of the list. By default they are numbered.
+
+    Returns:
+        The baseline, which `save` writes to a file and `add` rolls on.
 
     >>> import pandas as pd
     >>> orders = pd.DataFrame({"week": [1, 1, 2, 2], "amount": [20, 35, 18, 50]})
@@ -225,7 +240,10 @@ def learn_baseline(
         wanted, excluded = o.optional(o.column_names)(columns), names_or_none(exclude)
     except o.Expected as allowed:
         raise InputError(f"columns and exclude must each be {allowed}.") from None
-    options, keep = BaselineOptions(batch_by=batch_by, every=every, timezone=timezone, seed=seed), _checked_keep(keep)
+    options, keep = (
+        BaselineOptions(batch_by=batch_by, every=every, timezone=timezone, stored_timezone=stored_timezone, seed=seed),
+        _checked_keep(keep),
+    )
     tables = [as_table(table) for table in (batches if isinstance(batches, list | tuple | Iterator) else [batches])]
     if not tables:
         raise InputError("batches is empty. Give at least one table.")
@@ -238,6 +256,12 @@ def learn_baseline(
     sources = _listed(tables, names)[-keep:] if batch_by is None else _split(tables, options, keep)
     empty = Baseline((), bool(drift), wanted, excluded, options.seed)
     return empty._holding(*empty._read(sources, sum(len(names) for _, _, names in sources)))
+
+
+def sample_upstream(table: Table, exclude: Sequence[str], seed: int) -> Baseline:
+    """An upstream table as a baseline that is used at once, and never saved."""
+    empty = Baseline((), False, None, tuple(exclude), seed)
+    return empty._holding(*empty._read(_listed([table], None), 1), stored=False)
 
 
 def _checked_keep(keep: Any) -> int:
@@ -256,24 +280,17 @@ def _listed(tables: list[Table], names: Sequence[str] | None) -> list[Source]:
 def _split(tables: list[Table], options: BaselineOptions, keep: int) -> list[Source]:
     if len(tables) > 1:
         raise InputError("`batch_by` splits one table. Of several tables, each is a batch already.")
-    batches = cut(tables[0], str(options.batch_by), keep, options.every, options.timezone)
+    batches = cut(
+        tables[0], str(options.batch_by), keep, options.every, options.timezone, stored_timezone=options.stored_timezone
+    )
     if batches.unplaced:
         raise InputError(f"{batches.notes[0]} Fill or drop them.")
-    return [(tables[0], batches.batching, batches.names)]
+    return [(batches.table, batches.batching, batches.names)]
 
 
 def _is_copy(stored: Batch, new: Batch) -> bool:
     """By all that concealing leaves as it was: the size, the counts of frequent values, and the sample."""
-    if stored.rows_seen != new.rows_seen or changed_counts(stored, new, list(new.columns)):
+    if stored.rows_seen != new.rows_seen:
         return False
-    size = min(stored.rows_kept, new.rows_kept)
-    for name, column in new.columns.items():
-        if (before := named(stored.columns, name)) is None:
-            return False
-        shown, found = before.series()[:size], column.series()[:size]
-        exact = ~(shown == "\0") if before.kind == Scale.LABEL else shown.isna() | (before.kind != Scale.OPAQUE)
-        if named(stored.grids, name):
-            exact &= ~(shown % 1 > 0)
-        if not ((shown == found) | (shown.isna() & found.isna()))[exact].all():
-            return False
-    return True
+    both = compare([stored, new], ())
+    return not both.changed_counts(0, 1, both.columns)[0] and both.same_samples(0, 1, both.columns)

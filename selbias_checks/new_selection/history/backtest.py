@@ -1,11 +1,13 @@
-"""The history gate, replayed over a table's past batches."""
+"""The history check, replayed over a table's past batches."""
 
 import datetime
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from selbias_checks import options as o
 from selbias_checks.errors import InputError
+from selbias_checks.new_selection.history.advice import advice
 from selbias_checks.new_selection.history.own import read_history
 from selbias_checks.new_selection.options import MAX_REPLAYED, REPLAYED, BaselineOptions
 from selbias_checks.new_selection.result import BacktestResult, BaselineResult
@@ -14,7 +16,7 @@ from selbias_checks.regions.base import Region
 from selbias_checks.tables.sources import as_table
 
 _FEWEST_EARLIER = 7
-"""Where the table is long enough, the replay begins after so many batches. A gate is switched on no sooner."""
+"""Where the table is long enough, the replay begins after so many batches. The check is switched on no sooner."""
 
 
 def backtest(
@@ -68,6 +70,9 @@ def backtest(
         seed: The same seed gives the same result.
         progress: Called after each batch with the number done, the number in all, and its result.
 
+    Returns:
+        Each batch's result, the alarms among them, and advice on options that would have spared some.
+
     >>> import pandas as pd
     >>> sales = pd.DataFrame([(day, shop) for day in range(10) for shop in "AB" * 200], columns=["day", "shop"])
     >>> replay = backtest(sales.query("day != 8 or shop != 'B'"), batch_by="day")
@@ -92,11 +97,14 @@ def backtest_with_options(
         raise InputError(f"last must be {allowed}; got {last!r}.") from None
     history = read_history(as_table(source), options, last)
     if (count := len(history.batches)) < 2:
-        raise InputError(f"{options.batch_by!r} makes one batch of the table, so there is nothing to replay.")
+        raise InputError(f"Under two batches of {options.batch_by!r} have rows, so there is nothing to replay.")
     first = max(count - last, min(_FEWEST_EARLIER, options.lookback, count - 1))
+    alone = {n: history.judge(n) for n in range(max(first - options.recheck, 1), first)}
     results = []
     for n in range(first, count):
-        results.append(history.judge(n, recount=False))
+        alone[n] = history.judge(n)
+        results.append(history.with_rechecked(alone[n], [alone[m] for m in range(max(n - options.recheck, 1), n)]))
         if progress:
             progress(len(results), count - first, results[-1])
-    return BacktestResult(options=recorded(options), batches=tuple(results))
+    replay = BacktestResult(options=recorded(options), batches=tuple(results))
+    return replace(replay, advice=advice(replay.alarms, options))

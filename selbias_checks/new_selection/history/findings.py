@@ -1,179 +1,206 @@
-"""The findings of the counts, the clock and the search, taken in turn until what is left is as expected."""
+"""The losses of one batch, taken one at a time until what is left is as expected."""
 
-import functools
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import rel_entr
 
-from selbias_checks.new_selection.history.accepted import as_of
-from selbias_checks.new_selection.history.drift import explain, with_history
-from selbias_checks.new_selection.history.forecast import Whole
-from selbias_checks.new_selection.history.gaps import NEARLY_EMPTY, Gap, find_gaps
-from selbias_checks.new_selection.history.labels import LabelTests
-from selbias_checks.new_selection.history.movement import MOVES, is_day_of_month, joined, moves, repeats
-from selbias_checks.new_selection.history.renames import merge, renames
-from selbias_checks.new_selection.history.situation import GONE, Situation
-from selbias_checks.new_selection.history.tallies import ColumnCounts, tally_of
+from selbias_checks.new_selection.comparison import Comparison
+from selbias_checks.new_selection.history.keys import MIN_SHARE, unusual_absence
+from selbias_checks.new_selection.history.kinds import NEARLY_ALL, Kinds, sampled_parts
+from selbias_checks.new_selection.history.moved import turned_up
+from selbias_checks.new_selection.history.searched import Searcher
+from selbias_checks.new_selection.history.shortfall import SHARES_OF_ALPHA, Shortfall, Test
+from selbias_checks.new_selection.history.stretches import Stretch
 from selbias_checks.new_selection.history.timeline import Timeline
-from selbias_checks.new_selection.history.volume import emptied_columns, is_short
-from selbias_checks.new_selection.losses import MAX_REGIONS, TESTS, RegionSearch
-from selbias_checks.new_selection.search.columns import Scale
+from selbias_checks.new_selection.result import Change
+from selbias_checks.new_selection.search.best import Proposal, Search
+from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.conditions import as_time
-from selbias_checks.new_selection.search.contrast import Contrast, p_value_of
-from selbias_checks.new_selection.search.features import Codes, Feature
+from selbias_checks.new_selection.search.features import Codes, Mask
 from selbias_checks.new_selection.search.profiles import profiles
-from selbias_checks.new_selection.sizes import Found, found_by_search
 from selbias_checks.regions.base import Region
-from selbias_checks.tables.filters import Moment, interval
-from selbias_checks.tables.types.time_units import DAY
+from selbias_checks.tables.filters import Filter, Moment, any_of, interval
 
-_POOLS = 4
-"""The search asks that each of up to so many pools of earlier batches held a region. One outage empties no pool."""
+MAX_FINDINGS = 10
+"""A reader can act on no more, and each costs a search."""
 
-_SEARCHED, _EACH_DOUBLING, _MEASURED, _GAP = 0.9, 0.96, 0.8, 1.1
+MAX_LISTED = 2000
+"""Values in one rule. SQL Server takes 2,100 parameters."""
+
+_SEARCHED, _EACH_DOUBLING, _MEASURED, _STRETCH = 0.9, 0.96, 0.8, 1.1
 """Of findings that fit about as well, the simplest is taken. Their fit is multiplied by these: for a region of the
 search, for each doubling of a list of values, for a list of what may be measurements, and for a stretch of time."""
 
-_MOST_ROWS = 0.5
-"""A larger gap counts only if the batch is short of rows. If not, the job has run at another hour."""
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """Some kinds of row that are short together."""
+
+    kinds: Kinds
+    p_value: float
+    low_for: int
+    """How many of the earlier batches lacked them too."""
+    before: Mask
+    """The sampled rows of known regions and earlier findings, which are not counted again."""
+    share: float | None = None
+    """For many keys, the share of the batch that they lack beyond what absent keys usually do."""
+    moved: Change | None = None
+    """Where its rows have turned up, if they have."""
+
+    @property
+    def rows(self) -> Mask:
+        return self.kinds.codes >= 0
 
 
-class Findings:
-    def __init__(self, situation: Situation, moving: Sequence[str], clocks: Sequence[Timeline]) -> None:
-        self.found: list[Found] = []
-        self._situation, self._moving, self._clocks = situation, moving, clocks
-        comparison = situation.comparison
-        self._emptied = [*emptied_columns(situation)]
-        self.labels = self._label_tests()
-        old_losses = self.labels.set_aside_old_losses()
-        pool = self._pools()[comparison.batch]
-        contrast = Contrast(np.arange(len(pool)), pool, np.bincount(pool), NEARLY_EMPTY)
-        self.search = RegionSearch(
-            [*self._features()],
-            contrast.without(situation.out | old_losses),
-            situation.options,
-            functools.partial(explain, situation=situation),
-        )
+@dataclass(frozen=True, eq=False)
+class Finder:
+    test: Test
+    comparison: Comparison
+    keys: Sequence[Kinds]
+    """Every value of each column of labels, however rare."""
+    stretches: Mapping[Stretch, Timeline]
+    searcher: Searcher
+    recount: Callable[[Sequence[Filter]], Floats]
 
-    def run(self) -> None:
-        situation, gaps = self._situation, [*self._gaps()]
-        while len(self.found) < MAX_REGIONS and all(situation.in_play):
-            options: list[tuple[float, Found, tuple[ColumnCounts, Whole] | None]] = []
-            for found, tally, values in self.labels.findings():
-                discount = _EACH_DOUBLING ** math.log2(len(values)) * (_MEASURED if tally.measured else 1)
-                options.append((discount, found, (tally, values)))
-            options += [(_GAP, found, None) for found in filter(None, map(self._rest_of_gap, gaps))]
-            options += [(1.0, found, None) for found in self._emptied if (found.mask & ~situation.out).any()]
-            listed = {about[0].column for _, _, about in options if about and not about[0].measured}
-            if (searched := self._searched()) and not _is_listed(searched, listed, situation):
-                options.append((_SEARCHED, searched, None))
-            if not options:
-                return
-            _, best, about = max(options, key=lambda option: option[0] * self._fit(option[1]))
-            if about:
-                self.labels.settle(*about)
-            self.found.append(best)
-            situation.out = situation.out | best.mask
-            self.search.remove(best.mask)
-
-    def _fit(self, found: Found) -> float:
-        """The log-likelihood ratio for each row in play."""
-        expected, observed = np.clip(np.divide(found.new, self._situation.in_play), 0, 1 - 1e-9)
-        return float(rel_entr(observed, expected) + rel_entr(1 - observed, 1 - expected))
-
-    def _label_tests(self) -> LabelTests:
-        """With each renamed label under its new name."""
-        situation, comparison = self._situation, self._situation.comparison
-        tallies = [tally for name in comparison.usable if (tally := tally_of(name, situation)) and tally.regular]
-        tallies = [t for t in tallies if not (t.measured and is_day_of_month(comparison.columns[t.column].values))]
-        situation.grown_to = min(filter(math.isfinite, (tally.implied_rows() for tally in tallies)), default=0.0)
-        tests = LabelTests(tallies, situation)
-        if not any(pairs := [renames(tally, tests, situation) for tally in tallies]):
-            return tests
-        merged = [
-            tally_of(tally.column, situation, merge(tally, renamed, comparison)) if renamed else tally
-            for tally, renamed in zip(tallies, pairs, strict=True)
-        ]
-        return LabelTests([tally for tally in merged if tally and tally.regular], situation)
-
-    def _pools(self) -> Codes:
-        """For each batch, its pool. Those of the table's weekday form one, and the others are dealt out in turn."""
-        groups, phases = joined(self._situation.comparison), self._situation.timeline.phases
-        if groups[-1] <= _POOLS:
-            return groups
-        rows, count = self._situation.comparison.rows[:-1], min(_POOLS, groups[-1] // 2)
-        peers = (phases[:-1] == phases[-1]) & (rows > 0)
-        own_pool = 1 < peers.sum() <= np.count_nonzero(rows) / 2 and peers.sum() * groups[-1] >= len(rows)
-        dealt = np.cumsum((rows > 0) & ~(peers & own_pool)) % (count - own_pool)
-        return np.append(np.where(peers & own_pool, count - 1, dealt), count)
-
-    def _features(self) -> Iterator[Feature]:
-        comparison, length = self._situation.comparison, self._situation.timeline.length
-        group = joined(comparison)[comparison.batch]
-        for name in comparison.columns:
-            if name in comparison.usable:
-                feature = comparison.feature(name)
-                if feature.kind == Scale.OPAQUE:
-                    comparison.skipped[name] = Scale.OPAQUE
-                yield replace(feature, repeats=repeats(feature, group)) if feature.ordered else feature
-            elif comparison.skipped[name] == MOVES:
-                yield comparison.nulls(name)
+    def findings(self, out: Mask) -> tuple[list[Finding], list[Shortfall], list[Change]]:
+        """Those outside the rows `out`; what is short among the other rows without failing; and what has drifted."""
+        found, drifted, short = list[Finding](), list[str](), list[Shortfall]()
+        offered = [short.kinds.only(np.flatnonzero(short.significant)) for short in self.test.of_counted()]
+        offered = [kinds for kinds in offered if kinds.counts.size and (kinds.any_size or (kinds.codes >= 0).any())]
+        offered += self._counted([self._of_stretch(*pair) for pair in self.stretches.items()])
+        keys, searcher = list(self.keys), self.searcher if self.test.rhythm.ordinary[-1] else None
+        while len(found) < MAX_FINDINGS and self.rest(out)[-1] and self.rest(out)[self.test.rhythm.taught].any():
+            short = [self._tested(kinds, out) for kinds in offered]
+            counted = [finding for each in short for finding in self._failing(each, out)]
+            many = {kinds.columns: each for kinds in keys if (each := self._many_keys(kinds, out))}
+            options = [*many.values(), *(each for each in counted if not _is_part_of(each, many))]
+            searched, shifted = self._searched(searcher.without(out), out, options) if searcher else (None, [])
+            searcher, drifted = searcher if searched else None, [*drifted, *shifted]
+            if not (options := [*options, *filter(None, [searched])]):
+                break
+            best = max(options, key=lambda finding: self._fit(finding, out))
+            found.append(best := replace(best, moved=turned_up(best.kinds, best.low_for, self.comparison)))
+            offered, keys = ([*filter(None, (_less(kinds, best) for kinds in each))] for each in (offered, keys))
+            if best.moved:  # The rows are there, so the other columns can still be judged on them.
+                searcher = searcher and searcher.without_column(best.kinds.columns[0])
             else:
-                continue
-            # In a batch of one day, missing hours are a gap.
-            is_gap = name in self._moving and (length or math.inf) <= DAY
-            if (hours := comparison.hours(name)) and not is_gap and not moves(hours.values, hours.kind, comparison):
-                yield hours
+                out = out | best.rows
+        shifts = [Change("moved", (name,), f"The values of {name!r} have shifted.") for name in dict.fromkeys(drifted)]
+        return found, short, shifts
 
-    def _searched(self) -> Found | None:
-        if not (best := self.search.next()):
+    def rest(self, out: Mask) -> Floats:
+        """The part of each batch that is not among these sampled rows."""
+        return 1 - self.comparison.shares(out)
+
+    def _tested(self, kinds: Kinds, out: Mask) -> Shortfall:
+        return self.test.of(kinds, kinds.outside(out, self.comparison), self.rest(out))
+
+    def _failing(self, short: Shortfall, out: Mask) -> Iterator[Finding]:
+        """The kinds that are gone as one finding, and those that are thinned as another."""
+        for group in (short.failing & short.gone, short.failing & ~short.gone):
+            if group.any():
+                largest = np.argsort(-short.fitted.lost * group, kind="stable")[: min(group.sum(), MAX_LISTED)]
+                low_for = int(short.fitted.low_for[largest].min())
+                yield Finding(short.kinds.only(largest), float(short.p_values[largest].min()), low_for, out)
+
+    def _many_keys(self, kinds: Kinds, out: Mask) -> Finding | None:
+        options, rhythm = self.test.options, self.test.rhythm
+        watched = kinds.outside(out, self.comparison)[rhythm.taught].mean(axis=0) > 1 / 2
+        rhythm = replace(rhythm, rows=rhythm.rows * rhythm.sampled * self.rest(out).clip(1e-9))
+        if not (absence := unusual_absence(kinds.counts / kinds.parts[:, None], watched, rhythm)):
             return None
-        found = found_by_search(*best, self._situation.comparison, self._situation.out)
-        return replace(with_history(found, self._situation), profiles=profiles(best[0], self.search.search.contrast))
-
-    def _gaps(self) -> Iterator[Found]:
-        situation, comparison = self._situation, self._situation.comparison
-        *earlier, now = (batch.rows_kept / batch.rows_seen for batch in comparison.batches if batch.rows_seen)
-        larger = max(now / float(np.median(earlier)), 1.0)
-        for clock in self._clocks:
-            for gap in find_gaps(comparison.by_batch(comparison.columns[str(clock.column)].values), clock, larger):
-                p_value = p_value_of(gap.log_p_value + math.log(TESTS * len(self._clocks)))
-                has_moved = situation.options.volume and gap.expected_share > _MOST_ROWS
-                if p_value < situation.options.alpha and (not has_moved or is_short(situation, gap.expected_share)):
-                    yield self._of_gap(gap, clock, p_value)
-
-    def _rest_of_gap(self, gap: Found) -> Found | None:
-        """What is not `out` of it, going by the same stretch of the earlier batches; None if that is too little."""
-        comparison, out = self._situation.comparison, self._situation.out
-        earlier = out[gap.mask & ~comparison.current]
-        new = gap.expected * (1 - earlier.sum() / max(len(earlier), 1)), float(comparison.shares(gap.mask & ~out)[-1])
-        is_found = any(one.region == gap.region for one in self.found)
-        if is_found or new[0] - new[1] < max(self._situation.options.material_fraction, gap.expected * GONE):
+        p_value = absence.p_value * len(self.keys) / SHARES_OF_ALPHA["keys"]
+        # Keys that the sample does not show may be those of the rows that are already known to be missing.
+        rest = self.rest(out)
+        share = absence.share - (rest[-1] - rest[rhythm.taught].mean()) * np.mean(kinds.codes < 0)
+        if p_value >= options.alpha or share < max(options.material_fraction, MIN_SHARE):
             return None
-        return replace(gap, new=new)
+        absent = replace(kinds.only(absence.keys[:MAX_LISTED]), kind="keys")
+        return Finding(absent, p_value, absence.low_for, out, share)
 
-    def _of_gap(self, gap: Gap, clock: Timeline, p_value: float) -> Found:
-        comparison = self._situation.comparison
-        where = interval(Moment(str(clock.column)), as_time(gap.low), as_time(gap.high), strict_high=True)
-        mask = as_of(Region(where), len(comparison.batches) - 1, comparison, clock, self._moving)
-        return Found(
-            kind="gap",
-            region=Region(where),
-            mask=mask,
-            shares=comparison.shares(mask),
-            expected=gap.expected_share,
-            new=(gap.expected_share, 0.0),
-            p_value=p_value,
-            sound=comparison.rows[:-1] > 0,
-            description="The batch ends early" * gap.at_end,
-            profiles=(gap.profile,),
+    def _searched(
+        self, searcher: Searcher, out: Mask, counted: Sequence[Finding]
+    ) -> tuple[Finding | None, Sequence[str]]:
+        """The best region that fails the test, and the numbers that have drifted."""
+        listed = {each.kinds.columns for each in counted if each.kinds.limit < NEARLY_ALL}
+
+        def tested(proposals: list[Proposal], search: Search) -> list[Finding | None]:
+            offered = self._counted([self._of_proposal(proposal, search) for proposal in proposals])
+            return [next(self._failing(self._tested(kinds, out), out), None) for kinds in offered]
+
+        searched = searcher.best(tested)
+        if not searched.best:
+            return None, searched.drifted
+        proposal, search, finding = searched.best
+        (kinds,) = self._counted([self._of_proposal(proposal, search)])
+        kinds = replace(kinds, profiles=profiles(proposal, search.contrast))
+        if kinds.columns in listed and not proposal.parts[0].feature.ordered:
+            # The counts know more of a column's labels than the search does. With no rows, this fits worst.
+            kinds = replace(kinds, codes=np.full(len(out), -1))
+        return replace(finding, kinds=kinds), searched.drifted
+
+    def _fit(self, finding: Finding, out: Mask) -> float:
+        """The log-likelihood ratio for each sampled row, discounted for all but the simplest rules."""
+        kinds, current = finding.kinds, self.comparison.current
+        expected, found = (finding.rows[rows & ~out].mean().clip(0, 1 - 1e-9) for rows in (~current, current))
+        expected = min(expected, finding.share or 1)
+        fit = rel_entr(found, expected) + rel_entr(1 - found, 1 - expected) if found < expected else 0.0
+        if kinds.cost is not None:
+            return float(fit * (_STRETCH if kinds.kind == "gap" else _SEARCHED))
+        is_measured = kinds.any_size and kinds.limit >= NEARLY_ALL
+        listed = kinds.counts.shape[1] * len(kinds.columns)
+        return float(fit * _EACH_DOUBLING ** np.log2(listed) * (_MEASURED if is_measured else 1)) + 1e-12
+
+    def _of_proposal(self, proposal: Proposal, search: Search) -> tuple[Kinds, Filter]:
+        region = proposal.region()
+        return self._sampled("region", region, proposal.mask, search.cost(proposal)), region.filter()
+
+    def _of_stretch(self, stretch: Stretch, clock: Timeline) -> tuple[Kinds, Filter]:
+        times, batch = self.comparison.columns[str(clock.column)].values, self.comparison.batch
+        mask = (times >= stretch.lows[batch]) & (times < stretch.highs[batch])
+        each = [
+            interval(Moment(str(clock.column)), as_time(low), as_time(high), strict_high=True)
+            for low, high in zip(stretch.lows, stretch.highs, strict=True)
+            if low < high
+        ]
+        kinds = self._sampled("gap", Region(each[-1]), mask, stretch.cost)
+        description = "The batch ends early" if stretch.at_end else ""
+        return replace(kinds, description=description, profiles=(stretch.profile,)), any_of(*each)
+
+    def _sampled(self, kind: str, region: Region, mask: Mask, cost: float) -> Kinds:
+        return Kinds(
+            kind=kind,  # type: ignore[arg-type]
+            columns=region.columns,
+            counts=self.comparison.count(mask)[:, None],
+            parts=sampled_parts(self.comparison),
+            limit=max(self.test.options.max_loss, NEARLY_ALL),
+            codes=mask - 1,
+            rule=lambda _: region,
+            cost=cost,
         )
 
+    def _counted(self, offers: Sequence[tuple[Kinds, Filter]]) -> list[Kinds]:
+        """With exact counts in place of the sampled ones, for the batches that can be counted."""
+        if not offers or (sampled_parts(self.comparison) == 1).all():
+            return [kinds for kinds, _ in offers]
+        exact, counted = self.recount([where for _, where in offers]), []
+        for (kinds, _), rows in zip(offers, exact.T, strict=True):
+            counts, parts = kinds.counts.copy(), kinds.parts.copy()
+            counts[-len(rows) :, 0], parts[-len(rows) :] = rows, 1
+            counted.append(replace(kinds, counts=counts, parts=parts))
+        return counted
 
-def _is_listed(found: Found, listed: set[str], situation: Situation) -> bool:
-    """Whether a region is only labels of a column for which the counts have a finding, which knows them all."""
-    columns = found.region.columns if found.region else ()
-    return len(columns) == 1 and columns[0] in listed and situation.comparison.columns[columns[0]].kind == Scale.LABEL
+
+def _is_part_of(finding: Finding, many: Mapping[tuple[str, ...], Finding]) -> bool:
+    whole = many.get(finding.kinds.columns)
+    return whole is not None and bool(np.isin(finding.kinds.ids, whole.kinds.ids).all()) and finding.kinds.any_size
+
+
+def _less(kinds: Kinds, finding: Finding) -> Kinds | None:
+    """Without those of a finding, whether or not the sample has a row of them."""
+    if kinds.rule != finding.kinds.rule:
+        return None if finding.moved and finding.kinds.columns[0] in kinds.columns else kinds
+    left: Codes = np.flatnonzero(~np.isin(kinds.ids, finding.kinds.ids))
+    return kinds.only(left) if len(left) else None

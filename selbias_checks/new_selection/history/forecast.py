@@ -1,166 +1,254 @@
-"""What to expect of a count, given the same count in earlier batches.
+"""The one test: how many rows of a kind to expect, given its count in each earlier batch, and how unlikely fewer are.
 
-A count is negative binomial around its usual share of the batch, with the spread that it has shown itself. Batches of a
-different weekday pattern, and earlier outages, are left out first. The constants were chosen on four event logs
-that the published benchmark does not use. `python -m benchmarks.operations` measures them on the one in a package.
+Arrays run over batches, oldest first, and then over kinds of row. The last batch is the one that is judged.
+`python -m benchmarks.operations` measures the constants on the logs that they were chosen with.
 """
 
-from dataclasses import dataclass, fields
+import functools
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.special import betainc, ndtri, xlogy
+from scipy.special import betainc, ndtri
 
 from selbias_checks.new_selection.search.columns import Floats
+from selbias_checks.new_selection.search.features import Codes, Mask
 
-Flags = NDArray[np.bool_]
-Whole = NDArray[np.intp]
+HELD = 14
+"""A level counts once most of so many batches in a row have reached it. Campaigns and backfills are shorter."""
 
-THINNED = 0.4
-"""A count is low if no more than this much of it came. Holidays and promotions move counts by less."""
+_USUAL = 0.5
+"""A weekday goes by its upper median: the second highest of four, which one spike or two outages do not move."""
 
-LONG_HISTORY = 7
-"""So many batches show a count's spread well enough to rely on it."""
+_COMPARABLE = 0.4
+"""A weekday on which a kind has less than this much of today's share says nothing of its level today."""
 
-_ALIKE = 2.0
-"""Two weekdays are comparable for a count if its medians on them differ by no more than this factor."""
+_TELLING_ROWS, _TELLING_SHARE = 20, 0.02
+"""Fewer other rows cannot show whether the day is quiet. The size of the whole batch then does."""
 
-_RECENT = 7
-"""The level follows this many of the newest batches, so that a trend is no loss."""
+_AS_LOW = 1.5
+"""An earlier batch had today's loss if it kept no more than so many times as much; if nothing came today, half."""
 
-_WEEKDAY_ROWS = 100
-"""A count's level on a weekday is half its own once that rests on so many rows, which are good to a tenth."""
+GONE = 0.1
+"""A kind is gone, not thinned, if no more than this much of it came. Test rows and stragglers slip through."""
 
-_MAX_OUTAGES = 2
-"""A count that was low on more separate occasions comes and goes, and its lows are part of its spread."""
-
-_OUTAGE_DISCOUNT = 0.25
-"""Each earlier outage makes another less surprising, by this part of the evidence."""
-
-_MIN_OUTAGE_ROWS = 10
-"""A smaller count is low now and then by chance."""
-
-_MIN_SOUND = 4
-"""Batches that must remain when outages are left out. Fewer cannot show which of them are the usual ones."""
+_OUTLIER = 2.5
+"""A step of more standard deviations is an outage or a spike, and widens the spread as if it were only this large."""
 
 _LEAST_SPREAD = 0.05
 """Even a count that has never moved may move by this part of itself."""
 
-_PRIOR_BATCHES = 8
-"""The spread is itself an estimate. It is trusted as if it came from this many batches more than there are."""
+_PRIOR_STEPS = 6
+"""The spread is itself an estimate. It is trusted as if it came from this many steps more than there are."""
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """For several counts at once. The last axis runs over them, and a first one over the earlier batches."""
+    """For several kinds of row. Counts are in the units of the judged batch, which may be a sample."""
 
-    share: Floats
-    """The best guess at each count's share of the judged batch."""
-    least: Floats
-    """The least of its medians: overall, of late, and on the same weekday. A loss is tested against this."""
-    dispersion: Floats
-    """Variance over mean."""
-    comparable: Flags
-    outage: Flags
-    outages: Whole
-    """How many separate ones."""
+    counts: Floats
+    expected: Floats
+    """For every batch. Where the other rows were fewer than usual, it is lower in proportion."""
+    low_for: Codes
+    """How many of the earlier batches, up to the newest, were low as well."""
+    bursts: Floats
+    """Variance over mean, which is 1 for rows that come one by one."""
+    steps: Floats
+    """How many steps between batches that was measured on."""
+
+    def of(self, kinds: slice | Codes | Mask) -> "Forecast":
+        return Forecast(*(getattr(self, field.name)[..., kinds] for field in fields(self)))
 
     @property
-    def sound(self) -> Flags:
-        return self.comparable & ~self.outage
+    def lost(self) -> Floats:
+        return np.asarray(self.expected[-1] - self.counts[-1])
 
-    def of(self, counts: Flags) -> "Forecast":
-        return Forecast(*(getattr(self, field.name)[..., counts] for field in fields(self)))
+    @property
+    def variance(self) -> Floats:
+        return np.asarray(self.expected[-1] * self.bursts + (_LEAST_SPREAD * self.expected[-1]) ** 2)
 
-    def surprise(self, found: Floats | float, size: Floats | float, cost: float = 0.0) -> Floats:
-        """Minus the logarithm of the chance of so few rows in a batch of this size, less the `cost` of a search."""
-        expected = np.maximum(self.least * size, 1e-9)
-        excess = self.dispersion - 1 + _LEAST_SPREAD**2 * expected + 1e-9
-        chance = betainc(expected / excess, np.add(found, 1), 1 / (1 + excess))
-        evidence = (-np.log(np.maximum(chance, np.finfo(float).tiny)) - cost).clip(0)
-        # As Student's t stands to the normal distribution.
-        freedom = self.sound.sum(axis=0) - 1 + _PRIOR_BATCHES
-        return np.asarray(freedom / 2 * np.log1p(2 * evidence / freedom) / (1 + _OUTAGE_DISCOUNT * self.outages))
+    def surprise(self, found: Floats | float | None = None) -> Floats:
+        """Minus the logarithm of the negative binomial chance of no more rows than were found."""
+        expected = np.maximum(self.expected[-1], 1e-9)
+        excess = (self.variance / expected - 1).clip(1e-9)
+        chance = betainc(expected / excess, np.add(self.counts[-1] if found is None else found, 1), 1 / (1 + excess))
+        return np.asarray(-np.log(np.maximum(chance, np.finfo(float).tiny)))
+
+    def p_values(self, surprise: Floats, cost: float) -> Floats:
+        """After a search among exp(`cost`) kinds, and with the tails of Student's t for the estimated spread."""
+        freedom = self.steps + _PRIOR_STEPS
+        return np.asarray((1 + 2 * (surprise - cost).clip(0) / freedom) ** (-freedom / 2))
 
 
-def forecast(counts: Floats, sizes: Floats, phases: Whole, memory: int) -> Forecast:
+@dataclass(frozen=True, eq=False)
+class Rhythm:
+    """What all kinds of row share: the size of each batch, and its place in the week or the day."""
+
+    rows: Floats
+    phases: Codes
+    cycle: int
+    """How many phases there are, such as 7 for days."""
+    ordinary: Mask
+    """False for holidays, from which nothing is learned."""
+    quiet: Mask
+    """The batches that may be as quiet as any phase is."""
+    sampled: Floats
+    """The part of each batch that the table holds, which is 1 unless the user checks samples."""
+
+    def up_to(self, batch: int) -> "Rhythm":
+        """With an earlier batch as the judged one."""
+        by_batch = {name: value[: batch + 1] for name, value in vars(replace(self)).items() if name != "cycle"}
+        return replace(self, **by_batch)
+
+    @functools.cached_property
+    def taught(self) -> Codes:
+        """The earlier batches that are learned from."""
+        return np.flatnonzero((self.ordinary & (self.rows > 0))[:-1])
+
+    @functools.cached_property
+    def pattern(self) -> Floats:
+        """The relative size of each phase while the table was alive."""
+        alive = np.flatnonzero(self.ordinary[: self.taught[-1] + 1])
+        return _pattern(self.rows[alive, None], self.phases[alive], self.cycle)[:, 0]
+
+    @functools.cached_property
+    def usual_rows(self) -> Floats:
+        """What each whole batch should have."""
+        return self._expected(self.rows[:, None], self.pattern[:, None])[0][:, 0]
+
+    def volume(self, limit: float) -> Forecast:
+        """For the batch as a whole. It is low once it has lost more than `limit`."""
+        counts, pattern = self.rows[:, None], self.pattern[self.phases, None]
+        expected, comparable, growth = self._expected(counts, self.pattern[:, None])
+        trend = growth ** np.arange(len(counts))[:, None]
+        return self._measured(counts, np.ones((len(counts), 1)), expected, [pattern * trend], comparable, limit)
+
+    def forecast(self, counts: Floats, parts: Floats, limit: Floats | float, most: float = 1.0) -> Forecast:
+        """For kinds of row, which were counted in these `parts` of their batches, and are low beyond `limit`.
+
+        The other rows may scale what is expected by at `most` so much.
+        """
+        rows, totals, usual = counts / parts, self.rows[:, None], self.usual_rows[:, None]
+        expected, comparable, _ = self._expected(
+            rows, _pattern(rows[self.taught], self.phases[self.taught], self.cycle)
+        )
+        # A quiet day lowers what is expected of each kind. A surplus of other rows never raises it.
+        others, few = (totals - rows).clip(0), np.maximum(_TELLING_ROWS, _TELLING_SHARE * usual)
+        expected *= np.minimum(
+            most, (others + few * totals / np.maximum(usual, 1)) / ((usual - expected).clip(0) + few)
+        )
+        others += few[self.taught].mean() * totals / self.rows[self.taught].mean()
+        return self._measured(counts, parts, expected, [others * parts, usual * parts], comparable, limit)
+
+    def _expected(self, rows: Floats, pattern: Floats) -> tuple[Floats, Mask, Floats]:
+        """The rows to expect in each batch, the batches that today's level rests on, and the growth a batch.
+
+        The weekdays of the whole batch are better known than a kind's own, which may therefore only lower a forecast.
+        """
+        shared = self.pattern[:, None]
+        own = pattern / np.where(shared > 0, shared, np.nan)
+        comparable = ((own >= _COMPARABLE * own[self.phases[-1]]) & (own > 0))[self.phases]
+        comparable |= (own > 0)[self.phases] & ~(own[self.phases[-1]] > 0)
+        levels = np.where(comparable, rows / np.maximum(shared[self.phases], 1e-9), np.nan)[self.taught]
+        level, growth = _held_level(levels, self.cycle)
+        typical = _quantile(np.where(comparable, own[self.phases], np.nan)[self.taught], 0.5)
+        by_phase = np.nan_to_num(level * shared * np.minimum(1, own / typical))
+        expected = np.where(self.quiet[:, None], by_phase.min(axis=0), by_phase[self.phases])
+        return np.minimum(expected, rows[self.taught].max(axis=0)), comparable, growth
+
+    def _measured(
+        self,
+        counts: Floats,
+        parts: Floats,
+        expected: Floats,
+        sizes: list[Floats],
+        comparable: Mask,
+        limit: Floats | float,
+    ) -> Forecast:
+        """The counts may keep in step with any of the `sizes`: with the other rows, or with the calendar alone."""
+        kept = counts / parts / np.maximum(expected, 1e-9)
+        says_nothing = ~self.ordinary[:, None] | (expected < 1)
+        run = _run(kept <= 1 - limit, says_nothing)
+        as_low = np.where(counts[-1] > 0, np.clip(_AS_LOW * kept[-1], GONE, 1 - limit), 1 / 2)
+        same_loss = _run(kept <= as_low, says_nothing)
+        # Neither a loss that is going on, nor the time before a source began, may widen its spread.
+        sound = comparable[:-1] & ~same_loss & np.logical_or.accumulate(counts[:-1] > 0, axis=0)
+        steps = [_steps(counts[:-1], np.where(sound & (x[:-1] > 0), x[:-1], np.nan), *self._neighbours) for x in sizes]
+        is_outage = np.minimum(*(kept[each] for each in self._neighbours)) <= 2 * GONE
+        bursts = np.min([_bursts(each, is_outage) for each in steps], axis=0)
+        # A larger sample holds more rows of each burst.
+        larger = parts[-1] / np.median(parts[self.taught], axis=0)
+        measured = np.count_nonzero(~np.isnan(steps[0]), axis=0).astype(float)
+        today = parts[-1]
+        return Forecast(counts / parts * today, expected * today, run.sum(axis=0), 1 + (bursts - 1) * larger, measured)
+
+    @functools.cached_property
+    def _neighbours(self) -> tuple[Codes, Codes]:
+        """Each batch with the one before it of the same phase, or else with the one just before it."""
+        before, last = [], dict[int, int]()
+        for n, batch in enumerate(self.taught):
+            before.append(last.get(self.phases[batch], self.taught[n - 1]))
+            last[self.phases[batch]] = batch
+        return np.array(before[1:], np.intp), self.taught[1:]
+
+
+def _run(is_low: Mask, says_nothing: Mask) -> Mask:
+    """The unbroken run of low batches that ends with the newest earlier one."""
+    run = np.logical_and.accumulate((is_low | says_nothing)[-2::-1], axis=0)[::-1]
+    return np.asarray(np.logical_or.accumulate(run & ~says_nothing[:-1], axis=0))
+
+
+def _pattern(rows: Floats, phases: Codes, cycle: int) -> Floats:
+    """For each phase, how its counts stand to those around them. Steps and trends therefore do not show in it."""
+    window = min(cycle, len(rows))
+    sums = np.cumsum(np.pad(rows, ((1, 0), (0, 0))), axis=0)
+    first = np.clip(np.arange(len(rows)) - window // 2, 0, len(rows) - window)
+    around = (sums[first + window] - sums[first]) / window
+    # A source has no weekdays before it began, or after it died.
+    is_alive = ((sums[1:] > 0) | (sums[window] > 0)) & ((sums[:-1] < sums[-1]) | (sums[-window - 1] < sums[-1]))
+    ratios = rows / np.where(is_alive & (around > 1e-9), around, np.nan)
+    turn = np.array([np.count_nonzero(phases[:n] == phase) for n, phase in enumerate(phases)])
+    by_phase = np.full((turn.max() + 1, cycle, rows.shape[1]), np.nan)
+    by_phase[turn, phases] = ratios
+    pattern, seen = -_quantile(-by_phase, _USUAL), np.count_nonzero(~np.isnan(by_phase), axis=0)
+    # A peak that was seen only once or twice may be a backfill.
+    pattern = np.where(seen <= 2, np.minimum(pattern, _quantile(pattern, 1 - 1e-9)), pattern)
+    return np.where(seen > 0, pattern, np.nan_to_num(_quantile(np.where(pattern > 0, pattern, np.nan), 0.5)))
+
+
+def _held_level(levels: Floats, cycle: int) -> tuple[Floats, Floats]:
+    """The highest level that was held, or that steady growth has led to; and that growth, from one batch to the next.
+
+    A median ignores backfills and campaigns, and the highest one remembers a long outage or a leak.
     """
-    Args:
-        counts: Earlier batches, oldest first, by counts.
-        sizes: What each batch's counts are shares of. A batch of size 0 says nothing.
-        phases: The weekday, or other place in a cycle, of each earlier batch and then of the judged one.
-        memory: So many of the newest batches may be one outage, however few came before them.
-    """
-    shares = counts / np.maximum(sizes, 1e-9)[:, None]
-    peers = (phases[:-1] == phases[-1]) & (sizes > 0)
-    comparable = _comparable(shares, sizes, phases[:-1], peers)
-
-    older = ((np.arange(len(sizes)) < max(len(sizes) - memory, _MIN_SOUND)) & (sizes > 0))[:, None]
-    level = np.maximum(_median(shares, comparable), _median(shares, comparable & older))
-    low = comparable & (shares <= THINNED * level) & (level * sizes[:, None] >= _MIN_OUTAGE_ROWS)
-    runs = run_starts(low, comparable).sum(axis=0)
-    outage = low & (runs <= _MAX_OUTAGES) & ((comparable & ~low).sum(axis=0) >= _MIN_SOUND)
-    sound = comparable & ~outage
-
-    recent = sound & (np.cumsum(sound[::-1], axis=0)[::-1] <= _RECENT)
-    least = np.minimum(_median(shares, sound), _median(shares, recent))
-    same_day = sound & peers[:, None]
-    least = np.where(same_day.any(axis=0), np.minimum(least, _median(shares, same_day)), least)
-    on_any_day = _pooled(counts, sizes, sound) * (sizes @ same_day)
-    weekday = ((counts * same_day).sum(axis=0) + _WEEKDAY_ROWS) / (on_any_day + _WEEKDAY_ROWS)
-
-    # A count that comes in rare bursts can look steady on one weekday by chance. Its other days give it away.
-    quieter = ~comparable & older
-    quieter &= _pooled(counts, sizes, quieter) < level
-    return Forecast(
-        share=_pooled(counts, sizes, recent) * weekday,
-        least=least,
-        dispersion=np.maximum(_dispersion(counts, sizes, sound), _dispersion(counts, sizes, quieter)),
-        comparable=comparable,
-        outage=outage,
-        outages=runs * outage.any(axis=0),
-    )
+    span = min(max(HELD, 2 * cycle), len(levels) // 2 + 1)
+    windows = sliding_window_view(levels, span, axis=0)[:: -max(span // 7, 1)]
+    held = np.nan_to_num(_quantile(np.moveaxis(windows, -1, 0), 0.5))
+    lag = max(span // 2, 1)
+    rises = levels[lag:] / np.where(levels[:-lag] > 0, levels[:-lag], np.inf)
+    growth = np.fmax(_quantile(rises, 0.25), 1) if len(rises) else np.ones(levels.shape[1])
+    return np.maximum(held.max(axis=0), held[0] * growth), growth ** (1 / lag)
 
 
-def run_starts(low: Flags, comparable: Flags) -> Flags:
-    """Where each unbroken run of low batches begins. A batch that is not comparable breaks no run."""
-    starts, running = low.copy(), np.zeros(low.shape[1], bool)
-    for n in range(len(low)):
-        starts[n] &= ~running
-        running = np.where(comparable[n], low[n], running)
-    return starts
+def _steps(counts: Floats, sizes: Floats, before: Codes, after: Codes) -> Floats:
+    """Between pairs of batches, in twice the root of the count, which varies by 1 for rows that come one by one."""
+    growth = np.sqrt(sizes[after] / sizes[before])
+    steps = 2 * abs(np.sqrt(counts[after] / growth) - np.sqrt(counts[before] * growth)) / np.sqrt(growth + 1 / growth)
+    return np.where(counts[after] + counts[before] > 0, steps, np.nan)
 
 
-def robust_spread(values: Floats) -> float:
-    """The standard deviation of a normal distribution with the same median absolute deviation."""
-    return float(np.median(abs(values - np.median(values))) / ndtri(0.75))
+def _bursts(steps: Floats, is_outage: Mask) -> Floats:
+    """Variance over mean, from the steps, of which some lead into or out of an outage."""
+    if not len(steps):
+        return np.ones(steps.shape[1])
+    # Among so few steps that none can be called an outlier, this is nearly the largest.
+    robust = np.fmax(-_quantile(np.where(is_outage, np.nan, -steps), 0.4) / ndtri(0.8), 1)
+    squares = np.nansum(np.minimum(steps, _OUTLIER * robust) ** 2, axis=0)
+    return np.asarray(np.maximum(squares / np.maximum(np.count_nonzero(~np.isnan(steps), axis=0), 1), 1))
 
 
-def _comparable(shares: Floats, sizes: Floats, phases: Whole, peers: Flags) -> Flags:
-    """For each count, the batches of those weekdays on which it is about what it is on the judged one."""
-    comparable = np.repeat((sizes > 0)[:, None], shares.shape[1], axis=1)
-    if peers.any():
-        two_rows = 2 / np.median(sizes[peers])
-        own = np.median(shares[peers], axis=0) + two_rows
-        for phase in np.unique(phases[sizes > 0]):
-            days = (phases == phase) & (sizes > 0)
-            other = np.median(shares[days], axis=0) + two_rows
-            comparable[days] = (other <= _ALIKE * own) & (own <= _ALIKE * other)
-    return comparable
-
-
-def _median(shares: Floats, among: Flags) -> Floats:
-    ordered, number = np.sort(np.where(among, shares, np.inf), axis=0), among.sum(axis=0)
-    middle = np.take_along_axis(ordered, np.array([np.maximum(number - 1, 0) // 2, number // 2]), axis=0)
-    return np.where(number > 0, middle.mean(axis=0), 0.0)
-
-
-def _pooled(counts: Floats, sizes: Floats, among: Flags) -> Floats:
-    return np.asarray((counts * among).sum(axis=0) / np.maximum(sizes @ among, 1e-9))
-
-
-def _dispersion(counts: Floats, sizes: Floats, among: Flags) -> Floats:
-    """From the Poisson deviance, which one large batch sways less than Pearson's statistic."""
-    fitted = np.maximum(_pooled(counts, sizes, among) * sizes[:, None], 1e-9)
-    deviance = 2 * (xlogy(counts, counts / fitted) - counts + fitted)
-    return np.asarray(np.maximum((deviance * among).sum(axis=0) / np.maximum(among.sum(axis=0) - 1, 1), 1.0))
+def _quantile(values: Floats, share: float) -> NDArray[np.float64]:
+    """The lower quantile along the first axis, of the values that are not NaN. `nanquantile` is far slower."""
+    places = (share * (np.count_nonzero(~np.isnan(values), axis=0) - 1)).astype(int)
+    return np.take_along_axis(np.sort(values, axis=0), places[None].clip(0), axis=0)[0]

@@ -1,114 +1,76 @@
-"""Columns whose values belong to the batch, such as dates and counters, and rows that move in groups."""
+"""The columns whose values belong to the batch and not to the row: dates, counters, versions, the weather."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from selbias_checks.new_selection.comparison import Comparison
-from selbias_checks.new_selection.history.forecast import LONG_HISTORY
-from selbias_checks.new_selection.search.columns import RARE, CodedColumn, Floats, Scale
-from selbias_checks.new_selection.search.features import Codes, Feature, even_starts
+from selbias_checks.new_selection.search.columns import CodedColumn, Floats, Scale
 
 MOVES = "moves with the batch"
 
-_MIN_GROUP_ROWS = 300
-"""Smaller batches are joined with their neighbours, or some would lack a kind with 2% of the rows by chance."""
+_MOST_ROWS = 0.5
 
-_MOSTLY, _NEARLY_ALWAYS = 0.5, 0.9
-"""Of a batch's rows, and of the steps between batches. A noisy measurement rises in half of those."""
+_ENDS = 0.02
+"""A batch's range leaves out this share of its rows at each end, which may be strays."""
 
-SHORTEST_MONTH = 28
-
-_ENDS = (0.01, 0.99)
-"""A batch's range, less stray values."""
-
-_MIN_REPEATS = 3
-"""Chance alone gives up to 2."""
-
-_WIDE_BINS = 10
-"""Each has rows enough for a chi-squared statistic."""
-
-_FEW_VALUES = 50
-"""Among fewer values, one that is common in a single batch is a new code or drift, not one unit on many rows."""
+_COMMON_ROWS = 30
+"""In two batches. A rarer label comes and goes by chance."""
 
 
-def joined(comparison: Comparison) -> Codes:
-    """For each batch, its group of neighbours. The table is a group of its own."""
-    sizes = [batch.rows_kept for batch in comparison.batches[:-1]]
-    groups, number, held, left = [], 0, 0, sum(sizes)
-    for size in sizes:
-        groups.append(number)
-        held, left = held + size, left - size
-        if min(held, left) >= _MIN_GROUP_ROWS:
-            number, held = number + 1, 0
-    return np.array([*groups, groups[-1] + 1])
-
-
-def moves(values: Floats, scale: Scale, comparison: Comparison) -> bool:
-    """Whether, from one batch to the next, most rows usually have a new value, or the values only ever rise."""
-    *earlier, now = comparison.by_batch(values)
-    if len(earlier) == 1 and scale == Scale.DATE:
+def moves(column: CodedColumn, comparison: Comparison, cycle: int) -> bool:
+    """Whether most rows usually change value within a cycle, or the values of one batch never mix with the next's."""
+    *earlier, now = comparison.by_batch(column.values)
+    if column.kind == Scale.DATE and len(earlier) == 1:
         earlier.append(now)
-    batches = [part for part in earlier if len(part)]
-    if scale == Scale.OPAQUE or len(batches) < 2:
+    lag = cycle if len(earlier) > cycle + 1 else 1
+    steps = [
+        (before, after) for before, after in zip(earlier, earlier[lag:], strict=False) if len(before) and len(after)
+    ]
+    if not steps or column.kind == Scale.OPAQUE:
         return False
-    if scale == Scale.LABEL:
-        # Against all the other batches, since small ones share few labels with their neighbours.
-        holders = np.bincount(np.concatenate([np.unique(part) for part in batches]).astype(int) + 1)
-        own = [np.mean((holders[part.astype(int) + 1] == 1) & (part != RARE)) for part in batches[1:]]
-        return float(np.median(own)) >= _MOSTLY
-    ends = ranges(batches)
-    if ends.min() == ends.max() and len(now) and now.min() == now.max():  # As the year is, until it turns.
-        return bool(now[0] > ends[0, 0])
-    novel = [np.mean((new < low) | (new > high)) for (low, high), new in zip(ends, batches[1:], strict=False)]
-    # Each batch starts where the one before it ended, or later, as the month does in weekly batches.
-    rising = bool((ends.flat[1:] >= ends.flat[:-1]).all() and ends[-1, 1] > ends[0, 0])
-    # Numbers that are drawn from several counters, or were rounded for storing, overlap from one batch to the next.
-    if len(batches) >= LONG_HISTORY and ends[-1, 0] > ends[0, 1]:
-        rising |= bool(np.mean(np.diff([np.median(part) for part in batches]) >= 0) >= _NEARLY_ALWAYS)
-    return rising or float(np.median(novel)) >= _MOSTLY
+    if column.kind in (Scale.LABEL, Scale.FLAG):
+        return _usually([_relabelled(*step) for step in steps])
+    return _usually([_beyond(*step) for step in steps]) or _never_mix([part for part in earlier if len(part)], now)
 
 
-def is_day_of_month(values: Floats) -> bool:
-    days = np.unique(values[~np.isnan(values)])
-    return len(days) > SHORTEST_MONTH and bool(np.isin(days, range(1, 32)).all())
+def is_day_of(column: CodedColumn, dates: CodedColumn) -> bool:
+    """Whether a column holds the day of the month of these dates, and so lacks the days that a short month lacks."""
+    return column.kind == Scale.NUMBER and np.mean(column.values == dates.series().dt.day.to_numpy()) > _MOST_ROWS
 
 
-def repeats_a_date(column: CodedColumn, dates: CodedColumn) -> bool:
-    """The day of the month beside its date would only repeat the date's gaps, and its weekends fall elsewhere."""
-    return column.kind == Scale.NUMBER and np.mean(column.values == dates.series().dt.day.to_numpy()) > _MOSTLY
+def rows_a_unit(values: Floats, comparison: Comparison) -> float:
+    """How many rows move as one, where most values belong to one batch and repeat in it, as a shop's takings do."""
+    codes = pd.factorize(values)[0] + 1
+    rows, first, second = (np.bincount(codes, comparison.batch**n)[1:] for n in range(3))
+    own = rows[rows * second == first**2]  # The batches of their rows do not vary.
+    return float(own @ own / own.sum()) if own.sum() > _MOST_ROWS * rows.sum() else 1.0
 
 
 def ranges(batches: Sequence[Floats]) -> Floats:
     """Each batch's low and high end; NaN for an empty one."""
-    return np.array([np.quantile(part, _ENDS, method="nearest") if len(part) else (np.nan,) * 2 for part in batches])
+    ends = (_ENDS, 1 - _ENDS)
+    return np.array([np.quantile(part, ends, method="nearest") if len(part) else (np.nan,) * 2 for part in batches])
 
 
-def repeats(feature: Feature, group: Codes) -> float:
-    """How much more often a row's value occurs in its own group of batches than the others suggest.
-
-    At the upper quartile and not the median, since rounded values of different units often coincide.
-    """
-    length, sizes = len(feature.distinct) + 1, np.bincount(group)
-    if length <= _FEW_VALUES:
-        return 1.0
-    counts = np.bincount(group * length + feature.ranks, minlength=len(sizes) * length).reshape(-1, length)
-    present = ~np.isnan(feature.values)
-    group, ranks = group[present], feature.ranks[present]
-    own = counts[group, ranks]
-    suggested = (counts.sum(axis=0)[ranks] - own) * sizes[group] / np.maximum(sizes.sum() - sizes[group], 1)
-    found = float(np.quantile(own / (1 + suggested), 0.75))
-    if found < _MIN_REPEATS:
-        return 1.0
-    # Prices that are adjusted for inflation share values too, yet their rows move apart. The batches tell which it is.
-    wide = np.add.reduceat(counts[:-1, :-1], even_starts(counts[:, :-1].sum(axis=0), _WIDE_BINS), axis=1)
-    spreads = [*map(_dispersion, itertools.pairwise(wide[wide.any(axis=1)]))]
-    return float(np.clip(np.median(spreads or [found]), 1, found))
+def _usually(shares: Sequence[float]) -> bool:
+    return bool(np.quantile(shares, 0.5, method="lower") > _MOST_ROWS)
 
 
-def _dispersion(pair: tuple[Codes, Codes]) -> float:
-    """Pearson's chi-squared for two histograms, for each degree of freedom. Independent rows give about 1."""
-    counts = np.array(pair)[:, np.add(*pair) > 0]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    return float(((counts - expected) ** 2 / expected).sum() / max(counts.shape[1] - 1, 1))
+def _relabelled(before: Floats, after: Floats) -> float:
+    """The least share of the rows that must change label to turn one batch into the other."""
+    length = int(max(before.max(), after.max())) + 2
+    one, other = (np.bincount(part.astype(int) + 1, minlength=length) for part in (before, after))
+    return float(abs(one / len(before) - other / len(after))[one + other >= _COMMON_ROWS].sum() / 2)
+
+
+def _beyond(before: Floats, after: Floats) -> float:
+    ((low, high),) = ranges([before])
+    return float(np.mean((after < low) | (after > high)))
+
+
+def _never_mix(batches: Sequence[Floats], now: Floats) -> bool:
+    """As the month or the year, which keeps one value for many batches and then has another."""
+    low, high = np.array([(part.min(), part.max()) for part in (*batches, now) if len(part)]).T
+    return bool(low.min() < high.max() and ((low[1:] >= high[:-1]) | (high[1:] <= low[:-1])).all())

@@ -1,16 +1,17 @@
 """When each batch begins and ends, by the calendar that cut it or as its own dates suggest."""
 
-import math
+import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from selbias_checks.new_selection.history.forecast import Whole
 from selbias_checks.new_selection.history.movement import ranges
 from selbias_checks.new_selection.search.columns import Floats
-from selbias_checks.new_selection.search.features import Mask
+from selbias_checks.new_selection.search.conditions import as_time
+from selbias_checks.new_selection.search.features import Codes
 from selbias_checks.tables.types.time_units import DAY, HOUR, WEEK
 
 _MONTH = 365.25 / 12 * DAY
@@ -30,47 +31,58 @@ _MOST_BATCHES = 0.75
 _MIN_INSIDE = 0.9
 """A table with less of its rows in one period is no single batch of that calendar."""
 
-_UNDATED_MEMORY = 8
-"""Without dates, a batch is taken for a day."""
-
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """In seconds since 1970, for each earlier batch and then the table. NaN where a batch has no dates."""
+    """In seconds since 1970, for each earlier batch and then the judged one. NaN where a batch has no dates."""
 
     column: str | None
     starts: Floats
     ends: Floats
     length: float | None = None
     """Of a batch, if the batches are whole periods of a calendar. If not, each spans only its own rows."""
+    offsets: Floats | float = 0.0
+    """How far the local clock is ahead of these times, at the start of each batch."""
+    zone: str | None = None
 
     @classmethod
     def undated(cls, batches: int) -> Self:
         return cls(None, np.full(batches, np.nan), np.full(batches, np.nan))
 
-    def of(self, kept: Mask) -> Self:
-        return replace(self, starts=self.starts[kept], ends=self.ends[kept])
+    @property
+    def cycle(self) -> int:
+        """After how many batches the traffic repeats: a week of days or of hours, or in a short history a day."""
+        if self.length == HOUR:
+            return WEEK // HOUR if len(self.starts) > 2 * WEEK / HOUR else DAY // HOUR
+        return WEEK // DAY if self.length == DAY else 1
 
     @property
-    def phases(self) -> Whole:
-        """Each batch's place in the cycle of its traffic: the weekday of a day, and of an hour its time."""
-        cycle = 1
-        if self.length == DAY:
-            cycle = 7
-        elif self.length == HOUR:
-            cycle = WEEK // HOUR if len(self.starts) > 2 * WEEK / HOUR else DAY // HOUR
-        steps = np.round((self.starts - self.starts[-1]) / (self.length or 1))
-        return np.nan_to_num(steps % cycle, nan=-1).astype(np.intp)
+    def phases(self) -> Codes:
+        """Each batch's place in that cycle."""
+        local = self.starts + self.offsets
+        steps = np.round((local - local[-1]) / (self.length or 1))
+        return np.nan_to_num(steps % self.cycle).astype(np.intp)
 
     @property
-    def memory(self) -> int:
-        """In how many batches in a row a loss fails: in the first, and until a week after it."""
-        spacing = self.length or _spacing(self.starts[:-1])
-        return math.ceil(WEEK / spacing) + 1 if spacing else _UNDATED_MEMORY
+    def days(self) -> NDArray[np.datetime64]:
+        """The local date in the middle of each batch."""
+        return ((self.starts + self.ends) / 2 + self.offsets).astype("datetime64[s]").astype("datetime64[D]")
+
+    def title(self, name: str | None) -> str:
+        """What a sentence calls the judged batch, which has this name."""
+        if self.length is None:
+            return f"Batch {name}" if name else "This batch"
+        start = as_time(float((self.starts + self.offsets)[-1]))
+        day = start + datetime.timedelta(seconds=min(self.length, DAY) / 2)
+        date = f"{day:%A} {day.day} {day:%B %Y}"
+        titles = {HOUR: f"The hour from {start:%H:%M} on {date}", DAY: date, WEEK: f"The week from {date}"}
+        title = titles.get(int(self.length), f"{day:%B %Y}")
+        return f"{title} ({self.zone})" if self.zone else title
 
 
-def of_periods(column: str, starts: Floats, ends: Floats) -> Timeline:
-    return Timeline(column, starts, ends, _calendar_length(float(np.median(ends - starts))))
+def of_periods(column: str, starts: Floats, ends: Floats, local: Floats, zone: str | None) -> Timeline:
+    """`local` is the start of each batch by the clock of `zone`."""
+    return Timeline(column, starts, ends, _calendar_length(float(np.median(ends - starts))), local - starts, zone)
 
 
 def inferred(column: str, times: Sequence[Floats]) -> Timeline:

@@ -1,25 +1,20 @@
-"""Stretches of a batch's own time that have no rows, where earlier batches give the rhythm of days and hours."""
+"""Proposes the stretches of a batch's own time that have few rows, by the rhythm of days and hours before it."""
 
 import datetime
 import functools
-import itertools
 import math
 import zoneinfo
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, stdtr, xlogy
 
-from selbias_checks.new_selection.history.forecast import LONG_HISTORY, Whole, robust_spread
+from selbias_checks.new_selection.history.kinds import NEARLY_ALL
 from selbias_checks.new_selection.history.timeline import Timeline
 from selbias_checks.new_selection.search.columns import Floats
 from selbias_checks.new_selection.search.conditions import as_time
 from selbias_checks.new_selection.search.plotted import Profile
 from selbias_checks.tables.types.time_units import DAY, HOUR, WEEK
-
-NEARLY_EMPTY = 0.125
-"""A stretch, or a region of the search, counts only if at most this much of its share is left. Drift takes less."""
 
 _STEPS = (60, 900, HOUR, DAY, WEEK, 4 * WEEK, 52 * WEEK)
 _MAX_SLOTS = 750
@@ -28,17 +23,11 @@ _MAX_SLOTS = 750
 _MAX_GAPS = 5
 """In one batch. A week that lacks the same hours of every working day has five."""
 
-_USUAL_MARGIN = 1.5
-"""A gap must be this many times the usual one. Of dates a month apart, one missing gives 2."""
-
 _CLOCKS_CHANGE_BY = 4 * HOUR
 """The hour that daylight saving skips lies before this time of day."""
 
 _FEW_ROWS = 8
 """So many may fail to come by chance, beside a gap."""
-
-_END_FREEDOM = 8
-"""Of the t distribution of the time at which a batch ends. Some days close early, so its tails are heavy."""
 
 _PLOTTED_BINS = 48
 """A day in half hours."""
@@ -52,70 +41,48 @@ class Slots:
 
 
 @dataclass(frozen=True, eq=False)
-class Gap:
-    low: float
-    high: float
-    expected_share: float
-    log_p_value: float
-    """Corrected for every stretch that could have been chosen."""
+class Stretch:
+    lows: Floats
+    """Where it begins in each batch. It is at the same time of day, and in a long batch on the same weekday."""
+    highs: Floats
     at_end: bool
+    cost: float
+    """The logarithm of the number of stretches like it."""
     profile: Profile
 
 
-def find_gaps(times: Sequence[Floats], timeline: Timeline, larger: float) -> Iterator[Gap]:
-    """Nearly empty stretches of the last batch that lack more than those of earlier batches did.
-
-    Args:
-        larger: How many times as large a part of its rows the last batch's sample is.
-    """
+def thin_stretches(times: Sequence[Floats], timeline: Timeline, least: float) -> Iterator[Stretch]:
+    """Those that should hold the share `least` of the last batch, even if the clocks have moved its day by an hour."""
     having = [n for n, part in enumerate(times) if len(part) and not np.isnan(timeline.starts[n])]
     if len(having) < 2 or having[-1] != len(times) - 1:
         return
     step = _step([times[n] for n in having], float((timeline.ends - timeline.starts)[having].max()))
     *earlier, now = (_slots(times[n], timeline, n, step) for n in having)
-    filled = [bool(slots.counts.any()) for slots in earlier]
-    earlier, phases = [*itertools.compress(earlier, filled)], timeline.phases[having][[*filled, True]]
-    if not earlier or not now.counts.any():
+    if not (earlier := [slots for slots in earlier if slots.counts.any()]) or not now.counts.any():
         return
     rhythms = _rhythms(earlier, step)
-    # An outage that has gone on for some days is not yet usual.
-    settled = earlier[: max(len(earlier) - timeline.memory, 2 * LONG_HISTORY)]
-    past = [[*_stretches(slots, rhythms)] for slots in settled]
-    bursts, expected = _bursts(earlier, rhythms[0], larger), _expected(now, rhythms[0])
+    expected = _expected(now, rhythms[0])
     for share, start, stop, at_end in _stretches(now, rhythms):
-        # In a long history the usual gap is the second largest, so that one earlier outage does not set it.
-        sizes = sorted(max((s[0] for s in stretches if s[3] == at_end), default=0.0) for stretches in past)
-        low, high = (now.first + start) * step, (now.first + stop) * step
-        if share <= _USUAL_MARGIN * sizes[-1 - (len(sizes) >= LONG_HISTORY)] or _is_clock_change(low, high, timeline):
+        # Rows that came at a time that never had any are those of a job that ran at another hour.
+        elsewhere = now.counts[np.max([_expected(now, rhythm) for rhythm in rhythms], axis=0) == 0].sum()
+        if share - 2 * elsewhere / now.counts.sum() < least or _is_clock_change(
+            (now.first + start) * step, (now.first + stop) * step, timeline
+        ):
             continue
         start, stop = _rounded(start, stop, now, expected, step)
         low, high = (now.first + start) * step, (now.first + stop) * step
-        chance = max(bdtr(now.counts[start:stop].sum(), int(now.counts.sum()), share), np.finfo(float).tiny)
-        log_p = math.log(chance) / bursts + (0 if at_end else 2 * math.log(len(now.counts)))
-        if at_end and len(earlier) >= LONG_HISTORY and timeline.length:
-            log_p = min(log_p, math.log(_chance_of_ending(now, earlier, phases, step))) + math.log(2)
+        shifts = _shifts(low, high, timeline)
         profile = _profile(str(timeline.column), now, expected, (start, stop), step)
-        yield Gap(low, high, float(expected[start:stop].sum()), log_p, at_end, profile)
+        yield Stretch(low + shifts, high + shifts, at_end, (2 - at_end) * math.log(len(now.counts)), profile)
 
 
-def _bursts(earlier: Sequence[Slots], rhythm: Floats, larger: float) -> float:
-    """How many rows of the last batch's sample come at a time. A larger sample holds more of each burst."""
-    return 1 + larger * (float(np.median([_dispersion(slots, rhythm) for slots in earlier])) - 1)
-
-
-def _chance_of_ending(now: Slots, earlier: Sequence[Slots], phases: Whole, step: float) -> float:
-    """As early as the last batch did. Where a few huge orders hold most rows, the time tells more than a count."""
-    ends = np.array([(np.argmax(slots.counts > 0), np.argmax(slots.counts[::-1] > 0)) for slots in (*earlier, now)])
-    (firsts, unused), (first, left) = ends[:-1].T, ends[-1]
-    # For each batch, the other ones of its weekday, or else all the others.
-    others = ~np.eye(len(phases), dtype=bool)[:, :-1]
-    peers = others & (phases[:, None] == phases[:-1])
-    peers |= others & ~peers.any(axis=1, keepdims=True)
-    *before, usual = (np.median(unused[row]) for row in peers)
-    # Where the clocks have changed, the batch also began before the others did.
-    shift = np.clip(firsts[peers[-1]].min() - first, 0, HOUR // step)
-    earliness = left - max(usual, np.median(unused)) - shift
-    return max(float(stdtr(_END_FREEDOM, -earliness / max(robust_spread(unused - before), 1))), np.finfo(float).tiny)
+def _shifts(low: float, high: float, timeline: Timeline) -> Floats:
+    """From the last batch to the same place in each other one."""
+    shifts = timeline.starts - timeline.starts[-1]
+    if timeline.ends[-1] - timeline.starts[-1] < 2 * WEEK:
+        return np.asarray(shifts)
+    shifts = np.round(shifts / WEEK) * WEEK
+    return np.asarray(shifts + WEEK * (low + shifts < timeline.starts) - WEEK * (high + shifts > timeline.ends + DAY))
 
 
 def _step(times: Sequence[Floats], longest: float) -> float:
@@ -150,20 +117,13 @@ def _expected(slots: Slots, rhythm: Floats) -> Floats:
     return np.asarray(rates / max(rates.sum(), np.finfo(float).tiny))
 
 
-def _dispersion(slots: Slots, rhythm: Floats) -> float:
-    """How many rows come at a time: the deviance of the slots that have any, over that of independent rows."""
-    expected = np.maximum(_expected(slots, rhythm) * slots.counts.sum(), 1e-9)
-    deviance = 2 * (xlogy(slots.counts, slots.counts / expected) - slots.counts + expected)
-    return max(1.0, float(deviance.sum() / max(np.count_nonzero(slots.counts) - 1, 1)))
-
-
 def _stretches(slots: Slots, rhythms: Sequence[Floats]) -> Iterator[tuple[float, int, int, bool]]:
     """The expected share, start and stop of the stretches that gain most from being called nearly empty, best first.
 
     Last comes whether the batch ends with it.
     """
     expected = [_expected(slots, rhythm) for rhythm in rhythms]
-    gain = NEARLY_EMPTY * expected[0] - slots.counts / slots.counts.sum()
+    gain = (1 - NEARLY_ALL) * expected[0] - slots.counts / slots.counts.sum()
     for _ in range(_MAX_GAPS):
         total = np.cumsum(np.append(0, gain))
         rise = total - np.minimum.accumulate(total)
@@ -172,7 +132,8 @@ def _stretches(slots: Slots, rhythms: Sequence[Floats]) -> Iterator[tuple[float,
         start = stop - int(np.argmin(total[stop::-1]))
         share = min(float(shares[start:stop].sum()) for shares in expected)
         at_end = (
-            slots.counts[stop:].sum() <= NEARLY_EMPTY * share * slots.counts.sum() and expected[0][stop:].sum() < share
+            slots.counts[stop:].sum() <= (1 - NEARLY_ALL) * share * slots.counts.sum()
+            and expected[0][stop:].sum() < share
         )
         yield share, start, stop, bool(at_end)
         gain[start:stop] = -1

@@ -1,0 +1,145 @@
+"""Proposes the regions that cannot be counted in advance: limits, bands, ratios, sums, and several together."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+
+from selbias_checks.new_selection.comparison import Comparison
+from selbias_checks.new_selection.history.forecast import Rhythm
+from selbias_checks.new_selection.options import BaselineOptions
+from selbias_checks.new_selection.search.best import Proposal, Search
+from selbias_checks.new_selection.search.conditions import Span
+from selbias_checks.new_selection.search.contrast import Contrast
+from selbias_checks.new_selection.search.features import Codes, Feature, Mask
+from selbias_checks.new_selection.search.rounding import rounded
+
+T = TypeVar("T")
+
+_MOST_LEFT = 0.25
+"""Of its share, in a region that is proposed. It is more than the test allows, since samples are noisy."""
+
+_POOLS, _POOL_ROWS = 4, 300
+"""A region must have had rows in each of so many pools of earlier batches. A smaller pool lacks some by chance."""
+
+_ROUNDS = 12
+"""Each takes the conditions that the test has turned down out of the way of the next."""
+
+_MOST_ROWS = 0.5
+
+_FAR_END, _DRIFTED = 0.05, 1 / 3
+"""A tail has drifted if a third as many rows as it lacks have come beyond the twentieth at the number's other end."""
+
+
+@dataclass(frozen=True)
+class Searched(Generic[T]):
+    drifted: Sequence[str]
+    """The numbers that lack a tail because they have shifted."""
+    best: tuple[Proposal, Search, T] | None = None
+
+
+@dataclass(frozen=True)
+class Searcher:
+    search: Search
+    options: BaselineOptions
+    earlier_rows: int
+    """Sampled, before any were left out."""
+
+    @classmethod
+    def of(cls, features: Sequence[Feature], comparison: Comparison, rhythm: Rhythm, options: BaselineOptions) -> Self:
+        """For the judged batch against the ordinary ones before it."""
+        pool = _pools(comparison, rhythm)[comparison.batch]
+        rows = np.flatnonzero(pool >= 0)
+        contrast = Contrast(rows, pool[rows], np.bincount(pool[rows]), _MOST_LEFT)
+        return cls(Search(features, contrast, len(features)), options, contrast.sample_sizes[0])
+
+    @property
+    def detectable_fraction(self) -> float:
+        """The smallest share whose loss to a limit would stand out, on the column with the most values."""
+        m, n = self.search.contrast.sample_sizes
+        costs = (self.search.cost(Proposal((Span(feature, high=0.0),))) for feature in self.search.features)
+        needed = max(costs, default=math.inf) - math.log(self.options.alpha)
+        return min(1.0, needed / (m * math.log1p(n / m))) if m and n else 1.0
+
+    def without(self, rows: Mask) -> Self:
+        return replace(self, search=replace(self.search, contrast=self.search.contrast.without(rows)))
+
+    def without_column(self, name: str) -> Self:
+        others = [feature for feature in self.search.features if name not in feature.quantity.columns]
+        return replace(self, search=replace(self.search, features=others))
+
+    def best(self, tested: Callable[[list[Proposal], Search], list[T | None]]) -> Searched[T]:
+        """The best region that `tested` does not turn down and that has not merely drifted, in round numbers."""
+        rng, drifted = np.random.default_rng(self.options.seed), list[str]()
+        for _ in range(_ROUNDS):
+            search = self.search
+            if not search.features or not search.contrast.sizes.all():
+                break
+            # Unsteady conditions on one column are cheap to find, and would crowd out the costly shapes.
+            singles = search.singles()
+            found = [*filter(self._stands_out, singles)]
+            if not found or any(tested(found, search)):
+                found = [*filter(self._stands_out, search.shortlist(singles, rng))]
+                found[:1] = [next(filter(self._stands_out, [search.pruned(best)]), best) for best in found[:1]]
+                for proposal, finding in zip(found, tested(found, search), strict=True):
+                    if finding and not _has_drifted(proposal, search.contrast):
+                        return Searched(drifted, (rounded(proposal, search), search, finding))
+                    drifted += proposal.columns if finding and proposal.is_simple else ()
+            if not (found := [each for each in found if each.is_simple]):
+                break
+            self = self._past(found)
+        return Searched(drifted)
+
+    def _stands_out(self, proposal: Proposal) -> bool:
+        contrast = self.search.contrast
+        counts = contrast.count(proposal.mask)
+        expected, found = contrast.expected_and_observed(counts)
+        lost = (expected - found) / np.maximum(1 - found, 1e-9) * contrast.sample_sizes[0] / self.earlier_rows
+        if not contrast.evidence(counts)[0] or lost < self.options.material_fraction:
+            return False
+        return contrast.log_p_value(counts) / proposal.repeats + self.search.cost(proposal) < math.log(
+            self.options.alpha
+        )
+
+    def _past(self, proposals: Sequence[Proposal]) -> Self:
+        """Without the rows of these conditions; or, of one that holds most rows, without its column."""
+        for proposal in proposals:
+            contrast = self.search.contrast
+            is_most = contrast.shares(contrast.count(proposal.mask))[:-1].mean() > _MOST_ROWS
+            self = self.without_column(proposal.columns[0]) if is_most else self.without(proposal.mask)
+        return self
+
+
+def _has_drifted(proposal: Proposal, contrast: Contrast) -> bool:
+    """A filter takes rows from one end of a number. A drift also brings rows to the other end."""
+    expected, found = map(float, contrast.expected_and_observed(contrast.count(proposal.mask)))
+    for n, part in enumerate(proposal.parts):
+        if isinstance(part, Span) and part.ends == 1:
+            around = proposal.around(n, contrast)
+            values = part.feature.values * (1 if math.isfinite(part.low) else -1)
+            earlier, now = (around.rows[(around.group == len(around.sizes) - 1) == side] for side in (False, True))
+            far = values < np.nanquantile(values[earlier], _FAR_END)
+            *before, share = around.shares(around.count(far))
+            if part.feature.is_column:  # Rows that share one value are a placeholder, not a drift.
+                share -= np.unique(values[now[far[now]]], return_counts=True)[1].max(initial=0) / contrast.sizes[-1]
+            if share - max(before) * (1 - found) / max(1 - expected, _MOST_ROWS) >= (expected - found) * _DRIFTED:
+                return True
+    return False
+
+
+def _pools(comparison: Comparison, rhythm: Rhythm) -> Codes:
+    """For each batch, its pool, or -1. They are dealt out in turn, so that no outage empties one.
+
+    Those of the judged batch's weekday are a pool of their own, since some kinds of row do not come on every day.
+    """
+    taught, pools = rhythm.taught, np.full(len(comparison.batches), -1)
+    sampled = np.array([comparison.batches[n].rows_kept for n in taught])
+    most = len(taught) if len(taught) <= _POOLS else min(len(taught) // 2, _POOLS)
+    count = int(np.clip(sampled.sum() // _POOL_ROWS, 1, most))
+    peers = rhythm.phases[taught] == rhythm.phases[-1]
+    peers &= count == _POOLS and 2 < peers.sum() < len(taught) / 2 and sampled[peers].sum() >= _POOL_ROWS
+    pools[taught[~peers]] = np.arange(np.count_nonzero(~peers)) % (count - peers.any())
+    pools[taught[peers]], pools[-1] = count - 1, count
+    return pools
