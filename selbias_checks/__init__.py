@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from selbias_checks.selection.detect import detect_selection_bias
     from selbias_checks.selection.result import SelectionResult
     from selbias_checks.selection.suggest.rules import suggest_known_boundaries
+    from selbias_checks.tables.database import open_table
+    from selbias_checks.tables.sources import read_table
 
 __all__ = [
     "BacktestResult",
@@ -37,7 +39,9 @@ __all__ = [
     "detect_selection_bias",
     "estimate_failure_rate",
     "learn_baseline",
+    "open_table",
     "parse_region",
+    "read_table",
     "suggest_known_boundaries",
 ]
 
@@ -55,7 +59,9 @@ _HOMES = {
     "detect_selection_bias": "selection.detect",
     "estimate_failure_rate": "failure_rate.estimate",
     "learn_baseline": "new_selection.baseline.stored",
+    "open_table": "tables.database",
     "parse_region": "regions.reading",
+    "read_table": "tables.sources",
     "suggest_known_boundaries": "selection.suggest.rules",
 }
 

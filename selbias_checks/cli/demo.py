@@ -4,7 +4,9 @@ matplotlib has share prices from Yahoo Finance, and scikit-learn the diabetes st
 Tibshirani (2004).
 """
 
+import tempfile
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,17 +24,26 @@ _WIDTH = 80
 
 
 def run_demo() -> None:
-    _show_history()
+    """Print a few lines of each report, and write the whole pages into a new temporary folder."""
+    folder = Path(tempfile.mkdtemp(prefix="selbias-demo-"))
+    history = _show_history()
     patients = load_diabetes(as_frame=True, scaled=False).frame.rename(
         columns={"bp": "blood_pressure", "s5": "log_triglycerides", "s6": "glucose", "target": "progression"}
     )
-    _show_upstream(patients)
-    _show_selection(patients)
-    _show_failure_rate(patients)
-    _say("\nNow try a table of your own: selbias backtest FILE --batch-by created_at --every day")
+    results = {
+        "history": history,
+        "upstream": _show_upstream(patients),
+        "one-table": _show_selection(patients),
+        "failure-rate": _show_failure_rate(patients),
+    }
+    _heading("The full reports:")
+    for name, result in results.items():
+        (page := folder / f"{name}.html").write_text(result.to_html(), encoding="utf-8")
+        output.write_plain(str(page))
+    _say("\nNow try a table of your own:\nselbias backtest FILE --batch-by created_at --every day")
 
 
-def _show_history() -> None:
+def _show_history() -> Result:
     wide = pd.read_csv(str(get_sample_data("Stocks.csv", asfileobj=False)), comment="#", parse_dates=["Date"])
     prices = wide.melt("Date", var_name="ticker", value_name="price").dropna()
     change = prices.groupby("ticker")["price"].pct_change().round(3)
@@ -45,10 +56,10 @@ def _show_history() -> None:
     _say_verdict(detect_new_selection_bias(returns, batch_by="year"))
     _say("\nNow this demo drops that year's rows for AAPL and MSFT, as a broken feed would.\n")
     broken = returns.query("year < 2021 or ticker not in ('AAPL', 'MSFT')")
-    output.write_summary(detect_new_selection_bias(broken, batch_by="year"))
+    return _say_verdict(detect_new_selection_bias(broken, batch_by="year"))
 
 
-def _show_upstream(patients: pd.DataFrame) -> None:
+def _show_upstream(patients: pd.DataFrame) -> Result:
     _heading(
         f"2. A training set against its source. The data from here on: {len(patients)} real diabetes patients (Efron "
         "et al., 2004, as shipped with scikit-learn). This demo drops those with sex = 2 and age >= 55, and then "
@@ -56,10 +67,10 @@ def _show_upstream(patients: pd.DataFrame) -> None:
     )
     kept = patients.query("sex != 2 or age < 55")
     training = ((kept - kept.mean()) / kept.std()).reset_index(names="id")
-    output.write_summary(detect_new_selection_bias(training, upstream=patients.reset_index(names="id"), key="id"))
+    return _say_verdict(detect_new_selection_bias(training, upstream=patients.reset_index(names="id"), key="id"))
 
 
-def _show_selection(patients: pd.DataFrame) -> None:
+def _show_selection(patients: pd.DataFrame) -> Result:
     columns = ["age", "blood_pressure", "glucose"]
     _heading("3. One table, with nothing to compare it with. First the patients, untouched.")
     with output.progress() as progress:
@@ -73,13 +84,13 @@ def _show_selection(patients: pd.DataFrame) -> None:
     )
     with output.progress() as progress:
         cut = detect_selection_bias(kept, columns, progress=progress)
-    output.write_summary(cut)
+    return _say_verdict(cut)
 
 
-def _show_failure_rate(patients: pd.DataFrame) -> None:
+def _show_failure_rate(patients: pd.DataFrame) -> Result:
     log, worsened = _simulate_log(patients)
     _heading(
-        "4. Failure rate under selective labels. The patients and their outcomes are real; the decisions are "
+        "4. How often would a policy fail? The patients and their outcomes are real; the decisions are "
         "simulated. Six clinicians, strict to lenient, send patients to home care, and only then is a bad year "
         "(progression above 180) recorded. They saw signs that the log lacks. A new rule would send the 90% with the "
         "lowest bmi. Would fewer than 15% of all patients then be sent home and have a bad year?"
@@ -98,9 +109,10 @@ def _show_failure_rate(patients: pd.DataFrame) -> None:
             engine="laplace",
             progress=progress,
         )
-    output.write_summary(result)
+    _say_verdict(result)
     truth = (worsened & (log["bmi"].rank(pct=True) <= 0.9)).mean()
     _say(f"\nThe true rate, from the outcomes that this demo hid: {percent(truth)}.")
+    return result
 
 
 def _simulate_log(patients: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
@@ -120,8 +132,9 @@ def _heading(text: str) -> None:
     _say(f"\n{'-' * _WIDTH}\n{text}\n")
 
 
-def _say_verdict(result: Result) -> None:
+def _say_verdict(result: Result) -> Result:
     _say(f"{result.verdict.upper()}  {result.reason}")
+    return result
 
 
 def _say(text: str) -> None:
