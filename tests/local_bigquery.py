@@ -114,7 +114,7 @@ class _Client:
             sql_type = next((sql for fits, sql in _SQL_TYPES.items() if fits(field.type)), "STRING")
             text = f"JSON_VALUE(cells, '$[{place}]')"
             fields.append(f"PARSE_JSON({text})" if sql_type == "JSON" else f"CAST({text} AS {sql_type})")
-        given = ArrayQueryParameter("given", "STRING", [json.dumps(row) for row in as_texts(rows)])
+        given = ArrayQueryParameter("given", "STRING", [json.dumps(row, ensure_ascii=False) for row in as_texts(rows)])
         query = f"SELECT {', '.join(fields)} FROM UNNEST(@given) AS cells WITH OFFSET AS place ORDER BY place"
         self.create(name, query, QueryJobConfig(query_parameters=[given]))
         for column, label in zip(self._tables[name].prepared.columns, rows.column_names, strict=True):

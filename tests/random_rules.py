@@ -268,9 +268,16 @@ def assert_rules_agree(rules, table, count_where, dialect, nested=("tags",)):
         assert sb.parse_region(str(region)) == region, text
         assert region.contains(rows).tolist() == mask, text
     counted = table.count([resolved(region.filter(), table) for region in regions])
-    assert dict(zip(texts, counted, strict=True)) == expected
+    _assert_counts(texts, counted, expected)
     written = count_where([region.sql(dialect) for region in regions])
-    assert dict(zip(texts, written, strict=True)) == expected
+    _assert_counts(texts, written, expected)
+
+
+def _assert_counts(texts, counts, expected):
+    wrong = {
+        text: (count, expected[text]) for text, count in zip(texts, counts, strict=True) if count != expected[text]
+    }
+    assert not wrong, wrong
 
 
 def counts_query(table_name, conditions):

@@ -87,7 +87,9 @@ def as_texts(rows):
     def text(value):
         if isinstance(value, datetime.datetime) and value.tzinfo:
             return str(value.astimezone(datetime.UTC))
-        return value if value is None else json.dumps(value) if isinstance(value, dict | float) else str(value)
+        if isinstance(value, dict | float):
+            return json.dumps(value, ensure_ascii=False)
+        return None if value is None else str(value)
 
     return [list(map(text, row)) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]
 

@@ -82,6 +82,9 @@ SPELLINGS = {
     "date": lambda times: times.dt.date,
     "text": lambda times: times.dt.strftime("%Y-%m-%dT%H:%M:%S"),
     "slashes": lambda times: times.dt.strftime("%Y/%m/%d"),
+    "digits": lambda times: times.dt.strftime("%Y%m%d"),
+    "number": lambda times: pd.to_numeric(times.dt.strftime("%Y%m%d")).astype("Int64"),
+    "epoch": lambda times: ((times - datetime(1970, 1, 1)) // timedelta(milliseconds=1)).astype("Int64"),
 }
 """Ways to store a column of times."""
 
@@ -476,7 +479,10 @@ class TableContract:
         times = pd.Series([*pd.date_range("2023-12-01", "2024-01-31", freq="7h"), None])
         old = times < "2023-12-10"
         table = load(arrow(pd.DataFrame({"at": SPELLINGS[spelling](times), "x": np.where(old, "word", "1.5")})))
+        if table.in_memory:
+            table.types.read_as_times("at")
         window = table.within("at", datetime(2023, 12, 27, 12), datetime(2024, 1, 4))
+        window.types.read_as_times("at")
         extent, inside = window.extent("at"), times[times.between("2023-12-27", "2024-01-05", inclusive="left")]
         assert extent.nulls == 1
         if spelling == "zoned":

@@ -221,7 +221,8 @@ _BIGQUERY = Flavour(
     long_integer="BIGNUMERIC '{}'",
     partition="FORMAT('%.17g', {} + 0)",
     micros="UNIX_MICROS(CAST({} AS TIMESTAMP))",
-    text_time="SAFE_CAST({} AS TIMESTAMP)",
+    # The cast needs seconds.
+    text_time=r"SAFE_CAST(REGEXP_REPLACE({}, r'^(.{13}:..)($|[^:])', r'\1:00\2') AS TIMESTAMP)",
     time_of_day="TIME_DIFF({}, TIME '00:00:00', MICROSECOND) / 1e6",
     day="{}",  # A DATE does not compare with a TIMESTAMP, and a literal of text becomes either.
     utc_time="SAFE_CAST({} AS TIMESTAMP)",
