@@ -6,7 +6,14 @@ from environments import ROOT, Environment
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 
 SERVES_CONNECT = True
-DIALECTS = ["snowflake-sqlalchemy", "sqlalchemy-bigquery", "sqlalchemy-redshift", "databricks-sqlalchemy", "trino"]
+DIALECTS = [
+    "snowflake-sqlalchemy",
+    "sqlalchemy-bigquery",
+    "sqlalchemy-redshift",
+    "databricks-sqlalchemy",
+    "trino",
+    "pyathena",
+]
 
 
 @pytest.fixture(scope="module")

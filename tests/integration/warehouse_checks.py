@@ -64,6 +64,7 @@ FILTERS = [
 GRAMMARS = {
     **{name: name for name in ("snowflake", "bigquery", "databricks", "trino")},
     **{"redshift+psycopg2": "redshift", "mssql+pyodbc": "tsql", "mysql+pymysql": "mysql"},
+    "awsathena+rest": "athena",
 }
 
 
@@ -80,7 +81,8 @@ class Warehouse:
 
     def parse(self, statement):
         statement.compile(dialect=self.dialect)
-        self.sent.append(str(statement.compile(dialect=self.dialect, compile_kwargs={"literal_binds": True})))
+        text = str(statement.compile(dialect=self.dialect, compile_kwargs={"literal_binds": True}))
+        self.sent.append(text.replace("%%", "%") if self.dialect.paramstyle == "pyformat" else text)
         return sqlglot.parse_one(self.sent[-1], read=self.grammar)
 
     @contextlib.contextmanager
@@ -151,7 +153,7 @@ def test_durations_and_times_of_day_are_numbers_where_the_engine_has_them(driver
     ("driver", "long_text"),
     list(
         zip(
-            GRAMMARS,
+            list(GRAMMARS)[:-1],  # A table in Athena needs a place in S3.
             ["TEXT", "STRING", "STRING", "VARCHAR", "VARCHAR(65535)", "NVARCHAR(MAX)", "LONGTEXT"],
             strict=True,
         )
@@ -189,12 +191,12 @@ def test_sql_server_is_given_no_bare_value_as_a_condition():
 @pytest.mark.parametrize("driver", GRAMMARS)
 def test_the_anti_join_compiles(driver):
     warehouse = Warehouse(driver)
-    marks = mark(warehouse.table, warehouse.table, ["team", "n", "seen", "token"])
+    marks = mark(warehouse.table, warehouse.table, {name: name for name in ("team", "n", "seen", "token")})
     warehouse.table.types.settle(EXAMPLES)
     warehouse.sent.clear()
     marks.unmatched(5)
-    marks.sample(list(EXAMPLES), (0.5, 1.0), 0, FILTERS[1])
-    for count in (marks.matches, lambda: marks.patterns(FILTERS)):
+    marks.sample(list(EXAMPLES), FILTERS[1:2], np.full((2, 2), 0.5), 0)
+    for count in (marks.matches, lambda: marks.patterns(FILTERS, ["team", "n"])):
         with contextlib.suppress(ValueError):  # The stand-in has no counts to give.
             count()
-    assert [statement.count("JOIN") for statement in warehouse.sent] == [0, 0, 2, 0, 1]
+    assert [statement.count("JOIN") for statement in warehouse.sent] == [0, 0, 2, 0, 2]
