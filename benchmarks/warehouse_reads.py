@@ -15,12 +15,12 @@ from selbias_checks.tables.sql.table import SqlTable
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from local_trino import find_trino, trino_server
 
-_DAYS, _ROWS_A_DAY = 1095, 500
+_DAYS, _ROWS_A_DAY = 365, 1000
 _LAST_DAY = "2024-12-30"
 
 _ORDERS = """
     create table orders with (partitioning = array['day']) as
-    select id, date '2022-01-01' + age * interval '1' day as day, 'c' || cast(a % 12 as varchar) as country,
+    select id, date '2024-01-01' + age * interval '1' day as day, 'c' || cast(a % 12 as varchar) as country,
         array['web', 'app', 'shop'][1 + b % 3] as channel, a % 1000 / 10e0 + b % 1000 / 10e0 + c % 1000 / 10e0 as amount,
         c % 2000 as store_id, b % 7 as officer, a % 10 < 7 as approved, if(a % 10 < 7, c % 10 < 2) as defaulted
     from (
@@ -47,7 +47,7 @@ def report(scale: float) -> str:
     return f"""## Statements and rows read
 
 Measured by `make benchmarks ARGS=warehouse_reads` on Trino 434, with default options. The Iceberg table has {days:,} daily partitions of
-{_ROWS_A_DAY} rows, and nine columns. Rows are those that Trino reports as read, summed over the statements.
+{_ROWS_A_DAY:,} rows, and nine columns. Rows are those that Trino reports as read, summed over the statements.
 
 {table(("Check", "Statements", "Rows read", "Times the table"), rows)}
 """

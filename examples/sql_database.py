@@ -7,11 +7,10 @@ import great_expectations as gx
 from selbias_expectations import ExpectDecisionFailureRateBelow, ExpectNoLinearSelectionBias
 
 import selbias_checks as sb
-from selbias_checks.tables.database import open_table
 
 url = os.environ["SELBIAS_URL"]
 
-with open_table(url, table="applicants") as table:
+with sb.open_table(url, table="applicants") as table:
     result = sb.detect_selection_bias(table, ["income", "debt"])
 print(result.verdict, result.reason)
 

@@ -18,6 +18,9 @@ def open_table(url: str, *, table: str | None = None, query: str | None = None) 
         url: A SQLAlchemy URL. No message shows its password.
         table: `name`, `schema.name` or `catalog.schema.name`, in the letter case that the database stores.
         query: A SELECT statement, instead of `table`.
+
+    Yields:
+        The table, which can be used until the block ends.
     """
     with open_tables(url, [(table, query)]) as (opened,):
         yield opened

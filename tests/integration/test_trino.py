@@ -80,7 +80,7 @@ def test_the_history_check_runs_where_a_partition_filter_is_required(
         table.count([AllOf()])
     found, expected = (sb.detect_new_selection_bias(t, batch_by="at", lookback=14, **options) for t in (table, rows))
     assert [str(region) for region in found.regions] == ["channel = 'shop'"]
-    assert (found.batch, found.reason) == ("2024-01-10", expected.reason)
+    assert (found.batch, found.reason) == ("2024-01-10", f"by_{spelling}: {expected.reason}")
 
 
 def test_a_stored_verdict_reads_back(trino):

@@ -91,6 +91,8 @@ class Warehouse:
         rows, nested = [], tree.find(exp.Subquery)
         if tree.find(exp.Max, exp.Distinct) and not tree.find(exp.Group):  # Strays, an extent, or distinct values.
             rows = [[0 if field.find(exp.Count) else None for field in tree.selects]]
+        elif all(field.find(exp.Sum) for field in tree.selects):  # The totals of an anti-join.
+            rows = [[1] * len(tree.selects)]
         elif not nested and not tree.find(exp.Star) and all(field.find(exp.Column) for field in tree.selects):
             rows = [[(EXAMPLES | CLOCKS)[field.find(exp.Column).name] for field in tree.selects]]
         yield _Answer(self, rows)
@@ -196,7 +198,6 @@ def test_the_anti_join_compiles(driver):
     warehouse.sent.clear()
     marks.unmatched(5)
     marks.sample(list(EXAMPLES), FILTERS[1:2], np.full((2, 2), 0.5), 0)
-    for count in (marks.matches, lambda: marks.patterns(FILTERS, ["team", "n"])):
-        with contextlib.suppress(ValueError):  # The stand-in has no counts to give.
-            count()
-    assert [statement.count("JOIN") for statement in warehouse.sent] == [0, 0, 2, 0, 2]
+    with contextlib.suppress(ValueError):  # The stand-in has no counts to give.
+        marks.patterns(FILTERS, ["team", "n"])
+    assert [statement.count("JOIN") for statement in warehouse.sent] == [0, 0, 0, 2, 2]
