@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,6 @@ from selbias_checks.tables.filters import Hour, Moment, Sum
 from selbias_checks.tables.types.time_units import HOUR
 
 EXCLUDED = "excluded"
-
-_GOLDEN = (5**0.5 - 1) / 2
-"""Its multiples fill the range from 0 to 1 evenly."""
 
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|unnamed(: 0|_1)")
 """A baseline of format 1 may hold these, which no table now has as columns."""
@@ -94,13 +91,8 @@ class Comparison:
         if column.kind == Scale.LABEL:
             labels = common_labels([CodedColumn(column.kind, column.values[~self.current], column.labels)])
             column = column.relabelled(sorted(labels, key=repr)) if labels else column.opaque()
-        elif (grid := _grid(name, self.batches)) and column.kind == Scale.NUMBER:
-            # Spread over its cell, a rounded number can be no value in a rule.
-            places = (np.arange(len(column.values)) * _GOLDEN % 1 - 1 / 2) * (grid - (grid > 1))
-            is_rounded = rounded(column.values, grid, np.zeros(0)) == column.values
-            column = replace(column, values=column.values + places * is_rounded)
         quantity = Moment(name) if column.kind == Scale.DATE else Sum({name: 1.0})
-        return Feature(quantity, column.kind, column.values, column.labels)
+        return Feature(quantity, column.kind, column.values, column.labels, cell=_grid(name, self.batches))
 
     def nulls(self, name: str) -> Feature:
         return Feature(Sum({name: 1.0}), Scale.OPAQUE, self.columns[name].opaque().values)

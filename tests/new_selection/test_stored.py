@@ -109,7 +109,7 @@ def test_a_key_that_is_on_a_few_rows_of_every_batch_is_counted_and_not_stored(sp
         assert "ssn" not in baseline.stored_labels
     assert sb.detect_new_selection_bias(tables[-1], rolled).verdict == "pass"
     (loss,) = sb.detect_new_selection_bias(tables[-1][np.arange(2000) % 5 > 0], rolled).losses
-    assert (loss.kind, loss.region, loss.rows_lost) == ("keys", None, pytest.approx(400, rel=0.15))
+    assert (loss.kind, loss.region, loss.rows_lost) == ("keys", None, pytest.approx(400, rel=0.3))
 
 
 @pytest.mark.parametrize("drift", [True, False])

@@ -61,8 +61,6 @@ class Search:
     contrast: Contrast
     width: int
     """The features that the whole check could have used."""
-    apart: tuple[Feature, ...] = ()
-    """Further features, which are examined alone and never with another."""
 
     def cost(self, proposal: Proposal) -> float:
         """The logarithm of a bound on the number of regions like it. Over all regions, exp(-cost) sums to at most 1."""
@@ -75,7 +73,7 @@ class Search:
 
     def singles(self) -> list[Proposal]:
         """The best few conditions on one column, best first."""
-        found = filter(None, (best_condition(feature, self.contrast) for feature in (*self.features, *self.apart)))
+        found = filter(None, (best_condition(feature, self.contrast) for feature in self.features))
         best = sorted(found, key=lambda scored: -scored[0])[:_SHORTLIST]
         return self.ranked([Proposal((sharpened(condition, self.contrast),)) for _, condition in best])
 

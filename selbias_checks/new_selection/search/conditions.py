@@ -15,6 +15,7 @@ from selbias_checks.new_selection.search.columns import RARE, Floats, Label, Sca
 from selbias_checks.new_selection.search.contrast import Contrast, Counts, log_choose
 from selbias_checks.new_selection.search.features import Feature, Mask
 from selbias_checks.regions.base import Region
+from selbias_checks.regions.rounding import with_digits
 from selbias_checks.tables import filters as f
 from selbias_checks.tables.types.time_units import EPOCH
 
@@ -23,6 +24,9 @@ MAX_LISTED = 12
 
 MAX_EMPTIED = 1000
 """Values in the one rule for a key that has lost many. SQL Server takes 2,100 parameters in a statement."""
+
+_EXACT_DIGITS = 15
+"""Further digits of a float are noise."""
 
 _SHAPES = 4
 """A limit, a band, a set of labels, and nulls."""
@@ -62,6 +66,16 @@ class Span(_OnFeature):
 
     def filter(self) -> f.Filter:
         feature, inside = self.feature, np.unique(self.feature.values[self.mask]).tolist()
+        if (
+            self.low == self.high
+            and feature.cell
+            and feature.kind == Scale.NUMBER
+            and _is_middle(self.low, feature.cell)
+        ):
+            start = with_digits(math.floor(self.low / feature.cell) * feature.cell, _EXACT_DIGITS)
+            return f.interval(
+                feature.quantity, start, with_digits(start + feature.cell, _EXACT_DIGITS), strict_high=True
+            )
         is_point = self.low == self.high or (feature.coded and len(feature.distinct) == 2)
         if is_point and len(inside) == 1 and feature.is_column and feature.kind == Scale.NUMBER:
             return f.OneOf(feature.subject, tuple(inside))
@@ -143,6 +157,10 @@ class Prefixes(Words):
 Condition = Span | Levels | Missing | Words
 Scored = tuple[float, Condition]
 """Evidence less cost, and the condition."""
+
+
+def _is_middle(value: float, cell: float) -> bool:
+    return math.isclose(value % cell, (cell - (cell > 1)) / 2, rel_tol=1e-6)
 
 
 def as_time(seconds: float) -> datetime.datetime:

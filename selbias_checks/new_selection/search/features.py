@@ -27,6 +27,8 @@ class Feature:
     labels: tuple[Label, ...] = ()
     repeats: float = 1.0
     """How many rows move as one, such as those that carry one shop's takings. Evidence is divided by it."""
+    cell: float = 0.0
+    """If a baseline has rounded its rare values, the width of the cells whose middles stand for them."""
 
     @property
     def ordered(self) -> bool:
@@ -36,7 +38,7 @@ class Feature:
     def coded(self) -> bool:
         """Whether a set of its values can be a region. Each value then has a bin of its own."""
         is_code = self.kind == Scale.NUMBER and self.is_column and len(self.distinct) <= MAX_CODES
-        is_code = is_code and not isinstance(self.subject, Count)
+        is_code = is_code and not isinstance(self.subject, Count) and not self.cell
         return self.kind in (Scale.LABEL, Scale.FLAG) or (is_code and bool((abs(self.distinct) < LARGEST).all()))
 
     @property
