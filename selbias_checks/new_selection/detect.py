@@ -88,7 +88,7 @@ def detect_new_selection_bias(
     >>> import pandas as pd
     >>> flights = pd.DataFrame({"origin": ["EWR", "JFK", "LGA"] * 800, "day": sorted([1, 2, 3, 4] * 600)})
     >>> detect_new_selection_bias(flights.query("day < 4 or origin != 'JFK'"), batch_by="day").reason
-    "Batch 4 has 400 rows, where about 600 are usual. Rows with origin = 'JFK' are missing: 0 came, of about 194."
+    "Batch 4 has 400 rows, where about 600 are usual. Rows with origin = 'JFK' are missing: 0 came, of about 200."
     """
     given = {name: value for name, value in locals().items() if name != "table"}
     if not isinstance(baseline, Baseline | str | os.PathLike | None):

@@ -133,9 +133,7 @@ def test_a_pandera_schema_and_model(path, api, convert):
     for schema in (Loans, api.DataFrameSchema(checks=no_new_selection_bias(path))):
         with collect_results() as results:
             schema.validate(convert(WHOLE))
-            with pytest.raises(
-                SchemaError, match=r"no_new_selection_bias: fail: This batch has 1,000 rows, .* Rows with region = "
-            ):
+            with pytest.raises(SchemaError, match=r"no_new_selection_bias: fail: This batch .* Rows with region = "):
                 schema.validate(convert(CUT))
         assert [list(map(str, result.regions)) for result in results] == [[], [RULE]]
     with pytest.warns(SchemaWarning, match="region = "):

@@ -48,6 +48,12 @@ def test_a_day_beside_a_holiday_may_be_as_quiet_as_a_weekend_and_no_quieter(log)
     assert [*verdicts, check(thinned(log, ["07-05"], 0.4), "07-05").verdict] == ["pass", "fail", "fail"]
 
 
+def test_beside_a_holiday_a_table_that_closes_at_weekends_may_close_and_a_dead_feed_still_fails(log):
+    weekdays = log[log["at"].dt.day_of_week < 5]
+    tables = (thinned(weekdays, ["07-05"], country=country) for country in (None, "DE"))
+    assert [check(table, "07-05", holidays="US").verdict for table in tables] == ["pass", "fail"]
+
+
 def test_nothing_is_learned_from_holidays(log):
     closed = pd.date_range("2024-06-10", "2024-07-01")
     table = thinned(log, [*closed.strftime("%m-%d"), "07-03"], country="DE")

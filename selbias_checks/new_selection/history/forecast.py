@@ -5,7 +5,7 @@ Arrays run over batches, oldest first, and then over kinds of row. The last batc
 """
 
 import functools
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,9 +17,6 @@ from selbias_checks.new_selection.search.features import Codes, Mask
 
 HELD = 14
 """A level counts once most of so many batches in a row have reached it. Campaigns and backfills are shorter."""
-
-_USUAL = 0.5
-"""A weekday goes by its upper median: the second highest of four, which one spike or two outages do not move."""
 
 _COMPARABLE = 0.4
 """A weekday on which a kind has less than this much of today's share says nothing of its level today."""
@@ -68,11 +65,11 @@ class Forecast:
     def variance(self) -> Floats:
         return np.asarray(self.expected[-1] * self.bursts + (_LEAST_SPREAD * self.expected[-1]) ** 2)
 
-    def surprise(self, found: Floats | float | None = None) -> Floats:
+    def surprise(self) -> Floats:
         """Minus the logarithm of the negative binomial chance of no more rows than were found."""
         expected = np.maximum(self.expected[-1], 1e-9)
         excess = (self.variance / expected - 1).clip(1e-9)
-        chance = betainc(expected / excess, np.add(self.counts[-1] if found is None else found, 1), 1 / (1 + excess))
+        chance = betainc(expected / excess, self.counts[-1] + 1, 1 / (1 + excess))
         return np.asarray(-np.log(np.maximum(chance, np.finfo(float).tiny)))
 
     def p_values(self, surprise: Floats, cost: float) -> Floats:
@@ -98,8 +95,8 @@ class Rhythm:
 
     def up_to(self, batch: int) -> "Rhythm":
         """With an earlier batch as the judged one."""
-        by_batch = {name: value[: batch + 1] for name, value in vars(replace(self)).items() if name != "cycle"}
-        return replace(self, **by_batch)
+        to = slice(batch + 1)
+        return Rhythm(self.rows[to], self.phases[to], self.cycle, self.ordinary[to], self.quiet[to], self.sampled[to])
 
     @functools.cached_property
     def taught(self) -> Codes:
@@ -121,6 +118,7 @@ class Rhythm:
         """For the batch as a whole. It is low once it has lost more than `limit`."""
         counts, pattern = self.rows[:, None], self.pattern[self.phases, None]
         expected, comparable, growth = self._expected(counts, self.pattern[:, None])
+        expected[self.quiet & (self.pattern.min() == 0)] = 0
         trend = growth ** np.arange(len(counts))[:, None]
         return self._measured(counts, np.ones((len(counts), 1)), expected, [pattern * trend], comparable, limit)
 
@@ -130,14 +128,13 @@ class Rhythm:
         The other rows may scale what is expected by at `most` so much.
         """
         rows, totals, usual = counts / parts, self.rows[:, None], self.usual_rows[:, None]
-        expected, comparable, _ = self._expected(
-            rows, _pattern(rows[self.taught], self.phases[self.taught], self.cycle)
-        )
+        pattern = _pattern(rows[self.taught], self.phases[self.taught], self.cycle)
+        expected, comparable, _ = self._expected(rows, pattern)
         # A quiet day lowers what is expected of each kind. A surplus of other rows never raises it.
         others, few = (totals - rows).clip(0), np.maximum(_TELLING_ROWS, _TELLING_SHARE * usual)
-        expected *= np.minimum(
-            most, (others + few * totals / np.maximum(usual, 1)) / ((usual - expected).clip(0) + few)
-        )
+        usual_others = (usual - expected).clip(0)
+        borrowed = (few - usual_others).clip(0)
+        expected *= np.minimum(most, (others + borrowed * totals / np.maximum(usual, 1)) / (usual_others + borrowed))
         others += few[self.taught].mean() * totals / self.rows[self.taught].mean()
         return self._measured(counts, parts, expected, [others * parts, usual * parts], comparable, limit)
 
@@ -154,7 +151,7 @@ class Rhythm:
         level, growth = _held_level(levels, self.cycle)
         typical = _quantile(np.where(comparable, own[self.phases], np.nan)[self.taught], 0.5)
         by_phase = np.nan_to_num(level * shared * np.minimum(1, own / typical))
-        expected = np.where(self.quiet[:, None], by_phase.min(axis=0), by_phase[self.phases])
+        expected = np.where(self.quiet[:, None], by_phase[self.pattern > 0].min(axis=0), by_phase[self.phases])
         return np.minimum(expected, rows[self.taught].max(axis=0)), comparable, growth
 
     def _measured(
@@ -211,9 +208,14 @@ def _pattern(rows: Floats, phases: Codes, cycle: int) -> Floats:
     turn = np.array([np.count_nonzero(phases[:n] == phase) for n, phase in enumerate(phases)])
     by_phase = np.full((turn.max() + 1, cycle, rows.shape[1]), np.nan)
     by_phase[turn, phases] = ratios
-    pattern, seen = -_quantile(-by_phase, _USUAL), np.count_nonzero(~np.isnan(by_phase), axis=0)
+    # The upper median, so the second highest of four, which neither one spike nor two outages move.
+    pattern, seen = -_quantile(-by_phase, 0.5), np.count_nonzero(~np.isnan(by_phase), axis=0)
     # A peak that was seen only once or twice may be a backfill.
-    pattern = np.where(seen <= 2, np.minimum(pattern, _quantile(pattern, 1 - 1e-9)), pattern)
+    pattern = np.where(
+        (seen <= 2) & (np.count_nonzero(pattern > 0, axis=0) > 1),
+        np.minimum(pattern, np.sort(np.nan_to_num(pattern), axis=0)[-min(cycle, 2)]),
+        pattern,
+    )
     return np.where(seen > 0, pattern, np.nan_to_num(_quantile(np.where(pattern > 0, pattern, np.nan), 0.5)))
 
 

@@ -47,7 +47,7 @@ def judge(lineup: Lineup) -> Evidence:
     comparison, rhythm = lineup.comparison, lineup.rhythm
     if not len(rhythm.taught):
         return Evidence(settled=("inconclusive", "No earlier batch has rows to learn from."))
-    usual = round(rhythm.usual_rows[-1]) if lineup.options.volume else None
+    usual = round(replace(rhythm, quiet=np.zeros_like(rhythm.quiet)).usual_rows[-1]) if lineup.options.volume else None
     if lineup.out[~comparison.current].all():
         return Evidence(settled=("pass", "The known regions accept the whole batch."), usual_rows=usual)
     rest = 1 - comparison.shares(lineup.out)
