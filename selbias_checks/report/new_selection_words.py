@@ -18,6 +18,9 @@ _OF_THE_BATCH = ("gap", "volume", "repeat")
 _QUERIED_VALUES = 10
 """Of a long list. A few are enough to find the step that drops them."""
 
+_QUIET = 0.8
+"""A failing batch with a smaller part of its usual rows may be a holiday's."""
+
 _GRACE_DAYS = {"hour": 2, "day": 8, "week": 28, "month": 92}
 """How long the acceptance that is offered runs. It is an example, for the reader to change."""
 
@@ -132,9 +135,10 @@ def _look_up(result: BaselineResult) -> list[Step]:
     steps = []
     if result.regions:
         some = "some of these rows" if any(map(_is_long_list, result.losses)) else "these rows"
-        steps.append(
-            Step(f"Look for {some} upstream, and find the step that drops them:", query=upstream_query(result))
-        )
+        is_moved = result.batch_region and str(result.batch_region) != str(Region(result.batch_region.filter()))
+        zone = f" (its times are in {result.options['stored_timezone'] or 'UTC'})" if is_moved else ""
+        text = f"Look for {some} upstream with this query{zone}, and find the step that drops them:"
+        steps.append(Step(text, query=upstream_query(result)))
     for n, loss in enumerate(result.losses):
         if _is_long_list(loss) and loss.region:
             text = (
@@ -173,8 +177,8 @@ def _both(region: Region, condition: str) -> str:
 
 def _adjust(result: BaselineResult) -> list[Step]:
     steps, options = [], result.options
-    is_small = any(loss.kind in ("volume", "gap") and not loss.since for loss in result.losses)
-    if is_small and options["every"] in ("day", "hour") and result.batch:
+    is_small = any(not loss.since for loss in result.losses) and result.rows.seen < _QUIET * (result.usual_rows or 0)
+    if is_small and not result.holiday and options["every"] in ("day", "hour") and result.batch:
         text = 'If this day was a holiday, declare it. A country code such as "US" declares all its holidays:'
         steps.append(Step(text, {"holidays": [*options["holidays"], result.batch[:10]]}))
     if any(loss.kind == "volume" for loss in result.losses) and not result.batch:

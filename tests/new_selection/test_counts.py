@@ -290,3 +290,10 @@ def test_a_long_list_of_values_is_told_by_their_number():
     labels = [f"warehouse number {n}" for n in range(40)]
     result = check([*({"a": 900 + day} | dict.fromkeys(labels, 40) for day in range(8)), {"a": 900, labels[0]: 40}])
     assert "Rows with 39 values of source, such as 'warehouse number 1', " in result.reason
+
+
+def test_a_label_that_is_gone_keeps_its_rows_beside_a_larger_loss_that_overlaps_it(week):
+    today = sales(7).query("country != 'DE'")
+    result = sb.detect_new_selection_bias(today[(today.amount < 30) | (today.index % 12 == 0)], week)
+    lost = {str(loss.region): loss.rows_lost for loss in result.losses}
+    assert (len(lost), lost["country = 'DE'"]) == (2, pytest.approx(500, rel=0.15))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from selbias_checks.new_selection.comparison import Comparison
+from selbias_checks.new_selection.history.forecast import GONE
 from selbias_checks.new_selection.history.keys import MIN_SHARE, unusual_absence
 from selbias_checks.new_selection.history.kinds import NEARLY_ALL, Kinds, sampled_parts
 from selbias_checks.new_selection.history.moved import turned_up
@@ -80,7 +81,7 @@ class Finder:
             searcher, drifted = searcher if searched else None, [*drifted, *shifted]
             if not (options := [*options, *filter(None, [searched])]):
                 break
-            best = max(options, key=lambda finding: self._fit(finding, out))
+            best = self._best(options, out)
             found.append(best := replace(best, moved=turned_up(best.kinds, best.low_for, self.comparison)))
             offered, keys = ([*filter(None, (_less(kinds, best) for kinds in each))] for each in (offered, keys))
             if best.moved:  # The rows are there, so the other columns can still be judged on them.
@@ -140,6 +141,24 @@ class Finder:
             # The counts know more of a column's labels than the search does. With no rows, this fits worst.
             kinds = replace(kinds, codes=np.full(len(out), -1))
         return replace(finding, kinds=kinds), searched.drifted
+
+    def _best(self, options: Sequence[Finding], out: Mask) -> Finding:
+        """The one that fits best. But a label that is gone keeps its own rows, unless that one accounts for it."""
+        ranked, current = sorted(options, key=lambda finding: -self._fit(finding, out)), self.comparison.current
+        earlier, now = ~current & ~out, current & ~out
+
+        def kept(rows: Mask) -> float:
+            return float(rows[now].mean() / max(rows[earlier].mean(), 1e-9))
+
+        for other in ranked[1:]:
+            if other.kinds.kind == "label" and other.rows[earlier].any() and kept(other.rows) <= GONE:
+                inside = ranked[0].rows[earlier & other.rows].mean()
+                if (
+                    inside * (1 - kept(ranked[0].rows)) < NEARLY_ALL
+                    and self._fit(other, out) > self.test.options.material_fraction
+                ):
+                    return other
+        return ranked[0]
 
     def _fit(self, finding: Finding, out: Mask) -> float:
         """The log-likelihood ratio for each sampled row, discounted for all but the simplest rules."""

@@ -27,7 +27,7 @@ def of_finding(finding: Finding, finder: Finder, out: Mask) -> Loss:
     """`out` marks the rows of all findings and known regions. The other rows are taken to be complete."""
     kinds, comparison, test = finding.kinds, finder.comparison, finder.test
     together = replace(kinds, counts=kinds.counts.sum(axis=1, keepdims=True), codes=kinds.codes.clip(max=0))
-    whole = test.forecast(together, np.ones(1), finder.rest(out & ~finding.rows))
+    whole = test.forecast(together, np.ones(1), np.ones(1))
     new = together.outside(finding.before, comparison)
     # The size of a sample says nothing, so there only the other rows show how many are lost.
     most = 1.0 if test.options.volume else np.inf

@@ -42,21 +42,22 @@ def under_the_limit(shortfalls: Sequence[Shortfall], options: BaselineOptions, h
 
 
 def earlier_losses(lineup: Lineup, test: Test, out: Mask) -> Iterator[str]:
-    """On the earlier batches that are short as a whole or of a counted kind, unless that is accepted or goes on."""
+    """On the earlier batches that are short as a whole or of a counted kind, unless that is accepted or found."""
     comparison, options, names = lineup.comparison, lineup.options, np.array([b.name for b in lineup.case.batches])
-    found = {}
+    found = []
     if options.volume:
-        found["rows as a whole"] = np.array([_is_small(lineup, n) for n in range(len(names))])
+        found.append((np.inf, "rows as a whole", np.array([_is_small(lineup, n) for n in range(len(names))])))
     for kinds in test.counted:
         if (lacking := test.earlier_losses(kinds)).any() and (kinds.codes >= 0).any():
             lacking &= kinds.outside(out, comparison).mean(axis=0) > 1 / 2
             for n in np.flatnonzero(lacking.any(axis=0))[:_MAX_SHOWN]:
                 if region := kinds.only(np.array([n])).region:
-                    found[f"rows with {region}"] = lacking[:, n]
+                    found.append((np.ptp(kinds.counts[:, n] / kinds.parts), f"rows with {region}", lacking[:, n]))
     told = np.zeros(len(names), bool)
-    for rows, batches in found.items():
+    for _, rows, batches in sorted(found, key=lambda each: -each[0]):
         if (batches & ~told).any():
-            yield f"Earlier batches are short of {rows}: {listed(names[batches], _MAX_SHOWN)}. `recheck` fails on such."
+            which = listed(names[batches], _MAX_SHOWN)
+            yield f"Earlier batches are short of {rows}: {which}. Give `recheck` to fail on such a loss."
             told |= batches
 
 

@@ -19,7 +19,7 @@ from selbias_checks.new_selection.search.rounding import rounded
 T = TypeVar("T")
 
 _MOST_LEFT = 0.25
-"""Of its share, in a region that is proposed. It is more than the test allows, since samples are noisy."""
+"""Of its rows, in a region that is proposed. It is more than the test allows, since samples are noisy."""
 
 _POOLS, _POOL_ROWS = 4, 300
 """A region must have had rows in each of so many pools of earlier batches. A smaller pool lacks some by chance."""

@@ -32,7 +32,7 @@ class Contrast:
     sizes: Codes
     """What each batch's shares are shares of."""
     max_ratio: float
-    """A region counts only if it holds at most this much of its expected share."""
+    """A region counts only if it has kept at most this much of what the other rows have kept."""
 
     def within(self, mask: Mask) -> Self:
         """For searching inside a region. Shares are still shares of all rows."""
@@ -70,7 +70,7 @@ class Contrast:
     def evidence(self, counts: Counts) -> Floats:
         """The log-likelihood ratio of a lower share against an equal one; 0 where `max_ratio` is not met."""
         expected, observed = map(np.atleast_1d, self.expected_and_observed(counts))
-        low = (observed <= self.max_ratio * expected) & (expected > 0)
+        low = (observed * (1 - expected) <= self.max_ratio * expected * (1 - observed)) & (observed < expected)
         (m, n), p, q = self.sample_sizes, expected[low], observed[low]
         evidence = np.zeros(expected.shape)
         if m and n:
