@@ -97,7 +97,7 @@ def backtest(
     if as_json:
         output.write_json(result.to_dict())
     else:
-        output.write(f"\nThe gate would have stopped {len(result.stopped)} of {len(result)} batches.")
+        output.write_backtest(result)
     if html is not None:
         destinations.write_report(html, inputs, result.to_html())
     return PASSED

@@ -13,7 +13,7 @@ from rich.console import Console
 from selbias_checks.cli.flags import as_flags
 from selbias_checks.cli.process import emit
 from selbias_checks.errors import InputError
-from selbias_checks.new_selection.result import BaselineResult
+from selbias_checks.new_selection.result import BacktestResult, BaselineResult
 from selbias_checks.report.terminal import batch_line, plain, print_summary
 from selbias_checks.results import Progress, Result
 from selbias_checks.storage import shown
@@ -46,6 +46,21 @@ def write_summary(result: Result) -> None:
     with console.capture() as capture:
         print_summary(result, console)
     write("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def write_backtest(replay: BacktestResult) -> None:
+    """What follows the lines by batch: the alarms, their causes, and the flags that would have spared some."""
+    from selbias_checks.report.backtest import describe
+
+    outline = describe(replay)
+    lines = ["", outline.headline]
+    for listing in (each for each in outline.listings if each.brief):
+        rows = [listing.header, *listing.shown]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["", *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
+    for step in outline.steps:
+        lines += ["", step.text, f"  {step.as_flags}"]
+    write_plain(*lines)
 
 
 def remark(text: str) -> None:

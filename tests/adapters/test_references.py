@@ -80,6 +80,53 @@ def test_every_entry_point_agrees(selbias, name, frame, options, regions):
     assert finding(in_database(name).validate(ExpectNoNewSelectionBias(**beside)).result["details"]) == finding(core)
 
 
+@pytest.mark.parametrize(
+    ("name", "frame", "options", "flags"),
+    [
+        (
+            "log",
+            LOG,
+            HISTORY
+            | {"batch": "last_complete", "delay": datetime.timedelta(hours=6), "stored_timezone": "UTC"}
+            | {"holidays": ["us", datetime.date(2025, 3, 3)], "recheck": 2, "max_loss": 0.3},
+            "--batch-by at --every day --batch last_complete --delay '360 minutes' --stored-timezone UTC "
+            "--holidays us,2025-03-03 --recheck 2 --max-loss 0.3",
+        ),
+        (
+            "prepared",
+            PREPARED.rename(columns={"id": "parcel"}),
+            {"upstream": "raw.parquet", "key": {"parcel": "id"}, "split_by": "id", "group_by": ["depot"]}
+            | {"known_regions": ["depot = 'west' keeps 90%"], "examples": True},
+            "--upstream raw.parquet --key parcel=id --split-by id --group-by depot --examples "
+            "--known-regions \"depot = 'west' keeps 90%\"",
+        ),
+    ],
+    ids=["history", "upstream"],
+)
+def test_every_option_has_one_name_and_survives_storing(selbias, monkeypatch, name, frame, options, flags):
+    monkeypatch.setattr("selbias_checks.tables.calendar.now", lambda: datetime.datetime(2025, 3, 11, 7))
+    core = sb.detect_new_selection_bias(frame, **options).to_dict()
+    assert (core["verdict"], CLOSED in core["regions"]) == ("fail", True)
+    suite = json.dumps(gx.ExpectationSuite("stored", [ExpectNoNewSelectionBias(**options)]).to_json_dict())
+    assert on_frame(frame).validate(gx.ExpectationSuite(**json.loads(suite))).results[0].result["details"] == core
+    schema = pa.DataFrameSchema.from_yaml(pa.DataFrameSchema(checks=no_new_selection_bias(**options)).to_yaml())
+    with collect_results() as results, pytest.raises(pa.errors.SchemaError):
+        schema.validate(frame)
+    assert results[0].to_dict() == core
+    frame.to_parquet(f"{name}.parquet", index=False)
+    printed = json.loads(selbias(f"compare {name}.parquet {flags} --json")[1])
+    assert (printed["options"], finding(printed)) == (core["options"], finding(core))
+
+
+@pytest.mark.parametrize(("name", "frame"), [("history", LOG), ("upstream", PREPARED)])
+def test_a_suite_and_a_schema_that_were_stored_before_those_options_still_judge(name, frame):
+    stored = Path(__file__).parents[1] / "stored" / "0.2.0-references"
+    suite = gx.ExpectationSuite(**json.loads((stored / f"{name}-suite.json").read_text()))
+    assert on_frame(frame).validate(suite).results[0].result["details"]["regions"] == [CLOSED]
+    with pytest.raises(pa.errors.SchemaError, match=CLOSED):
+        pa.DataFrameSchema.from_yaml(stored / f"{name}-schema.yaml").validate(frame)
+
+
 def test_gx_takes_the_batch_as_a_suite_parameter():
     expectation = ExpectNoNewSelectionBias(**HISTORY, batch={"$PARAMETER": "day"})
     days = (datetime.date.fromisoformat(DAY_BEFORE), LAST_DAY)
@@ -100,6 +147,7 @@ def test_gx_on_a_database_takes_an_upstream_file_and_never_passes_without_its_up
     [
         (HISTORY, {"batch_by": "at", "every": "day", "lookback": "28"}),
         ({"upstream": "sftp://me:s3cret@host/raw.csv", "key": ["a", "b"]}, {"key": "a, b"}),
+        (KEYED | {"key": {"parcel": "id"}, "split_by": "van"}, {"key": "parcel = id", "split_by": "van"}),
     ],
 )
 def test_the_sentence_of_an_expectation_names_the_reference_and_no_password(options, shown):
@@ -131,8 +179,10 @@ BACKTEST = "backtest log.parquet --batch-by at --every day --last 3"
 
 def test_a_backtest_prints_a_line_for_each_batch_and_is_no_verdict(selbias):
     code, out, err = selbias(BACKTEST)
-    *lines, _, summary = out.splitlines()
-    assert (code, err, summary) == (0, "", "The gate would have stopped 1 of 3 batches.")
+    batches, summary, causes, *_, step = out.split("\n\n")
+    lines = batches.splitlines()
+    assert (code, err, summary) == (0, "", "The check would have raised 1 alarm in 3 batches.")
+    assert (CLOSED in causes, step.split()[-2:]) == (True, ["--batch", LAST_DAY])
     assert [line.split()[:2] for line in lines] == [["2025-03-08", "PASS"], [DAY_BEFORE, "PASS"], [LAST_DAY, "FAIL"]]
     assert CLOSED in lines[-1]
 

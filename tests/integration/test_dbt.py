@@ -229,12 +229,12 @@ def test_duckdb_hands_every_option_to_the_checks(project, duckdb):
 
 
 def test_one_command_runs_the_example_on_postgres(project, warehouse):
-    """Yesterday is clean but for a third of its rows, which the lower limit warns of."""
+    """Yesterday is clean but for two fifths of its rows, which the lower limit warns of."""
     today = pd.Timestamp.now("UTC").tz_localize(None).floor("D")
-    rows = applicants(12_000).assign(applied_at=pd.date_range(end=today, periods=12_000, freq="1min"))
+    rows = applicants(21_600).assign(applied_at=pd.date_range(end=today, periods=21_600, freq="1min"))
     # Should midnight pass during the test, the day that has then ended is like the one before.
     rows.applied_at += pd.Timedelta(days=1)
-    rows = rows[(rows.applied_at < today - pd.Timedelta(days=1)) | (rows.id % 3 > 0)]
+    rows = rows[(rows.applied_at < today - pd.Timedelta(days=1)) | (rows.id % 5 > 1)]
     write(warehouse, rows, "raw_applicants")
     project.variables |= {"SELBIAS_RUN_ID": "tonight"}
     assert project.dbt("run", "--target", "postgres", "--select", "applicants")[0] == 0
