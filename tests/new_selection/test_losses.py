@@ -122,8 +122,8 @@ def test_a_loss_must_be_material_and_significant(baseline, batch):
 
 @pytest.mark.parametrize("rows", [0, 1, 60])
 def test_a_small_batch_fails_and_a_sample_too_small_to_show_a_loss_is_inconclusive(rows, baseline, batch):
-    (loss,) = sb.detect_new_selection_bias(batch[:rows], baseline).losses
-    assert (loss.kind, loss.rows_found, loss.rows_expected) == ("volume", rows, 2000)
+    losses = sb.detect_new_selection_bias(batch[:rows], baseline).losses
+    assert (losses[0].kind, losses[0].rows_found, sum(x.rows_lost for x in losses)) == ("volume", rows, 2000 - rows)
     result = sb.detect_new_selection_bias(batch[:rows], baseline, volume=False)
     assert (result.verdict, result.passed) == ("inconclusive", False)
     assert sb.detect_new_selection_bias(batch[:rows], baseline, volume=False, on_inconclusive="pass").passed

@@ -68,7 +68,7 @@ class Finder:
     def findings(self, out: Mask) -> tuple[list[Finding], list[Shortfall], list[Change]]:
         """Those outside the rows `out`; what is short among the other rows without failing; and what has drifted."""
         found, drifted, short = list[Finding](), list[str](), list[Shortfall]()
-        offered = [short.kinds.only(np.flatnonzero(short.significant)) for short in self.test.of_counted()]
+        offered = [short.kinds.only(np.flatnonzero(short.significant)) for short in self.test.of_counted]
         offered = [kinds for kinds in offered if kinds.counts.size and (kinds.any_size or (kinds.codes >= 0).any())]
         offered += self._counted([self._of_stretch(*pair) for pair in self.stretches.items()])
         keys, searcher = list(self.keys), self.searcher if self.test.rhythm.ordinary[-1] else None

@@ -107,9 +107,9 @@ def _examined(lineup: Lineup) -> Evidence:
 
     out = np.any([lineup.out, *(finding.rows for finding in found if not finding.moved)], axis=0)
     measured = [losses.of_finding(finding, finder, out) for finding in found]
-    lacking, smaller = _volume(lineup, finder.rest(out))
+    lacking, smaller = _volume(lineup, finder.rest(out), sum(loss.rows_lost for loss in measured))
     largest = max(zip(measured, found, strict=True), key=lambda pair: pair[0].rows_lost, default=None)
-    shown = test.of_counted()[: len(labels)]
+    shown = test.of_counted[: len(labels)]
     watched = [each.kinds.ids[test.would_show(each)] for each in shown]
     varied = {feature.quantity.columns[0] for feature in features if len(feature.distinct) > 1}
     varied |= {each.kinds.columns[0] for each in shown if each.kinds.counts.shape[1] > 1}
@@ -165,8 +165,11 @@ def _features(lineup: Lineup) -> Iterator[Feature]:
             yield hours
 
 
-def _volume(lineup: Lineup, rest: Floats) -> tuple[list[Loss], list[str]]:
-    """The loss of the batch as a whole, or else a sentence on one under the limit, in the part `rest` of each batch."""
+def _volume(lineup: Lineup, rest: Floats, told: int = 0) -> tuple[list[Loss], list[str]]:
+    """The loss of the batch as a whole, or else a sentence on one under the limit, in the part `rest` of each batch.
+
+    Other findings have `told` of so many lost rows.
+    """
     options, rhythm = lineup.options, replace(lineup.rhythm, rows=lineup.rhythm.rows * rest)
     if not options.volume or lineup.holiday or not len(rhythm.taught):
         return [], []
@@ -182,7 +185,11 @@ def _volume(lineup: Lineup, rest: Floats) -> tuple[list[Loss], list[str]]:
         return [], []
     if lost <= options.max_loss * expected:
         return [], [remarks.short_by("Its rows are", lost, expected, "`max_loss`")]
-    return [losses.of_batch("volume", lineup.case.rows, fitted, lineup.comparison, p_value, "the batch as a whole")], []
+    watched = lineup.rhythm.rows * (1 - lineup.comparison.shares(lineup.out))
+    fitted = replace(rhythm, rows=watched).volume(options.max_loss)
+    whole = losses.of_batch("volume", lineup.case.rows, fitted, lineup.comparison, p_value, "the batch as a whole")
+    lost_rows, low, high = (max(rows - told, 0) for rows in (whole.rows_lost, *whole.rows_lost_interval))
+    return [replace(whole, rows_lost=lost_rows, rows_lost_interval=(low, high))], []
 
 
 def _owed(fitted: Forecast, last_alive: int) -> float:

@@ -13,7 +13,7 @@ from selbias_checks.new_selection.history.counted import with_merged_spellings
 from selbias_checks.new_selection.history.forecast import Rhythm
 from selbias_checks.new_selection.history.holidays import holiday_names
 from selbias_checks.new_selection.history.kinds import NEARLY_ALL
-from selbias_checks.new_selection.history.movement import is_day_of, moves
+from selbias_checks.new_selection.history.movement import days_of_month, moves
 from selbias_checks.new_selection.history.timeline import Timeline, inferred
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.search.columns import Floats, Scale
@@ -116,11 +116,7 @@ def lined_up(case: Case, options: BaselineOptions) -> Lineup:
     clocks = [*filter(None, [case.timeline]), *clocks]
     timeline = next(iter(clocks), Timeline.undated(len(case.batches)))
     moving = [*filter(None, [case.column]), *dates]
-    moving += [
-        name
-        for name, column in columns.items()
-        if name not in moving
-        and (moves(column, comparison, timeline.cycle) or (clocks and is_day_of(column, columns[str(timeline.column)])))
-    ]
+    moving += days_of_month(columns, columns[str(timeline.column)]) if timeline.column in columns else []
+    moving += [name for name, c in columns.items() if name not in moving and moves(c, comparison, timeline.cycle)]
     watched = [clock for clock in clocks if comparison.skipped.get(str(clock.column)) != EXCLUDED]
     return Lineup(case, options, comparison, moving, timeline, watched)

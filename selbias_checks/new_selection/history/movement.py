@@ -1,6 +1,6 @@
 """The columns whose values belong to the batch and not to the row: dates, counters, versions, the weather."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,10 @@ def moves(column: CodedColumn, comparison: Comparison, cycle: int) -> bool:
     return _usually([_beyond(*step) for step in steps]) or _never_mix([part for part in earlier if len(part)], now)
 
 
-def is_day_of(column: CodedColumn, dates: CodedColumn) -> bool:
-    """Whether a column holds the day of the month of these dates, and so lacks the days that a short month lacks."""
-    return column.kind == Scale.NUMBER and np.mean(column.values == dates.series().dt.day.to_numpy()) > _MOST_ROWS
+def days_of_month(columns: Mapping[str, CodedColumn], dates: CodedColumn) -> list[str]:
+    """The columns that hold the day of the month of these dates, and so lack the days that a short month lacks."""
+    days = dates.series().dt.day.to_numpy()
+    return [name for name, c in columns.items() if c.kind == Scale.NUMBER and np.mean(c.values == days) > _MOST_ROWS]
 
 
 def rows_a_unit(values: Floats, comparison: Comparison) -> float:
@@ -50,8 +51,8 @@ def rows_a_unit(values: Floats, comparison: Comparison) -> float:
 
 def ranges(batches: Sequence[Floats]) -> Floats:
     """Each batch's low and high end; NaN for an empty one."""
-    ends = (_ENDS, 1 - _ENDS)
-    return np.array([np.quantile(part, ends, method="nearest") if len(part) else (np.nan,) * 2 for part in batches])
+    ordered = (np.sort(part) if len(part) else np.full(1, np.nan) for part in batches)
+    return np.array([part[[(stray := round(_ENDS * (len(part) - 1))), -1 - stray]] for part in ordered])
 
 
 def _usually(shares: Sequence[float]) -> bool:

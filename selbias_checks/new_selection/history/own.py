@@ -33,6 +33,9 @@ from selbias_checks.tables.batches import Batching, Periods, Values
 from selbias_checks.tables.calendar import Cut, cut
 from selbias_checks.tables.filters import Filter, Moment, OneOf, all_of, interval
 
+_EARLIER_ROWS, _FEWEST_ROWS = 8, 8000
+"""Earlier rows to search for each of the judged batch, and in all. More would hardly sharpen the search."""
+
 
 @dataclass(frozen=True)
 class OwnHistory:
@@ -57,7 +60,8 @@ class OwnHistory:
     def judge(self, n: int) -> BaselineResult:
         """Batch `n` alone, exactly as if it were the newest."""
         first, options, table = max(n - self.options.lookback, 0), self.options, self.cut.table
-        size = sample_size(len(self.batches[n].columns), n - first)
+        enough = max(_EARLIER_ROWS * self.batches[n].rows_seen, _FEWEST_ROWS) // max(n - first, 1)
+        size = min(sample_size(len(self.batches[n].columns), n - first), enough)
 
         def recount(filters: Sequence[Filter]) -> Floats:
             where = [resolved(each, table) for each in filters]

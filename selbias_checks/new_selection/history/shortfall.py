@@ -1,5 +1,6 @@
 """Which kinds of row are short, by the one test and by the bar that each column's earlier batches set."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -74,6 +75,7 @@ class Test:
         for night in self._nights:
             self._replay(night)
 
+    @functools.cached_property
     def of_counted(self) -> list[Shortfall]:
         return [self._judged(kinds, self._today.of(self._columns == n)) for n, kinds in enumerate(self.counted)]
 

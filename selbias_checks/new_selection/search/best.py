@@ -79,9 +79,15 @@ class Search:
 
     def shortlist(self, singles: list[Proposal], rng: np.random.Generator) -> list[Proposal]:
         """The best few regions of any shape, best first."""
-        pairs = [self.refitted(Proposal(pair)) for pair in best_pairs(self.features, self.contrast, _SHORTLIST)]
-        found = self.ranked([*singles, *pairs, *self._lines(self.contrast, rng)])
-        return self.ranked([*found, *filter(None, map(self._grown, found[:_SHORTLIST]))])
+        pairs = map(Proposal, best_pairs(self.features, self.contrast, _SHORTLIST))
+        refitted = map(self.refitted, filter(self._has_a_chance, pairs))
+        found = self.ranked([*singles, *refitted, *self._lines(self.contrast, rng)])
+        grown = map(self._grown, filter(self._has_a_chance, found[:_SHORTLIST]))
+        return self.ranked([*found, *filter(None, grown)])
+
+    def _has_a_chance(self, proposal: Proposal) -> bool:
+        """With evidence for under half of its cost, a region is not worth refining."""
+        return self.value(proposal) > -self.cost(proposal) / 2
 
     def refitted(self, proposal: Proposal) -> Proposal:
         """Each condition in turn becomes the best on its feature, given the others."""
