@@ -98,21 +98,20 @@ def _scan(path: Path, layout: Layout) -> tuple[str, str]:
         f"ELSE NOT regexp_full_match({line}, {filler}) END"
     )
     lines = f"[part FOR part IN string_split({line}, chr(10)) IF trim(part, chr(13)) <> '']"
-    widths = f"[len(string_split(part, {delimiter})) FOR part IN {lines}]"
+    fits = f"[(len(string_split(part, {delimiter})) = {len(cells)})::INT FOR part IN {lines}]"
     has_lines = " OR ".join(f"contains({cell}, chr(10))" for cell in cells)
-    fits = f"CASE WHEN {has_lines} THEN [width = {len(cells)} FOR width IN {widths}] END"
-    return f"{scan} WHERE {filled}", fits
+    inner = f"CASE WHEN {has_lines} THEN (len({lines}) - 1) * if(list_avg({fits}) >= {_ROW_LIKE}, 1, -1) END"
+    return f"{scan} WHERE {filled}", inner
 
 
 def _check_quotes(source: str, reading: Reading) -> None:
     """Two stray quotes make one cell of all the rows between them. Its lines then have as many cells as the header.
 
-    For a row of several lines, `lines` says of each whether it has.
+    For a row of several lines, `lines` counts those after the first. It is negative unless they look like rows.
     """
     ((inside, swallowed, first),) = reading.work.fetch(
-        f"""SELECT sum(len(lines) - 1), sum(len(lines) - 1) FILTER (are_rows), min(number) FILTER (are_rows)
-        FROM (SELECT file_row_number + 1 AS number, lines, list_avg(lines::INT[]) >= {_ROW_LIKE} AS are_rows
-            FROM {source} WHERE lines NOT NULL)"""
+        f"""SELECT sum(abs(lines)), sum(lines) FILTER (lines > 0), min(file_row_number + 1) FILTER (lines > 0)
+        FROM {source} WHERE lines NOT NULL"""
     )
     # In a file of real paragraphs, a few have the right number of commas by chance.
     if not swallowed or 2 * swallowed <= inside:
