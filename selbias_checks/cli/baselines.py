@@ -28,6 +28,7 @@ class Learning:
         str | None, flag("The length of a batch, for a column of times: hour, day, week or month.", _LEARNING)
     ] = None
     timezone: Annotated[str | None, flag("Where a day begins, for times with a zone.", _LEARNING)] = None
+    stored_timezone: Annotated[str | None, flag("The zone of times that are stored without one.", _LEARNING)] = None
     columns: Annotated[_Names, flag("The columns to watch. By default, all.", _LEARNING, metavar="A,B")] = None
     exclude: Annotated[_Names, flag("Columns of which nothing is stored.", _LEARNING, metavar="A,B")] = None
     no_drift: Annotated[
@@ -43,6 +44,7 @@ class Learning:
             self.batch_by,
             self.every,
             self.timezone,
+            self.stored_timezone,
             self.columns,
             self.exclude,
             self.no_drift or None,
@@ -51,7 +53,7 @@ class Learning:
         if self.add and any(value is not None for value in settled):
             raise InputError(
                 "With --add the baseline keeps its settings, and each table is one batch. Leave out --batch-by, "
-                "--every, --timezone, --columns, --exclude, --no-drift and --seed."
+                "--every, --timezone, --stored-timezone, --columns, --exclude, --no-drift and --seed."
             )
         if not self.add and self.name is not None:
             raise InputError("--name goes with --add.")
@@ -105,6 +107,7 @@ def _learn(paths: list[str], source: Source, learning: Learning) -> "Baseline":
             batch_by=learning.batch_by,
             every=learning.every,
             timezone=learning.timezone,
+            stored_timezone=learning.stored_timezone,
             keep=keep,
             exclude=exclude,
             drift=not learning.no_drift,

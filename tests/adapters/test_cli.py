@@ -246,10 +246,12 @@ def test_help_shows_no_url(selbias, monkeypatch):
     assert (code, "SELBIAS_URL" in out, "s3cret" in out) == (0, True, False)
 
 
-def test_the_demo_shows_each_check_catching_what_it_did(selbias):
+def test_the_demo_shows_each_check_catching_what_it_did(selbias, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     code, out, _ = selbias("demo")
     assert code == 0
     verdicts = [line.split()[0] for line in out.splitlines() if line.startswith(("PASS", "FAIL", "INCONCLUSIVE"))]
     assert verdicts == ["PASS", "FAIL", "FAIL", "PASS", "FAIL", "FAIL"]
-    assert "ticker in ('AAPL', 'MSFT')" in out
+    assert "ticker in ('AAPL', 'MSFT')" in " ".join(out.split())
+    assert len(list(tmp_path.glob("selbias-demo-*/*.html"))) == 4
     assert "simulated" in out

@@ -107,6 +107,13 @@ def test_labels_stay_labels_when_only_plain_digits_are_left(selbias):
     assert regions(selbias("compare other.csv --baseline b --json")[1]) in (["gate = 2"], ["gate = '2'"])
 
 
+def test_days_begin_in_the_zone_that_is_asked_for(selbias):
+    DAYS[0].assign(at="2025-03-03 20:00:00").to_csv("utc.csv", index=False)
+    command = "baseline utc.csv --out b --batch-by at --every day --timezone Asia/Tokyo"
+    assert "2025-03-03" in selbias(command)[1]
+    assert "2025-03-04" in selbias(f"{command} --stored-timezone UTC")[1]
+
+
 def test_a_column_that_is_left_out_is_not_refused(selbias):
     DAYS[3].assign(distance=[*range(0, 6000, 10), *range(599), "far"]).to_csv("odd.csv", index=False)
     DAYS[2].assign(distance=[*range(0, 6000, 10), *range(599), "far"]).to_csv("next.csv", index=False)
