@@ -81,3 +81,10 @@ def test_a_typo_in_a_measurement_is_refused_and_letters_among_codes_are_not():
     assert len(sb.learn_baseline([TODAY.assign(**codes)]).columns) == len(TODAY.columns) + 3
     with pytest.raises(sb.InputError, match=r"'income' is mostly numbers.*'#REF!'"):
         sb.learn_baseline([TODAY.assign(income=[*numbers[1:], "#REF!"])])
+
+
+def test_a_few_amounts_can_be_read_as_numbers_without_merging_versions():
+    table = as_table(pd.DataFrame({"term": ["36 months", "60 months"], "app": ["1.1", "1.10"]}))
+    for name in table.kinds:
+        table.types.read_as_numbers(name, only_with_unit=True)
+    assert table.tally(["term", "app"]) == {(36, "1.1"): 1, (60, "1.10"): 1}

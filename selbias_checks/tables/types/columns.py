@@ -328,17 +328,25 @@ class ColumnTypes(Mapping[str, ColumnType]):
         if unknown := [name for name in dict.fromkeys(names) if name not in self.known]:
             self._find(unknown)
 
-    def read_as_numbers(self, name: str) -> None:
-        """From now on, read a column's text as numbers even if it looks like codes or labels, as 0517 does."""
-        if (self[name].storage, self[name].kind, self[name].stray) == (Storage.TEXT, "text", None):
-            self.hints = replace(self.hints, measures=(*self.hints.measures, name))
-            del self.known[name]
+    def read_as_numbers(self, name: str, only_with_unit: bool = False) -> None:
+        """From now on, read a column's text as numbers even if it looks like labels, as 0517 and "36 months" do."""
+        if (self[name].storage, self[name].kind, self[name].stray) != (Storage.TEXT, "text", None):
+            return
+        before = self.hints
+        self._decide_again(name, replace(before, measures=(*before.measures, name)))
+        if only_with_unit and not ((notation := self[name].notation) and notation.number.unit):
+            self._decide_again(name, before)
 
     def read_as_times(self, name: str) -> None:
         """From now on, read a column as times if its numbers are days such as 20250303, or count from 1970."""
         column = self[name]
         if column.stamp not in (None, Stamp.SERIAL):
             self.known[name] = replace(column, kind="date", role=Role.TIME, zoned=column.stamp is not Stamp.YYYYMMDD)
+
+    def _decide_again(self, name: str, hints: Hints) -> None:
+        self.hints = hints
+        del self.known[name]
+        self.settle([name])
 
     def __getitem__(self, name: str) -> ColumnType:
         if name not in self.known:
