@@ -20,19 +20,21 @@ _COMMON_ROWS = 30
 
 
 def moves(column: CodedColumn, comparison: Comparison, cycle: int) -> bool:
-    """Whether most rows usually change value within a cycle, or the values of one batch never mix with the next's."""
+    """Whether most rows usually change value within a cycle, or the values of one batch never mix with the next's.
+
+    A counter may rise slowly, so a number also moves if most of its values leave their range within half the history.
+    """
     *earlier, now = comparison.by_batch(column.values)
     if column.kind == Scale.DATE and len(earlier) == 1:
         earlier.append(now)
     lag = cycle if len(earlier) > cycle + 1 else 1
-    steps = [
-        (before, after) for before, after in zip(earlier, earlier[lag:], strict=False) if len(before) and len(after)
-    ]
-    if not steps or column.kind == Scale.OPAQUE:
+    if not (steps := _apart(earlier, lag)) or column.kind == Scale.OPAQUE:
         return False
     if column.kind in (Scale.LABEL, Scale.FLAG):
         return _usually([_relabelled(*step) for step in steps])
-    return _usually([_beyond(*step) for step in steps]) or _never_mix([part for part in earlier if len(part)], now)
+    slow = _apart(earlier, len(earlier) // 2) if column.kind == Scale.NUMBER else []
+    leaves = any(_usually([_beyond(*step) for step in each]) for each in (steps, slow) if each)
+    return leaves or _never_mix([part for part in earlier if len(part)], now)
 
 
 def days_of_month(columns: Mapping[str, CodedColumn], dates: CodedColumn) -> list[str]:
@@ -53,6 +55,10 @@ def ranges(batches: Sequence[Floats]) -> Floats:
     """Each batch's low and high end; NaN for an empty one."""
     ordered = (np.sort(part) if len(part) else np.full(1, np.nan) for part in batches)
     return np.array([part[[(stray := round(_ENDS * (len(part) - 1))), -1 - stray]] for part in ordered])
+
+
+def _apart(batches: Sequence[Floats], lag: int) -> list[tuple[Floats, Floats]]:
+    return [(one, other) for one, other in zip(batches, batches[lag:], strict=False) if len(one) and len(other)]
 
 
 def _usually(shares: Sequence[float]) -> bool:
