@@ -159,7 +159,7 @@ class SqlContract(TableContract, CollationContract):
         by_key(table, [table.resolve_number("x")], [table.resolve("team")])
         assert all(statement.startswith("SELECT") for statement in sent)
         assert not [statement for statement in sent if "price" in statement]
-        assert len([statement for statement in sent if statement.startswith("SELECT *")]) == 1
+        assert len([statement for statement in sent if re.match(r"SELECT (/\*.*?\*/ )?\*", statement)]) == 1
 
     def test_batches_are_counted_in_three_statements_and_many_values_stay_in_the_database(self, engine, load):
         table = load(arrow(events()))

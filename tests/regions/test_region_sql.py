@@ -1,5 +1,7 @@
 """A rule's SQL holds for the rows of its mask. tests/integration/test_rules.py does the same on servers and Spark."""
 
+import re
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from sql_tables import write
 import selbias_checks as sb
 from selbias_checks.regions.base import resolved
 from selbias_checks.regions.grammar import MAX_NESTING
+from selbias_checks.tables.sql.dialects import FLAVOURS
 from selbias_checks.tables.sql.quoting import DIALECTS
 from selbias_checks.tables.sql.table import SqlTable
 
@@ -192,3 +195,12 @@ def test_what_an_engine_cannot_do_is_refused(rule, dialect, message):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_boundary_has_sql_in_every_dialect(dialect):
     assert sb.Boundary.parse("a - 2*b <= 8").sql(dialect) == sb.parse_region("a - 2*b <= 8").sql(dialect)
+
+
+@pytest.mark.parametrize("dialect", FLAVOURS)
+def test_each_way_to_read_a_number_can_stand_beside_any_operator(dialect):
+    for name in ("number", "short_number", "text_number", "nan_to_null", "length"):
+        outside, removed = getattr(FLAVOURS[dialect], name) or "", 1
+        while removed:
+            outside, removed = re.subn(r"'[^']*'|\([^()']*\)|CASE .* END", "", outside)
+        assert not re.search("[-+*/]", outside), name

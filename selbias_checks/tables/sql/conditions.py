@@ -141,7 +141,7 @@ class _Untyped:
         return sa.and_(*(sa.not_(self._among(*one)) for one in lists), present)
 
     def _starts_with(self, value: f.Value, prefixes: Sequence[str]) -> Expression:
-        text = call(self._flavour.exact_text, derived_sql(self._stored, value))
+        text = call(self._flavour.text or self._flavour.exact_text, derived_sql(self._stored, value))
         tests = []
         for length in sorted(set(map(len, prefixes))):
             start = call(self._flavour.label or self._flavour.exact_text, call(f"SUBSTRING({{}}, 1, {length})", text))

@@ -244,7 +244,7 @@ _DATABRICKS = Flavour(
     number="CAST({} AS DOUBLE)",
     short_number="CAST(CAST({} AS STRING) AS DOUBLE)",
     text_number=f"CASE WHEN {{}} RLIKE '{_NUMERAL}' THEN CAST({{}} AS DOUBLE) END",
-    nan_to_null="NANVL({}, NULL) + 0",
+    nan_to_null="(NANVL({}, NULL) + 0)",
     is_nan="TYPEOF({}) IN ('float', 'double') AND CAST({} AS STRING) = 'NaN'",
     # TIMESTAMPDIFF would go through the session's zone, in which some times do not exist.
     micros=(
