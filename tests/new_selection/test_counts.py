@@ -49,6 +49,22 @@ def test_a_pass_names_a_significant_loss_that_is_under_the_limit():
     assert "No kind of row is missing" in with_b(*[200] * 10, 190).reason
 
 
+def test_a_label_that_swings_must_be_clearly_past_the_limit():
+    swinging = [2000, 2250, 1750, 2000, 1750, 2250, 2000] * 4
+    near, past = (check([{"a": 9000, "b": b} for b in (*swinging, today)], "W") for today in (950, 700))
+    assert (near.verdict, past.verdict) == ("pass", "fail")
+    assert "short of the usual 2,000, which is not clearly more than `max_loss` allows" in near.reason
+
+
+@pytest.mark.parametrize(("others", "verdict"), [(1000, "fail"), (20_000, "pass")])
+def test_where_labels_come_and_go_a_small_one_must_stand_out_further(others, verdict):
+    def week(n):
+        retired = {f"s{k}": 40 for k in range(5) if n < 10 + 3 * k}
+        return {"a": others + n, "b": 90 * (n < 28), **retired}
+
+    assert check([*map(week, range(29))], "W").verdict == verdict
+
+
 def test_a_thinned_label_must_be_material_and_one_that_is_gone_only_if_that_is_asked():
     def small(today, **options):
         return check([{"a": 9000 + n, "b": 120} for n in range(10)] + [{"a": 9000, "b": today}], **options).verdict

@@ -85,6 +85,28 @@ def test_a_number_that_drifts_has_lost_no_rows_and_is_named(shift):
     assert "values of 'x' have shifted" in result.reason
 
 
+@pytest.mark.parametrize(("renumbered", "verdict"), [(True, "pass"), (False, "fail")])
+def test_a_range_within_a_label_has_drifted_if_its_rows_have_other_values_of_that_number(renumbered, verdict):
+    rng = np.random.default_rng(0)
+    *earlier, now = (pd.DataFrame({"line": rng.choice([*"abc"], 3000), "x": rng.random(3000)}) for _ in range(5))
+    band = (now.line == "a") & now.x.between(0.3, 0.7)
+    elsewhere = (0.7 + 0.6 * rng.random(3000)) % 1
+    assert check(*earlier, now.assign(x=now.x.mask(band, elsewhere)) if renumbered else now[~band]).verdict == verdict
+
+
+@pytest.mark.parametrize("zeros", [300, 1500, 3000])
+def test_a_surplus_at_a_new_value_hides_no_loss_on_the_same_number(zeros):
+    *earlier, now = low_values(0.3, 0.3, 0.3, 0.3)
+    surplus = pd.DataFrame({"x": [-1.0] * zeros})
+    assert [check(*earlier, pd.concat([kept, surplus])).verdict for kept in (now, now[now.x < 2.2])] == ["pass", "fail"]
+
+
+def test_a_counter_that_rises_slowly_moves_with_the_batch():
+    rng = np.random.default_rng(0)
+    result = check(*(pd.DataFrame({"n": day + 4 * rng.random(900), "x": rng.random(900)}) for day in range(12)))
+    assert (result.verdict, result.skipped_columns) == ("pass", {"n": "moves with the batch"})
+
+
 def test_spaces_around_a_header_are_no_rename(history, batch):
     assert check(*(t[["age", "tier"]] for t in history), batch[["age", "tier"]].add_suffix(" ")).verdict == "pass"
 
@@ -143,6 +165,12 @@ def month(number, weekdays_only=False):
 
 def test_a_short_month_has_lost_no_days():
     assert check(*(month(number) for number in (10, 11, 12, 2))).verdict == "pass"
+
+
+def test_batches_of_thirty_days_are_not_taken_for_months_that_end_early():
+    rng, times = np.random.default_rng(0), pd.date_range("2024-01-01", periods=5 * 1440, freq="30min")
+    batches = [pd.DataFrame({"at": times[n : n + 1440], "x": rng.random(1440)}) for n in range(0, len(times), 1440)]
+    assert check(*batches).verdict == "pass"
 
 
 def test_weekends_are_no_gap_and_a_missing_wednesday_is():

@@ -86,8 +86,9 @@ def test_a_history_of_format_1_judges_and_takes_in_batches_and_is_then_format_3(
             assert overlap(sb.detect_new_selection_bias(sales(9)[~gone], path), sales(9), gone) == 1
 
 
-def test_a_baseline_of_format_2_still_opens():
-    result = sb.detect_new_selection_bias(sales(9).query("shop != 107"), STORED / "baseline-2.selbias")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_baseline_with_counts_still_judges(version):
+    result = sb.detect_new_selection_bias(sales(9).query("shop != 107"), STORED / f"baseline-{version}.selbias")
     assert [*map(str, result.regions)] == ["shop = 107"]
 
 

@@ -65,6 +65,14 @@ class Forecast:
     def variance(self) -> Floats:
         return np.asarray(self.expected[-1] * self.bursts + (_LEAST_SPREAD * self.expected[-1]) ** 2)
 
+    def is_beyond(self, limit: Floats | float) -> Mask:
+        """Whether more than `limit` is lost, even if the batch was due to be one standard deviation low.
+
+        Chance among rows that come one by one is left out of that, so for a steady kind the limit is exact.
+        """
+        swing = np.sqrt((self.bursts - 1) / np.maximum(self.expected[-1], 1))
+        return np.asarray(self.counts[-1] < (1 - limit) * self.expected[-1] / (1 + swing))
+
     def surprise(self) -> Floats:
         """Minus the logarithm of the negative binomial chance of no more rows than were found."""
         expected = np.maximum(self.expected[-1], 1e-9)

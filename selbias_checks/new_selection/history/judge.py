@@ -183,8 +183,8 @@ def _volume(lineup: Lineup, rest: Floats, told: int = 0) -> tuple[list[Loss], li
         is_short = p_value < options.alpha and expected >= MIN_ROWS
     if not is_short or lost < options.material_fraction * lineup.rhythm.usual_rows[-1]:
         return [], []
-    if lost <= options.max_loss * expected:
-        return [], [remarks.short_by("Its rows are", lost, expected, "`max_loss`")]
+    if not fitted.is_beyond(options.max_loss)[0]:
+        return [], [remarks.short_by("Its rows are", lost, expected, "`max_loss`", options.max_loss)]
     watched = lineup.rhythm.rows * (1 - lineup.comparison.shares(lineup.out))
     fitted = replace(rhythm, rows=watched).volume(options.max_loss)
     whole = losses.of_batch("volume", lineup.case.rows, fitted, lineup.comparison, p_value, "the batch as a whole")

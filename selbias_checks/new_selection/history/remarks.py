@@ -18,8 +18,10 @@ _MAX_SHOWN = 3
 """Of each sort of remark. The largest come first, and the rest are mostly the same rows seen through other columns."""
 
 
-def short_by(subject: str, lost: float, expected: float, limit: str) -> str:
-    return f"{subject} {rough_percent(lost / expected)} short of the usual {expected:,.0f}, which {limit} allows."
+def short_by(subject: str, lost: float, expected: float, limit: str, most: float = 1.0) -> str:
+    """`limit` names what allows the loss, and `most` is the share that it allows."""
+    which = f"which {limit} allows" if lost <= most * expected else f"which is not clearly more than {limit} allows"
+    return f"{subject} {rough_percent(lost / expected)} short of the usual {expected:,.0f}, {which}."
 
 
 def under_the_limit(shortfalls: Sequence[Shortfall], options: BaselineOptions, holiday: bool) -> list[str]:
@@ -33,11 +35,11 @@ def under_the_limit(shortfalls: Sequence[Shortfall], options: BaselineOptions, h
     for lost, short, n in sorted(found, key=lambda each: -each[0] / len(each[1].kinds.columns))[:_MAX_SHOWN]:
         expected = short.fitted.expected[-1, n] / short.kinds.parts[-1]
         rule = short.kinds.only(np.array([n])).region or f"one value of {short.kinds.columns[0]}"
-        if lost <= short.kinds.limit * expected:
-            limit = "`max_loss`" if short.kinds.limit == options.max_loss else "the limit for a range"
+        if short.fitted.is_beyond(most := short.kinds.limit)[n]:
+            limit, most = "a holiday" if holiday else "`min_lost_fraction`", 1.0
         else:
-            limit = "a holiday" if holiday else "`min_lost_fraction`"
-        remarks.append(short_by(f"Rows with {rule} are", lost, expected, limit))
+            limit = "`max_loss`" if most == options.max_loss else "the limit for a range"
+        remarks.append(short_by(f"Rows with {rule} are", lost, expected, limit, most))
     return remarks
 
 
@@ -68,7 +70,7 @@ def _is_small(lineup: Lineup, batch: int) -> bool:
         return False
     fitted = rhythm.up_to(batch).volume(options.max_loss)
     p_value = fitted.p_values(fitted.surprise(), 0)[0] / SHARES_OF_ALPHA["volume"]
-    return bool(fitted.lost[0] > max(options.max_loss * fitted.expected[-1, 0], MIN_ROWS) and p_value < options.alpha)
+    return bool(fitted.is_beyond(options.max_loss)[0] and fitted.lost[0] > MIN_ROWS and p_value < options.alpha)
 
 
 def uncounted(comparison: Comparison) -> Iterator[str]:

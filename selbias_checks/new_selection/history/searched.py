@@ -1,7 +1,7 @@
 """Proposes the regions that cannot be counted in advance: limits, bands, ratios, sums, and several together."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
@@ -30,7 +30,7 @@ _ROUNDS = 12
 _MOST_ROWS = 0.5
 
 _FAR_END, _DRIFTED = 0.05, 1 / 3
-"""A tail has drifted if a third as many rows as it lacks have come beyond the twentieth at the number's other end."""
+"""A range has drifted if a third as many rows as it lacks have come elsewhere, such as in the furthest twentieth."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Searcher:
 
     def best(self, tested: Callable[[list[Proposal], Search], list[T | None]]) -> Searched[T]:
         """The best region that `tested` does not turn down and that has not merely drifted, in round numbers."""
-        rng, drifted = np.random.default_rng(self.options.seed), list[str]()
+        rng, drifted, whole = np.random.default_rng(self.options.seed), list[str](), self.search.contrast
         for _ in range(_ROUNDS):
             search = self.search
             if not search.features or not search.contrast.sizes.all():
@@ -84,7 +84,7 @@ class Searcher:
                 found = [*filter(self._stands_out, search.shortlist(singles, rng))]
                 found[:1] = [next(filter(self._stands_out, [search.pruned(best)]), best) for best in found[:1]]
                 for proposal, finding in zip(found, tested(found, search), strict=True):
-                    if finding and not _has_drifted(proposal, search.contrast):
+                    if finding and not _has_drifted(proposal, whole):
                         return Searched(drifted, (rounded(proposal, search), search, finding))
                     drifted += proposal.columns if finding and proposal.is_simple else ()
             if not (found := [each for each in found if each.is_simple]):
@@ -104,29 +104,44 @@ class Searcher:
         )
 
     def _past(self, proposals: Sequence[Proposal]) -> Self:
-        """Without the rows of these conditions; or, of one that holds most rows, without its column."""
+        """Without the rows of these conditions, unless that would leave few."""
         for proposal in proposals:
             contrast = self.search.contrast
-            is_most = contrast.shares(contrast.count(proposal.mask))[:-1].mean() > _MOST_ROWS
-            self = self.without_column(proposal.columns[0]) if is_most else self.without(proposal.mask)
+            *before, now = contrast.shares(contrast.count(proposal.mask))
+            if np.mean(before) <= _MOST_ROWS:
+                self = self.without(proposal.mask)
+            elif now > _MOST_LEFT:  # Its share has fallen because other rows have come, and a loss may lie within it.
+                self = self.without(~proposal.mask)
+            else:
+                self = self.without_column(proposal.columns[0])
         return self
 
 
 def _has_drifted(proposal: Proposal, contrast: Contrast) -> bool:
-    """A filter takes rows from one end of a number. A drift also brings rows to the other end."""
+    """A filter only takes rows away. A drift brings them to other values of the same number."""
     expected, found = map(float, contrast.expected_and_observed(contrast.count(proposal.mask)))
     for n, part in enumerate(proposal.parts):
-        if isinstance(part, Span) and part.ends == 1:
-            around = proposal.around(n, contrast)
-            values = part.feature.values * (1 if math.isfinite(part.low) else -1)
-            earlier, now = (around.rows[(around.group == len(around.sizes) - 1) == side] for side in (False, True))
-            far = values < np.nanquantile(values[earlier], _FAR_END)
-            *before, share = around.shares(around.count(far))
+        around = proposal.around(n, contrast)
+        earlier, now = (around.rows[(around.group == len(around.sizes) - 1) == side] for side in (False, True))
+        for there, others in _elsewhere(part, earlier, 1 - expected) if isinstance(part, Span) else ():
+            *before, share = around.shares(around.count(there))
             if part.feature.is_column:  # Rows that share one value are a placeholder, not a drift.
-                share -= np.unique(values[now[far[now]]], return_counts=True)[1].max(initial=0) / contrast.sizes[-1]
-            if share - max(before) * (1 - found) / max(1 - expected, _MOST_ROWS) >= (expected - found) * _DRIFTED:
+                heaps = np.unique(part.feature.values[now[there[now]]], return_counts=True)[1]
+                share -= heaps.max(initial=0) / contrast.sizes[-1]
+            if share - max(before) * (1 - found) / others >= (expected - found) * _DRIFTED:
                 return True
     return False
+
+
+def _elsewhere(span: Span, earlier: Codes, others: float) -> Iterator[tuple[Mask, float]]:
+    """Where the rows of a range may have gone: to any other value, or from a tail to the number's other end.
+
+    Each comes with the share of the rows that a filter would have left, which is `others` unless nearly all have moved.
+    """
+    values = span.feature.values * (1 if math.isfinite(span.low) else -1)
+    yield ~span.mask & ~np.isnan(values), max(others, 1e-9)
+    if span.ends == 1:
+        yield values < np.nanquantile(values[earlier], _FAR_END), max(others, _MOST_ROWS)
 
 
 def _pools(comparison: Comparison, rhythm: Rhythm) -> Codes:

@@ -25,6 +25,9 @@ _REPLAYED = 21
 _USUAL_WORST, _MARGIN = 0.9, 1.5
 """A loss must be half again as surprising as the worst one of its column is in nine earlier batches of ten."""
 
+_SMALL_MARGIN = 2.5
+"""The margin for a kind that is too small to matter by its rows. Where such kinds come and go, each column has many."""
+
 _OCCASIONAL = 0.5
 """A kind whose spread shows in a smaller share of the batches, such as a weekly customer, may look steady by chance."""
 
@@ -97,7 +100,8 @@ class Test:
         which = self._columns == self.counted.index(kinds)
         surprise, fitted = self._earlier[:, which], self._today.of(which)
         p_values = fitted.p_values(surprise, self._cost) / SHARES_OF_ALPHA["counted"]
-        return np.asarray((p_values < self.options.alpha) & (surprise > self._bars(kinds, np.zeros(1, np.intp))))
+        bars = self._bars(kinds, replace(fitted, low_for=fitted.low_for * 0))
+        return np.asarray((p_values < self.options.alpha) & (surprise > bars))
 
     def _parts_of(self, kinds: Kinds) -> Floats:
         return kinds.parts * self.rhythm.sampled
@@ -107,7 +111,7 @@ class Test:
         surprise = fitted.surprise()
         share = SHARES_OF_ALPHA["counted" if kinds.cost is None else "time" if kinds.kind == "gap" else "search"]
         p_values = fitted.p_values(surprise, self._cost if kinds.cost is None else kinds.cost) / share
-        p_values = np.where(surprise > self._bars(kinds, fitted.low_for), p_values.clip(0, 1), 1.0)
+        p_values = np.where(surprise > self._bars(kinds, fitted), p_values.clip(0, 1), 1.0)
         large = self._is_large(fitted, kinds.limit, kinds.any_size, self.rhythm, self._parts_of(kinds)[-1])
         return Shortfall(kinds, fitted, p_values, p_values < self.options.alpha, large)
 
@@ -121,7 +125,7 @@ class Test:
         if not rhythm.ordinary[-1]:
             # On a holiday, only a source that is dead while the others run.
             least = np.where(is_gone & any_size, self.options.material_fraction, np.inf)
-        return np.asarray((expected >= MIN_ROWS) & (lost > limit * expected) & (lost >= least * np.maximum(whole, 1)))
+        return np.asarray((expected >= MIN_ROWS) & fitted.is_beyond(limit) & (lost >= least * np.maximum(whole, 1)))
 
     def _about(self, kinds: Kinds) -> Codes:
         """The counted kinds that these are compared with: of a search's, those of any of its columns."""
@@ -155,9 +159,10 @@ class Test:
         is_large = self._is_large(fitted, self._limits[low], any_size, rhythm, parts[night, low])
         self._earlier[night, low] = fitted.surprise() * is_large
 
-    def _bars(self, kinds: Kinds, low_for: Codes) -> Floats:
+    def _bars(self, kinds: Kinds, fitted: Forecast) -> Floats:
         """Each earlier loss counts once, in the batch in which it showed. A loss is no precedent for itself."""
         earlier = self._earlier[:, np.isin(self._columns, self._about(kinds))][self._nights]
+        low_for, whole = fitted.low_for, self.rhythm.usual_rows[-1] * self._parts_of(kinds)[-1]
         bars, ages = np.zeros(len(low_for)), np.arange(len(earlier), 0, -1)
         if earlier.any():
             worst = np.zeros(len(earlier))
@@ -166,7 +171,7 @@ class Test:
                 own = worst * (ages <= batches)
                 others = np.delete(worst, np.argmax(own)) if own.any() else worst
                 bars[low_for == batches] = np.quantile(others, _USUAL_WORST, method="lower") if len(others) else 0
-        return _MARGIN * bars
+        return np.where(fitted.expected[-1] < self.options.material_fraction * whole, _SMALL_MARGIN, _MARGIN) * bars
 
 
 def _with_shared(fitted: Forecast, shared: Floats) -> Forecast:

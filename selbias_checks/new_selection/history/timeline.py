@@ -102,7 +102,9 @@ def inferred(column: str, times: Sequence[Floats]) -> Timeline:
     inside = np.mean((times[-1] >= starts[-1] - slack) & (times[-1] < ends[-1] + slack))
     if np.nanquantile(spills[best], _MOST_BATCHES, method="higher") > slack or inside < _MIN_INSIDE:
         return own
-    return Timeline(column, starts, ends, length)
+    # Batches of 30 days keep close to the months for a while, but begin more evenly than those do.
+    own_unevenness, unevenness = (np.ptp(np.diff(each[:-1][~np.isnan(low[:-1])])) for each in (low, starts))
+    return own if own_unevenness < unevenness / 2 else Timeline(column, starts, ends, length)
 
 
 def _periods(middles: Floats, length: float, offset: int) -> tuple[Floats, Floats]:
