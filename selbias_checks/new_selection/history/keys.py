@@ -30,7 +30,7 @@ class Absence:
     """Of the rows, beyond what absent keys usually take."""
     p_value: float
     low_for: int
-    """How many of the earlier batches lacked them too."""
+    """How many of the earlier batches lacked most of them too."""
 
 
 def unusual_absence(counts: Floats, watched: Mask, rhythm: Rhythm) -> Absence | None:
@@ -63,8 +63,9 @@ def unusual_absence(counts: Floats, watched: Mask, rhythm: Rhythm) -> Absence | 
     if still[began] - usual < MIN_SHARE or np.count_nonzero(weights[began, missing]) < MIN_KEYS:
         return None
     p_value = float(stdtr(len(excess) + _PRIOR_BATCHES, (usual - still[began]) / spread))
+    first = int(np.argmax(still - usual >= (still[began] - usual) / 2))
     keys = regular[missing[np.argsort(-shares[began, missing], kind="stable")]]
-    return Absence(keys, still[began] - usual, p_value, int(batches[-1] - batches[span + began]))
+    return Absence(keys, still[began] - usual, p_value, int(batches[-1] - batches[span + first]))
 
 
 def _before(values: Floats | Mask, span: int) -> Floats:

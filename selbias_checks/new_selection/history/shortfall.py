@@ -34,6 +34,9 @@ _OCCASIONAL = 0.5
 _FEWEST_BATCHES = 4
 """A weekly source has come so often in four weeks."""
 
+_VISIT = 5
+"""Where occasional values usually bring so many rows at a time, the rows of each are one visit, which may not happen."""
+
 _PEERS = 5
 """So many kinds show how their column's rows come in bursts."""
 
@@ -178,6 +181,7 @@ def _with_shared(fitted: Forecast, shared: Floats) -> Forecast:
     """No steadier than the column's other kinds; and if it seldom comes, no steadier than their visits allow."""
     usual, visit = shared
     is_occasional = fitted.steps < _OCCASIONAL * (len(fitted.counts) - 2)
+    visit = np.where(visit >= _VISIT, np.maximum(visit, fitted.expected[-1]), visit)
     return replace(fitted, bursts=np.maximum(fitted.bursts, np.where(is_occasional, np.maximum(usual, visit), usual)))
 
 
