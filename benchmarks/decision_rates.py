@@ -13,9 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
 import selbias_checks as sb
+from benchmarks import dcd
 from benchmarks.markdown import DOCS, repeats, table
 
-ROWS = 1000
+NETWORKS, ROWS = 300, 1000
 KMM_ROWS = 400
 TURN = np.radians(15)
 
@@ -84,12 +85,23 @@ def kernel_mean_matching(task: Problem, rng: np.random.Generator) -> Guess:
     return change, slopes, influence > 0.3 * influence.max()
 
 
+def causal_discovery(task: Problem, rng: np.random.Generator) -> Guess:
+    """DCD names the columns that have a bidirected edge, and draws no boundary."""
+    correlations = np.abs(dcd.discover(task.rows, rng).bidirected)
+    return correlations.max(), np.full(len(correlations), np.nan), correlations.any(axis=0)
+
+
 def at_random(task: Problem, rng: np.random.Generator) -> Guess:
     return rng.random(), rng.normal(size=len(task.truth)), rng.random(len(task.truth)) < 0.5
 
 
-METHODS = {"EXP": detector("exp"), "INV": detector("inv"), "KMM": kernel_mean_matching, "Random": at_random}
-STYLES = [("#0072B2", "-"), ("#D55E00", "--"), ("#009E73", "-."), ("#777777", ":")]
+METHODS = {
+    "EXP": (detector("exp"), "#0072B2", "-"),
+    "INV": (detector("inv"), "#D55E00", "--"),
+    "KMM": (kernel_mean_matching, "#009E73", "-."),
+    "DCD": (causal_discovery, "#CC79A7", "-"),
+    "Random": (at_random, "#777777", ":"),
+}
 
 
 def cosine(guess: Guess, truth: np.ndarray) -> float:
@@ -100,23 +112,36 @@ def jaccard(guess: Guess, truth: np.ndarray) -> float:
     return np.sum(guess[2] & (truth != 0)) / np.sum(guess[2] | (truth != 0))
 
 
+MEASURES = {"Cosine, 3 columns": (cosine, 3, 1.0), "Jaccard, 10 columns": (jaccard, 10, 0.3)}
+
+
+def trial(name: str, population: str, number: int) -> dict[str, tuple[float, float]]:
+    """Each method's confidence and score on one network. DCD has no cosine."""
+    measure, columns, density = MEASURES[name]
+    rng = np.random.default_rng([columns, population == "t", number])
+    task = problem(rng, columns, density, population == "t")
+    guesses = {
+        label: method(task, rng) for label, (method, *_) in METHODS.items() if label != "DCD" or measure is jaccard
+    }
+    return {label: (guess[0], measure(guess, task.truth)) for label, guess in guesses.items()}
+
+
 def report(scale: float = 1.0) -> str:
-    count, rng = repeats(300, scale), np.random.default_rng(0)
-    measures = {"Cosine, 3 columns": (cosine, 3, 1.0), "Jaccard, 10 columns": (jaccard, 10, 0.3)}
+    count = repeats(NETWORKS, scale)
     figure, lines = Figure(figsize=(9, 6), layout="constrained"), []
     panels = figure.subplots(2, 2, sharex=True, sharey=True)
-    for axes, (name, population) in zip(panels.flat, itertools.product(measures, ("Gaussian", "t")), strict=True):
-        measure, columns, density = measures[name]
-        tasks = [problem(rng, columns, density, population == "t") for _ in range(count)]
-        lines.append([name, population])
-        for (label, method), (colour, dashes) in zip(METHODS.items(), STYLES, strict=True):
-            ranked = sorted(((method(task, rng), task.truth) for task in tasks), key=lambda pair: -pair[0][0])
-            curve = np.cumsum([measure(*pair) for pair in ranked]) / np.arange(1, count + 1)
+    for axes, (name, population) in zip(panels.flat, itertools.product(MEASURES, ("Gaussian", "t")), strict=True):
+        trials, cells = [trial(name, population, number) for number in range(count)], dict.fromkeys(METHODS, "")
+        for label in trials[0]:
+            ranked = sorted((outcomes[label] for outcomes in trials), key=lambda outcome: -outcome[0])
+            curve = np.cumsum([score for _, score in ranked]) / np.arange(1, count + 1)
+            _, colour, dashes = METHODS[label]
             axes.plot(np.arange(1, count + 1) / count, curve, dashes, color=colour, label=label)
-            lines[-1].append(f"{curve[-1]:.2f} / {curve[count // 2 - 1]:.2f}")
+            cells[label] = f"{curve[-1]:.2f} / {curve[count // 2 - 1]:.2f}"
+        lines.append([name, population, *cells.values()])
         axes.set(title=f"{population} population", xlabel="Decision rate", ylabel=name, xlim=(0.02, 1), ylim=(0, 1.02))
         axes.label_outer()
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
     if scale == 1:
         figure.savefig(DOCS / "images" / "decision-rates.png", dpi=100)
     return f"""## The paper's experiments
@@ -125,7 +150,7 @@ def report(scale: float = 1.0) -> str:
 method ranks its answers by confidence, and the curve is the mean over the most confident share. The cosine compares
 the boundary with the true one, and the Jaccard index the affected columns with the hidden node's parents.
 
-![Cosine and Jaccard index against decision rate, for four methods](images/decision-rates.png)
+![Cosine and Jaccard index against decision rate, for each method](images/decision-rates.png)
 
 The mean over all networks / over the more confident half:
 
@@ -134,5 +159,15 @@ The mean over all networks / over the more confident half:
 Kernel mean matching (KMM) also gets a second sample, selected by a boundary turned by 15 degrees. The paper gives
 that idea in its main text; the angle and the step from weights to a boundary are ours.
 
-The paper's other baseline, DCD, is left out: it gives no boundary, and the paper's main text does not give its settings.
+DCD (Bhattacharya and others, "Differentiable Causal Discovery Under Unmeasured Confounding", AISTATS 2021) fits a causal
+graph and draws no boundary, so it has no cosine. As in the paper, a column counts as affected if it has a bidirected edge.
+The paper's main text gives no settings, and [our implementation](../benchmarks/dcd.py) uses these:
+
+| Setting | Value | From |
+| --- | --- | --- |
+| Cost of an edge; the smallest and largest edge | {dcd.EDGE_COST}; {dcd.LEAST_EDGE} and {dcd.LARGEST_EDGE:g}, on unscaled columns | The defaults of DCD's code |
+| Random starts, of which the lowest BIC is kept | {dcd.STARTS} | The same |
+| Graphs | Ancestral | Our choice of its three classes |
+| Budget | {dcd.ROUNDS} rounds of {dcd.STEPS} L-BFGS steps, until the constraint is under {dcd.TOLERANCE:g} | Ours, and far smaller than its code's |
+| Confidence | The largest correlation of two errors | Ours |
 """
