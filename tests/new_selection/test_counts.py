@@ -113,6 +113,24 @@ def test_a_weekly_source_is_watched_unless_its_column_is_full_of_such_visitors(o
     assert check([*batches, {"a": 930}]).verdict == verdict
 
 
+@pytest.mark.parametrize(("visit", "verdict"), [(2, "fail"), (8, "pass")])
+def test_a_large_weekly_customer_may_stay_away_where_small_ones_bring_their_rows_at_once(visit, verdict):
+    batches = [{"a": 900 + day, "b": 400 * (day % 7 == 0), f"c{day % 9}": visit} for day in range(28)]
+    assert check([*batches, {"a": 930}]).verdict == verdict
+
+
+def test_a_range_that_is_gone_is_named_before_a_thinning_that_it_tips_over_the_limit():
+    rng = np.random.default_rng(0)
+    *earlier, now = (
+        pd.DataFrame({"x": rng.random(3000), "y": np.where(rng.random(3000) < filled, 1.0, np.nan)})
+        for filled in (1, 1, 1, 1, 0.55)
+    )
+    baseline = sb.learn_baseline(earlier)
+    assert sb.detect_new_selection_bias(now, baseline).passed
+    result = sb.detect_new_selection_bias(now[now.x > 0.2], baseline)
+    assert [region.columns for region in result.regions] == [("x",)]
+
+
 @pytest.mark.parametrize("earlier", [[200] * 21 + [0] + [200] * 6, [200] * 26 + [120, 40], [200] * 6 + [60]])
 def test_an_earlier_outage_or_decline_does_not_blind_the_gate(earlier):
     assert rules(with_b(*earlier, 0)) == ["source = 'b'"]
@@ -165,6 +183,11 @@ def test_many_keys_stay_missing_until_they_are_back():
     batches = [keys(day, range(0, 400, 4) if day >= 22 else ()) for day in range(29)]
     assert [(loss.kind, loss.since) for loss in check(batches).losses] == [("keys", "2024-01-23")]
     assert check([*batches[:-1], keys(28)]).passed
+
+
+def test_absent_keys_date_from_the_night_on_which_most_of_them_went():
+    batches = [keys(day, range({27: 100, 28: 150}.get(day, 0))) for day in range(29)]
+    assert [(loss.kind, loss.since) for loss in check(batches).losses] == [("keys", "2024-01-28")]
 
 
 @pytest.mark.parametrize(("examples", "largest"), [(False, ()), (True, ("tiny",))])

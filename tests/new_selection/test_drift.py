@@ -51,6 +51,7 @@ def test_a_decline_or_an_earlier_outage_does_not_excuse_a_region(earlier):
         (lambda t: t.assign(score=t.score.fillna(-999)), "score", "score = -999"),
         (lambda t: t.assign(age=t.age.clip(upper=65)), "age", "age = 65"),
         (lambda t: t.assign(age=t.age.mask(t.age > 50, 0)), "age", "age = 0"),
+        (lambda t: t.assign(income=t.income.mask(t.income < 40_000, 0)), "income", "another income"),
     ],
 )
 def test_rows_that_turned_up_as_a_placeholder_fail_and_say_so(recode, column, turned_up, baseline, batch):
@@ -94,7 +95,7 @@ def test_a_range_within_a_label_has_drifted_if_its_rows_have_other_values_of_tha
     assert check(*earlier, now.assign(x=now.x.mask(band, elsewhere)) if renumbered else now[~band]).verdict == verdict
 
 
-@pytest.mark.parametrize("zeros", [300, 1500, 3000])
+@pytest.mark.parametrize("zeros", [300, 3000, 9000])
 def test_a_surplus_at_a_new_value_hides_no_loss_on_the_same_number(zeros):
     *earlier, now = low_values(0.3, 0.3, 0.3, 0.3)
     surplus = pd.DataFrame({"x": [-1.0] * zeros})

@@ -63,6 +63,13 @@ def test_rows_that_slip_through_do_not_hide_a_rule(rule, baseline):
     assert result.losses[0].rows_found == pytest.approx(slipped.sum(), abs=3)
 
 
+def test_a_rule_on_two_columns_is_named_though_one_of_its_conditions_is_nearly_empty_by_itself(baseline, batch):
+    older = batch.age > 55
+    gone = (older & (batch.income > batch.income[older].quantile(0.23))).to_numpy()
+    result = sb.detect_new_selection_bias(batch[~gone], baseline)
+    assert overlap(result, batch, gone) > 0.9
+
+
 def test_a_policy_of_five_rules_gives_five_regions_largest_first():
     *earlier, batch = (orders(week, rows=6000) for week in range(5))
     baseline = sb.learn_baseline(earlier)

@@ -12,7 +12,7 @@ from selbias_checks.new_selection.history.keys import MIN_SHARE, unusual_absence
 from selbias_checks.new_selection.history.kinds import NEARLY_ALL, Kinds, sampled_parts
 from selbias_checks.new_selection.history.moved import turned_up
 from selbias_checks.new_selection.history.searched import Searcher
-from selbias_checks.new_selection.history.shortfall import SHARES_OF_ALPHA, Shortfall, Test
+from selbias_checks.new_selection.history.shortfall import MIN_ROWS, SHARES_OF_ALPHA, Shortfall, Test
 from selbias_checks.new_selection.history.stretches import Stretch
 from selbias_checks.new_selection.history.timeline import Timeline
 from selbias_checks.new_selection.result import Change
@@ -127,38 +127,37 @@ class Finder:
         """The best region that fails the test, and the numbers that have drifted."""
         listed = {each.kinds.columns for each in counted if each.kinds.limit < NEARLY_ALL}
 
-        def tested(proposals: list[Proposal], search: Search) -> list[Finding | None]:
-            offered = self._counted([self._of_proposal(proposal, search) for proposal in proposals])
-            return [next(self._failing(self._tested(kinds, out), out), None) for kinds in offered]
+        def tested(proposals: list[Proposal], search: Search) -> list[Shortfall]:
+            return [
+                self._tested(kinds, out) for kinds in self._counted([self._of_proposal(p, search) for p in proposals])
+            ]
 
         searched = searcher.best(tested)
         if not searched.best:
             return None, searched.drifted
-        proposal, search, finding = searched.best
+        proposal, search, short = searched.best
         (kinds,) = self._counted([self._of_proposal(proposal, search)])
         kinds = replace(kinds, profiles=profiles(proposal, search.contrast))
         if kinds.columns in listed and not proposal.parts[0].feature.ordered:
             # The counts know more of a column's labels than the search does. With no rows, this fits worst.
             kinds = replace(kinds, codes=np.full(len(out), -1))
-        return replace(finding, kinds=kinds), searched.drifted
+        return replace(next(self._failing(short, out)), kinds=kinds), searched.drifted
 
     def _best(self, options: Sequence[Finding], out: Mask) -> Finding:
-        """The one that fits best. But a label that is gone keeps its own rows, unless that one accounts for it."""
-        ranked, current = sorted(options, key=lambda finding: -self._fit(finding, out)), self.comparison.current
-        earlier, now = ~current & ~out, current & ~out
+        """The one that fits best, unless a label is far emptier than that explains.
 
-        def kept(rows: Mask) -> float:
-            return float(rows[now].mean() / max(rows[earlier].mean(), 1e-9))
-
-        for other in ranked[1:]:
-            if other.kinds.kind == "label" and other.rows[earlier].any() and kept(other.rows) <= GONE:
-                inside = ranked[0].rows[earlier & other.rows].mean()
-                if (
-                    inside * (1 - kept(ranked[0].rows)) < NEARLY_ALL
-                    and self._fit(other, out) > self.test.options.material_fraction
-                ):
+        Where the best is only thinned, the same goes for a region. What is gone may be the cause of the thinning.
+        """
+        first, *others = sorted(options, key=lambda finding: -self._fit(finding, out))
+        earlier, now = ~self.comparison.current & ~out, self.comparison.current & ~out
+        kept = first.rows[now].mean() / max(first.rows[earlier].mean(), 1e-9)
+        for other in others:
+            is_rival = other.kinds.kind == "label" or (other.kinds.kind == "region" and kept > GONE)
+            if is_rival and self._fit(other, out) > self.test.options.material_fraction:
+                due = (other.rows * np.where(first.rows, kept, 1))[earlier].mean() * now.sum()
+                if due >= MIN_ROWS + (other.kinds.cost or 0) and other.rows[now].sum() <= (1 - NEARLY_ALL) * due:
                     return other
-        return ranked[0]
+        return first
 
     def _fit(self, finding: Finding, out: Mask) -> float:
         """The log-likelihood ratio for each sampled row, discounted for all but the simplest rules."""

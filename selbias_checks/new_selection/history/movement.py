@@ -47,8 +47,10 @@ def rows_a_unit(values: Floats, comparison: Comparison) -> float:
     """How many rows move as one, where most values belong to one batch and repeat in it, as a shop's takings do."""
     codes = pd.factorize(values)[0] + 1
     rows, first, second = (np.bincount(codes, comparison.batch**n)[1:] for n in range(3))
-    own = rows[rows * second == first**2]  # The batches of their rows do not vary.
-    return float(own @ own / own.sum()) if own.sum() > _MOST_ROWS * rows.sum() else 1.0
+    # A heap in the judged batch says nothing of the units, and must not hide a loss.
+    earlier = np.bincount(codes, ~comparison.current)[1:]
+    own = earlier[rows * second == first**2]  # The batches of their rows do not vary.
+    return float(own @ own / own.sum()) if own.sum() > _MOST_ROWS * earlier.sum() else 1.0
 
 
 def ranges(batches: Sequence[Floats]) -> Floats:

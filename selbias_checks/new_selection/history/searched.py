@@ -3,20 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from selbias_checks.new_selection.comparison import Comparison
 from selbias_checks.new_selection.history.forecast import Rhythm
+from selbias_checks.new_selection.history.shortfall import Shortfall
 from selbias_checks.new_selection.options import BaselineOptions
 from selbias_checks.new_selection.search.best import Proposal, Search
 from selbias_checks.new_selection.search.conditions import Span
 from selbias_checks.new_selection.search.contrast import Contrast
 from selbias_checks.new_selection.search.features import Codes, Feature, Mask
 from selbias_checks.new_selection.search.rounding import rounded
-
-T = TypeVar("T")
 
 _MOST_LEFT = 0.25
 """Of its rows, in a region that is proposed. It is more than the test allows, since samples are noisy."""
@@ -34,10 +33,10 @@ _FAR_END, _DRIFTED = 0.05, 1 / 3
 
 
 @dataclass(frozen=True)
-class Searched(Generic[T]):
+class Searched:
     drifted: Sequence[str]
     """The numbers that lack a tail because they have shifted."""
-    best: tuple[Proposal, Search, T] | None = None
+    best: tuple[Proposal, Search, Shortfall] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,17 @@ class Searcher:
     options: BaselineOptions
     earlier_rows: int
     """Sampled, before any were left out."""
+    usual_part: float
+    """Of a batch that is larger than usual, the part that was expected. The rest may not dilute any region."""
 
     @classmethod
     def of(cls, features: Sequence[Feature], comparison: Comparison, rhythm: Rhythm, options: BaselineOptions) -> Self:
         """For the judged batch against the ordinary ones before it."""
         pool = _pools(comparison, rhythm)[comparison.batch]
         rows = np.flatnonzero(pool >= 0)
-        contrast = Contrast(rows, pool[rows], np.bincount(pool[rows]), _MOST_LEFT)
-        return cls(Search(features, contrast, len(features)), options, contrast.sample_sizes[0])
+        usual = rhythm.usual_rows[-1] / rhythm.rows[-1] or 1.0
+        contrast = Contrast(rows, pool[rows], np.bincount(pool[rows]), _MOST_LEFT, _MOST_LEFT * max(usual, 1))
+        return cls(Search(features, contrast, len(features)), options, contrast.sample_sizes[0], min(usual, 1))
 
     @property
     def detectable_fraction(self) -> float:
@@ -70,30 +72,35 @@ class Searcher:
         others = [feature for feature in self.search.features if name not in feature.quantity.columns]
         return replace(self, search=replace(self.search, features=others))
 
-    def best(self, tested: Callable[[list[Proposal], Search], list[T | None]]) -> Searched[T]:
+    def best(self, tested: Callable[[list[Proposal], Search], list[Shortfall]]) -> Searched:
         """The best region that `tested` does not turn down and that has not merely drifted, in round numbers."""
-        rng, drifted, whole = np.random.default_rng(self.options.seed), list[str](), self.search.contrast
+        rng, drifted = np.random.default_rng(self.options.seed), list[str]()
         for _ in range(_ROUNDS):
-            search = self.search
-            if not search.features or not search.contrast.sizes.all():
+            contrast = self.search.contrast
+            if not self.search.features or not contrast.sizes.all():
                 break
+            sizes = np.append(contrast.sizes[:-1], math.ceil(contrast.sizes[-1] * self.usual_part))
+            search = replace(self.search, contrast=replace(contrast, sizes=sizes))
             # Unsteady conditions on one column are cheap to find, and would crowd out the costly shapes.
             singles = search.singles()
-            found = [*filter(self._stands_out, singles)]
-            if not found or any(tested(found, search)):
-                found = [*filter(self._stands_out, search.shortlist(singles, rng))]
-                found[:1] = [next(filter(self._stands_out, [search.pruned(best)]), best) for best in found[:1]]
-                for proposal, finding in zip(found, tested(found, search), strict=True):
-                    if finding and not _has_drifted(proposal, whole):
-                        return Searched(drifted, (rounded(proposal, search), search, finding))
-                    drifted += proposal.columns if finding and proposal.is_simple else ()
+            found = self._standing_out(singles, search)
+            # One that is truly thinned may be part of a rule, so its rows must still be there when those are sought.
+            if not found or any(short.significant[0] for short in tested(found, search)):
+                found = self._standing_out(search.shortlist(singles, rng), search)
+                found[:1] = self._standing_out([*map(search.pruned, found[:1])], search) or found[:1]
+                for proposal, short in zip(found, tested(found, search), strict=True):
+                    if short.failing[0] and not _has_drifted(proposal, contrast):
+                        return Searched(drifted, (rounded(proposal, search), self.search, short))
+                    drifted += proposal.columns if short.failing[0] and proposal.is_simple else ()
             if not (found := [each for each in found if each.is_simple]):
                 break
             self = self._past(found)
         return Searched(drifted)
 
-    def _stands_out(self, proposal: Proposal) -> bool:
-        contrast = self.search.contrast
+    def _standing_out(self, proposals: Sequence[Proposal], search: Search) -> list[Proposal]:
+        return [proposal for proposal in proposals if self._stands_out(proposal, search.contrast)]
+
+    def _stands_out(self, proposal: Proposal, contrast: Contrast) -> bool:
         counts = contrast.count(proposal.mask)
         expected, found = contrast.expected_and_observed(counts)
         lost = (expected - found) / np.maximum(1 - found, 1e-9) * contrast.sample_sizes[0] / self.earlier_rows
@@ -104,16 +111,11 @@ class Searcher:
         )
 
     def _past(self, proposals: Sequence[Proposal]) -> Self:
-        """Without the rows of these conditions, unless that would leave few."""
+        """Without the rows of these conditions; or, of one that holds most rows, without its column."""
         for proposal in proposals:
             contrast = self.search.contrast
-            *before, now = contrast.shares(contrast.count(proposal.mask))
-            if np.mean(before) <= _MOST_ROWS:
-                self = self.without(proposal.mask)
-            elif now > _MOST_LEFT:  # Its share has fallen because other rows have come, and a loss may lie within it.
-                self = self.without(~proposal.mask)
-            else:
-                self = self.without_column(proposal.columns[0])
+            is_most = contrast.shares(contrast.count(proposal.mask))[:-1].mean() > _MOST_ROWS
+            self = self.without_column(proposal.columns[0]) if is_most else self.without(proposal.mask)
         return self
 
 

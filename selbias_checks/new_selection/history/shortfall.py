@@ -35,7 +35,7 @@ _FEWEST_BATCHES = 4
 """A weekly source has come so often in four weeks."""
 
 _VISIT = 5
-"""Where occasional values usually bring so many rows at a time, the rows of each are one visit, which may not happen."""
+"""Where occasional values usually bring so many rows at a time, the rows of each are one visit, which may not come."""
 
 _PEERS = 5
 """So many kinds show how their column's rows come in bursts."""

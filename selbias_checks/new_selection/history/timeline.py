@@ -104,7 +104,7 @@ def inferred(column: str, times: Sequence[Floats]) -> Timeline:
         return own
     # Batches of 30 days keep close to the months for a while, but begin more evenly than those do.
     own_unevenness, unevenness = (np.ptp(np.diff(each[:-1][~np.isnan(low[:-1])])) for each in (low, starts))
-    return own if own_unevenness < unevenness / 2 else Timeline(column, starts, ends, length)
+    return own if own_unevenness + slack < unevenness / 2 else Timeline(column, starts, ends, length)
 
 
 def _periods(middles: Floats, length: float, offset: int) -> tuple[Floats, Floats]:

@@ -24,7 +24,7 @@ biased low and noisy, and the pooled share alone would reward a kind of row that
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """The rows in play, and which batch each belongs to."""
+    """The rows that are searched, and which batch each belongs to."""
 
     rows: Codes
     group: Codes
@@ -33,6 +33,8 @@ class Contrast:
     """What each batch's shares are shares of."""
     max_ratio: float
     """A region counts only if it has kept at most this much of what the other rows have kept."""
+    max_kept: float = 1.0
+    """And at most this much of its share. A surplus of other rows lowers a large region's odds, but takes no row."""
 
     def within(self, mask: Mask) -> Self:
         """For searching inside a region. Shares are still shares of all rows."""
@@ -70,7 +72,9 @@ class Contrast:
     def evidence(self, counts: Counts) -> Floats:
         """The log-likelihood ratio of a lower share against an equal one; 0 where `max_ratio` is not met."""
         expected, observed = map(np.atleast_1d, self.expected_and_observed(counts))
-        low = (observed * (1 - expected) <= self.max_ratio * expected * (1 - observed)) & (observed < expected)
+        low = (observed * (1 - expected) <= self.max_ratio * expected * (1 - observed)) & (
+            observed < min(self.max_kept, 1) * expected
+        )
         (m, n), p, q = self.sample_sizes, expected[low], observed[low]
         evidence = np.zeros(expected.shape)
         if m and n:

@@ -50,7 +50,7 @@ def _change(menu: _Menu, contrast: Contrast) -> float:
     length = menu.members.shape[1]
     counts = np.bincount(contrast.group * length + menu.bins, minlength=len(contrast.sizes) * length)
     expected, observed = contrast.expected_and_observed(counts.reshape(-1, length) @ menu.members.T)
-    return float((np.arcsin(np.sqrt(expected)) - np.arcsin(np.sqrt(observed))).max())
+    return float((np.arcsin(np.sqrt(expected)) - np.arcsin(np.sqrt(observed.clip(max=1)))).max())
 
 
 def _menu(feature: Feature, contrast: Contrast) -> _Menu:
