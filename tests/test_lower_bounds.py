@@ -26,7 +26,7 @@ def pins(name):
 
 
 def test_the_unit_tests_run_on_each_lower_bound():
-    extras = [PROJECT["optional-dependencies"][name] for name in ("gx", "pandera", "polars", "delta", "excel")]
+    extras = [PROJECT["optional-dependencies"][name] for name in ("gx", "pandera", "polars", "delta", "excel", "s3")]
     declared, pinned = (
         floors(each for group in (PROJECT["dependencies"], *extras) for each in group),
         pins("lowest.txt"),
