@@ -90,6 +90,11 @@ def test_a_leak_fails_once_it_has_taken_half():
     assert [with_b(*leak[:days]).passed for days in (20, 24, 29)] == [True, False, False]
 
 
+def test_a_leak_does_not_widen_its_own_spread():
+    growing_then_leaking = [round(100 * 1.035**day * 0.88 ** max(day - 16, 0)) for day in range(29)]
+    assert rules(with_b(*growing_then_leaking)) == ["source = 'b'"]
+
+
 def test_steady_growth_raises_what_is_expected():
     growing = [{"a": round(100 * 1.12**n)} for n in range(28)]
     assert [check([*growing, {"a": rows}]).verdict for rows in (2390, 700)] == ["pass", "fail"]

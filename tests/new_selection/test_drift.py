@@ -102,6 +102,23 @@ def test_a_surplus_at_a_new_value_hides_no_loss_on_the_same_number(zeros):
     assert [check(*earlier, pd.concat([kept, surplus])).verdict for kept in (now, now[now.x < 2.2])] == ["pass", "fail"]
 
 
+def test_a_number_that_wanders_off_in_a_batch_of_the_usual_size_has_lost_no_rows():
+    rng = np.random.default_rng(0)
+    means = [15] * 20 + [5, 5] + [15] * 6 + [8]
+    assert check(*(pd.DataFrame({"heat": rng.normal(mean, 2, 1200)}) for mean in means)).passed
+
+
+def test_a_range_of_customers_who_all_happen_to_stay_away_is_no_loss():
+    rng = np.random.default_rng(0)
+
+    def day(n):
+        due = np.arange(350)[np.arange(350) % 7 == n % 7]
+        due = due[(n < 28) | (abs(due - 175) > 15)]
+        return pd.DataFrame({"customer_id": rng.choice(due, 1500)})
+
+    assert check(*map(day, range(29))).passed
+
+
 def test_a_counter_that_rises_slowly_moves_with_the_batch():
     rng = np.random.default_rng(0)
     result = check(*(pd.DataFrame({"n": day + 4 * rng.random(900), "x": rng.random(900)}) for day in range(12)))

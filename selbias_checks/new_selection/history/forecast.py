@@ -27,6 +27,9 @@ _TELLING_ROWS, _TELLING_SHARE = 20, 0.02
 _AS_LOW = 1.5
 """An earlier batch had today's loss if it kept no more than so many times as much; if nothing came today, half."""
 
+_LEAKING = 0.8
+"""A label that is thinned today may have leaked in every batch since it last kept more than this."""
+
 GONE = 0.1
 """A kind is gone, not thinned, if no more than this much of it came. Test rows and stragglers slip through."""
 
@@ -176,6 +179,7 @@ class Rhythm:
         says_nothing = ~self.ordinary[:, None] | (expected < 1)
         run = _run(kept <= 1 - limit, says_nothing)
         as_low = np.where(counts[-1] > 0, np.clip(_AS_LOW * kept[-1], GONE, 1 - limit), 1 / 2)
+        as_low = np.where((kept[-1] > GONE) & (kept[-1] < 1 - limit) & (limit < _LEAKING), _LEAKING, as_low)
         same_loss = _run(kept <= as_low, says_nothing)
         # Neither a loss that is going on, nor the time before a source began, may widen its spread.
         sound = comparable[:-1] & ~same_loss & np.logical_or.accumulate(counts[:-1] > 0, axis=0)

@@ -45,17 +45,17 @@ class Searcher:
     options: BaselineOptions
     earlier_rows: int
     """Sampled, before any were left out."""
-    usual_part: float
-    """Of a batch that is larger than usual, the part that was expected. The rest may not dilute any region."""
+    size: float
+    """Of the judged batch, as a multiple of the usual."""
 
     @classmethod
     def of(cls, features: Sequence[Feature], comparison: Comparison, rhythm: Rhythm, options: BaselineOptions) -> Self:
         """For the judged batch against the ordinary ones before it."""
         pool = _pools(comparison, rhythm)[comparison.batch]
         rows = np.flatnonzero(pool >= 0)
-        usual = rhythm.usual_rows[-1] / rhythm.rows[-1] or 1.0
-        contrast = Contrast(rows, pool[rows], np.bincount(pool[rows]), _MOST_LEFT, _MOST_LEFT * max(usual, 1))
-        return cls(Search(features, contrast, len(features)), options, contrast.sample_sizes[0], min(usual, 1))
+        size = rhythm.rows[-1] / (rhythm.usual_rows[-1] or rhythm.rows[-1])
+        contrast = Contrast(rows, pool[rows], np.bincount(pool[rows]), _MOST_LEFT, _MOST_LEFT / min(size, 1))
+        return cls(Search(features, contrast, len(features)), options, contrast.sample_sizes[0], size)
 
     @property
     def detectable_fraction(self) -> float:
@@ -79,7 +79,8 @@ class Searcher:
             contrast = self.search.contrast
             if not self.search.features or not contrast.sizes.all():
                 break
-            sizes = np.append(contrast.sizes[:-1], math.ceil(contrast.sizes[-1] * self.usual_part))
+            # Rows beyond the usual number may not dilute any region's share.
+            sizes = np.append(contrast.sizes[:-1], math.ceil(contrast.sizes[-1] / max(self.size, 1)))
             search = replace(self.search, contrast=replace(contrast, sizes=sizes))
             # Unsteady conditions on one column are cheap to find, and would crowd out the costly shapes.
             singles = search.singles()
@@ -89,7 +90,7 @@ class Searcher:
                 found = self._standing_out(search.shortlist(singles, rng), search)
                 found[:1] = self._standing_out([*map(search.pruned, found[:1])], search) or found[:1]
                 for proposal, short in zip(found, tested(found, search), strict=True):
-                    if short.failing[0] and not _has_drifted(proposal, contrast):
+                    if short.failing[0] and not _has_drifted(proposal, contrast, self.size):
                         return Searched(drifted, (rounded(proposal, search), self.search, short))
                     drifted += proposal.columns if short.failing[0] and proposal.is_simple else ()
             if not (found := [each for each in found if each.is_simple]):
@@ -119,13 +120,15 @@ class Searcher:
         return self
 
 
-def _has_drifted(proposal: Proposal, contrast: Contrast) -> bool:
+def _has_drifted(proposal: Proposal, contrast: Contrast, size: float) -> bool:
     """A filter only takes rows away. A drift brings them to other values of the same number."""
     expected, found = map(float, contrast.expected_and_observed(contrast.count(proposal.mask)))
+    # The share that a filter would have left. Had it taken most rows, the batch would be small.
+    others = max(1 - expected, min(size, _MOST_ROWS))
     for n, part in enumerate(proposal.parts):
         around = proposal.around(n, contrast)
         earlier, now = (around.rows[(around.group == len(around.sizes) - 1) == side] for side in (False, True))
-        for there, others in _elsewhere(part, earlier, 1 - expected) if isinstance(part, Span) else ():
+        for there in _elsewhere(part, earlier) if isinstance(part, Span) else ():
             *before, share = around.shares(around.count(there))
             if part.feature.is_column:  # Rows that share one value are a placeholder, not a drift.
                 heaps = np.unique(part.feature.values[now[there[now]]], return_counts=True)[1]
@@ -135,15 +138,12 @@ def _has_drifted(proposal: Proposal, contrast: Contrast) -> bool:
     return False
 
 
-def _elsewhere(span: Span, earlier: Codes, others: float) -> Iterator[tuple[Mask, float]]:
-    """Where the rows of a range may have gone: to any other value, or from a tail to the number's other end.
-
-    Each comes with the share of the rows that a filter would have left, which is `others` unless nearly all have moved.
-    """
+def _elsewhere(span: Span, earlier: Codes) -> Iterator[Mask]:
+    """Where the rows of a range may have gone: to any other value, or from a tail to the number's other end."""
     values = span.feature.values * (1 if math.isfinite(span.low) else -1)
-    yield ~span.mask & ~np.isnan(values), max(others, 1e-9)
+    yield ~span.mask & ~np.isnan(values)
     if span.ends == 1:
-        yield values < np.nanquantile(values[earlier], _FAR_END), max(others, _MOST_ROWS)
+        yield values < np.nanquantile(values[earlier], _FAR_END)
 
 
 def _pools(comparison: Comparison, rhythm: Rhythm) -> Codes:

@@ -110,7 +110,9 @@ class Test:
         return kinds.parts * self.rhythm.sampled
 
     def _judged(self, kinds: Kinds, fitted: Forecast) -> Shortfall:
-        fitted = _with_shared(fitted, self._bursts.reshape(-1, 2)[self._about(kinds)].max(axis=0, initial=1))
+        usual, visit = self._bursts.reshape(-1, 2)[self._about(kinds)].max(axis=0, initial=1)
+        # A search can pick the few occasional values that happen to be absent, however steady their sum has been.
+        fitted = _with_shared(fitted, np.array([usual if kinds.cost is None else max(usual, visit), visit]))
         surprise = fitted.surprise()
         share = SHARES_OF_ALPHA["counted" if kinds.cost is None else "time" if kinds.kind == "gap" else "search"]
         p_values = fitted.p_values(surprise, self._cost if kinds.cost is None else kinds.cost) / share
