@@ -243,6 +243,11 @@ def test_a_rename_fails_and_says_where_the_rows_have_turned_up(rename, rule, rem
     assert sb.detect_new_selection_bias(rename(sales(7)), week, known_regions=[rule]).passed
 
 
+def test_a_source_that_was_there_before_a_loss_is_not_where_the_rows_went():
+    result = check([{"a": 500 + n, "b": 200 * (n < 10), "new": 150 * (n >= 7)} for n in range(11)])
+    assert (rules(result), result.changes) == (["source = 'b'"], ())
+
+
 def test_letter_case_and_spacing_do_not_make_another_label(week):
     today = sales(7).assign(country=lambda t: t.country.str.lower() + " ")
     assert sb.detect_new_selection_bias(today, week).passed

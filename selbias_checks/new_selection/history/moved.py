@@ -22,7 +22,7 @@ def turned_up(kinds: Kinds, low_for: int, comparison: Comparison) -> Change | No
     before = np.flatnonzero(comparison.rows[: -1 - low_for])
     # A batch that is larger in every value has gained in none.
     growth = max(comparison.rows[-1] / np.median(comparison.rows[before]), 1)
-    usual = growth * np.median(rows[before], axis=0)
+    usual = growth * np.maximum(np.median(rows[before], axis=0), rows[before[-1]])
     gains = (rows[-1] - usual) * (rows[-1] > _SURPLUS * usual)
     found = kinds.counts.sum(axis=1) / kinds.parts
     if gains.max() < max(growth * np.median(found[before]) - found[-1], 2) / 2:
