@@ -187,7 +187,8 @@ def _volume(lineup: Lineup, rest: Floats, told: int = 0) -> tuple[list[Loss], li
         return [], [remarks.short_by("Its rows are", lost, expected, "`max_loss`", options.max_loss)]
     watched = lineup.rhythm.rows * (1 - lineup.comparison.shares(lineup.out))
     fitted = replace(rhythm, rows=watched).volume(options.max_loss)
-    whole = losses.of_batch("volume", lineup.case.rows, fitted, lineup.comparison, p_value, "the batch as a whole")
+    described = "the batch outside its known regions" if lineup.out.any() else "the batch as a whole"
+    whole = losses.of_batch("volume", lineup.case.rows, fitted, lineup.comparison, p_value, described)
     lost_rows, low, high = (max(rows - told, 0) for rows in (whole.rows_lost, *whole.rows_lost_interval))
     return [replace(whole, rows_lost=lost_rows, rows_lost_interval=(low, high))], []
 

@@ -99,7 +99,7 @@ def explained(losses: Sequence[Loss], changes: Sequence[Change] = ()) -> str:
     if loss.kind == "repeat":
         sentences.append(f"No new rows have come: these are {loss.description}.")
     elif loss.kind == "volume":
-        sentences.append("Too few rows have come." if loss.rows_found else "No rows have come.")
+        sentences.append(f"Too few rows have come in {loss.description}." if loss.rows_found else "No rows have come.")
     elif loss.kind == "keys":
         sentences.append(
             f"Far more keys are absent than usual: {loss.description}, with about {loss.rows_lost:,} rows."
