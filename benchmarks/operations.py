@@ -130,11 +130,11 @@ the counting was chosen on these logs; those of the search were chosen on a list
 Nothing is accepted here, and no holidays are declared, so a real change stops every week that follows it. The {stopped} stopped weeks
 come from {alarms} alarms, which is {alarms / len(outcomes["none"]):.1%} of all weeks. The most are in `{worst}`: {len(replays[worst].stopped)} weeks, from {len(replays[worst].alarms)} alarms.
 
-The three-sigma rule stops a batch if its rows, or those of any
-label, are over three standard deviations under their mean in the same {LOOKBACK} batches. A label that goes has {MIN_ROWS} rows in nine batches of ten,
+The three-sigma rule stops a batch if its rows, or those of any label,
+are over three standard deviations under their mean in the same {LOOKBACK} batches. A label that goes has {MIN_ROWS} rows in nine batches of ten,
 and 5% to 50% of all, or under 3% if it is small. A thinned label and missing shards lose three rows in four, a stale join a
 quarter of the keys, and a batch that ends early its last 35%. An outage is named if the first three rules overlap its rows by a
-Jaccard index of 0.7.
+Jaccard index of 0.7. A week that was stopped anyway counts as stopped for each outage too.
 """
 
 
