@@ -54,7 +54,7 @@ class Searcher:
         pool = _pools(comparison, rhythm)[comparison.batch]
         rows = np.flatnonzero(pool >= 0)
         size = rhythm.rows[-1] / (rhythm.usual_rows[-1] or rhythm.rows[-1])
-        contrast = Contrast(rows, pool[rows], np.bincount(pool[rows]), _MOST_LEFT, _MOST_LEFT / min(size, 1))
+        contrast = Contrast(rows, pool[rows], np.bincount(pool[rows]), _MOST_LEFT, min(_MOST_LEFT / min(size, 1), 1))
         return cls(Search(features, contrast, len(features)), options, contrast.sample_sizes[0], size)
 
     @property
@@ -126,9 +126,11 @@ def _has_drifted(proposal: Proposal, contrast: Contrast, size: float) -> bool:
     # The share that a filter would have left. Had it taken most rows, the batch would be small.
     others = max(1 - expected, min(size, _MOST_ROWS))
     for n, part in enumerate(proposal.parts):
+        if not isinstance(part, Span):
+            continue
         around = proposal.around(n, contrast)
         earlier, now = (around.rows[(around.group == len(around.sizes) - 1) == side] for side in (False, True))
-        for there in _elsewhere(part, earlier) if isinstance(part, Span) else ():
+        for there in _elsewhere(part, earlier):
             *before, share = around.shares(around.count(there))
             if part.feature.is_column:  # Rows that share one value are a placeholder, not a drift.
                 heaps = np.unique(part.feature.values[now[there[now]]], return_counts=True)[1]

@@ -73,7 +73,7 @@ class Contrast:
         """The log-likelihood ratio of a lower share against an equal one; 0 where `max_ratio` is not met."""
         expected, observed = map(np.atleast_1d, self.expected_and_observed(counts))
         low = (observed * (1 - expected) <= self.max_ratio * expected * (1 - observed)) & (
-            observed < min(self.max_kept, 1) * expected
+            observed < self.max_kept * expected
         )
         (m, n), p, q = self.sample_sizes, expected[low], observed[low]
         evidence = np.zeros(expected.shape)

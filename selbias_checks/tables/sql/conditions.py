@@ -14,7 +14,15 @@ from selbias_checks.tables.base import comparable, wrong_kind
 from selbias_checks.tables.derived import field_labels, with_singles
 from selbias_checks.tables.groups import EXACT_FLOATS
 from selbias_checks.tables.sql.columns import LARGEST, SqlColumns
-from selbias_checks.tables.sql.derived import Stored, chained, count_reached_sql, derived_sql, has_words_sql, supported
+from selbias_checks.tables.sql.derived import (
+    Stored,
+    chained,
+    count_reached_sql,
+    derived_sql,
+    has_words_sql,
+    supported,
+    text_sql,
+)
 from selbias_checks.tables.sql.dialects import flavour_of
 from selbias_checks.tables.sql.quoting import quoted_name, text_dialect, to_sql
 from selbias_checks.tables.sql.remote import to_micros
@@ -141,7 +149,7 @@ class _Untyped:
         return sa.and_(*(sa.not_(self._among(*one)) for one in lists), present)
 
     def _starts_with(self, value: f.Value, prefixes: Sequence[str]) -> Expression:
-        text = call(self._flavour.text or self._flavour.exact_text, derived_sql(self._stored, value))
+        text = text_sql(self._stored, value)
         tests = []
         for length in sorted(set(map(len, prefixes))):
             start = call(self._flavour.label or self._flavour.exact_text, call(f"SUBSTRING({{}}, 1, {length})", text))

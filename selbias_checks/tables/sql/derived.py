@@ -44,12 +44,12 @@ def derived_sql(columns: Stored, value: Value) -> Expression:
         case Field():
             return _field(columns, value)
         case Count(source, unit):
-            return _count(_text(columns, source), unit, columns.dialect)
+            return _count(text_sql(columns, source), unit, columns.dialect)
     return columns.stored(value)
 
 
 def has_words_sql(columns: Stored, value: Value, words: Sequence[str]) -> Expression:
-    flavour, text = flavour_of(columns.dialect), _text(columns, value)
+    flavour, text = flavour_of(columns.dialect), text_sql(columns, value)
     if columns.dialect.name == "sqlite":
         return chained(sa.or_, [call("' ' || LOWER({}) || ' ' GLOB {#1}", text, _glob(word)) for word in words])
     matches = supported(flavour.matches, "contains_word", columns.dialect)
@@ -75,7 +75,7 @@ def count_reached_sql(columns: Stored, where: Compare) -> Expression | None:
         if count.unit == "non_ascii":
             outside, inside = inside, outside
         pattern = inside if least == 1 else f"^({outside}*{inside}){{{least}}}"
-    reached = call(flavour.matches, _text(columns, count.text), pattern)
+    reached = call(flavour.matches, text_sql(columns, count.text), pattern)
     return reached if where.relation.startswith(">") else call("NOT {}", reached)
 
 
@@ -95,7 +95,8 @@ def supported(template: str | None, what: str, dialect: sa.Dialect) -> str:
     return template
 
 
-def _text(columns: Stored, value: Value) -> Expression:
+def text_sql(columns: Stored, value: Value) -> Expression:
+    """A value as the engine's functions on text need it."""
     template = flavour_of(columns.dialect).text or flavour_of(columns.dialect).exact_text
     return call(template, derived_sql(columns, value))
 
